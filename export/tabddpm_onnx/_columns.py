@@ -1,0 +1,158 @@
+"""A column as its user holds it, and the plain form in which the pipeline works on it.
+
+Plain means: numbers are float64 or int64, dates are naive datetime64[ns], labels have a numpy dtype.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ._dates import DateForm, zone_from
+
+
+def dtype_from(description: dict[str, Any]) -> Any:
+    """Dtypes are stated in full because pandas 2 and 3 read short names differently."""
+    if "categories" in description:
+        categories = pd.Index(description["categories"], dtype=dtype_from(description["categories_dtype"]))
+        return pd.CategoricalDtype(categories, description["ordered"])
+    if "storage" in description:
+        if description["null"] == "nan":
+            return pd.StringDtype(description["storage"], na_value=np.nan)
+        return pd.StringDtype(description["storage"])
+    if "zone" in description:
+        return pd.DatetimeTZDtype(description["unit"], zone_from(description["zone"]))
+    if "arrow" in description:
+        import pyarrow
+
+        return pd.ArrowDtype(pyarrow.type_for_alias(description["arrow"]))
+    return pd.api.types.pandas_dtype(description["name"])
+
+
+def positions_in(labels: list[Any], values: pd.Series) -> np.ndarray[Any, np.dtype[np.intp]]:
+    """Where each value stands in `labels`, or -1. Every kind of null matches None."""
+    lookup = {label: position for position, label in enumerate(labels)}
+    codes, distinct = pd.factorize(values)
+    return np.array([*(lookup.get(value, -1) for value in distinct), lookup.get(None, -1)])[codes]
+
+
+def object_array(labels: list[Any]) -> np.ndarray[Any, np.dtype[np.object_]]:
+    """Labels as they are, with NaN for None: numpy would turn a mix of 1 and "1" into text."""
+    return np.fromiter((np.nan if label is None else label for label in labels), object, len(labels))
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # as SDV's metadata has it
+    label: Hashable  # as the user's frame has it
+    kind: Literal["number", "date", "label", "generated", "other"]
+    dtype: dict[str, Any]
+    nullable: bool
+    is_key: bool = False
+    bounds: list[Any] | None = None  # of a number, of a date in nanoseconds, or of ordered numeric labels
+    labels: list[Any] | None = None
+    dates: dict[str, Any] | None = None
+
+    @cached_property
+    def date_form(self) -> DateForm | None:
+        return DateForm(**self.dates) if self.dates else None
+
+    def to_plain(self, values: pd.Series) -> pd.Series:
+        try:
+            if self.date_form:
+                return self.date_form.parse(values)
+            if self.kind == "number":
+                return _plain_numbers(values)
+        except (ValueError, TypeError, OverflowError) as error:
+            cause = str(error).split(". You might want")[0].splitlines()[0]
+            raise ValueError(f"Column {self.label!r} holds a value that is not a usable {self.kind}: {cause}") from error
+        if self.kind == "label" and not isinstance(values.dtype, np.dtype):
+            return values.astype(object).where(values.notna(), np.nan)
+        return values
+
+    def snap(self, plain: pd.Series) -> pd.Series:
+        return self.date_form.snap(plain.astype("datetime64[ns]")) if self.date_form else plain
+
+    def restore(self, plain: pd.Series) -> pd.Series:
+        """Give plain values the form and dtype that the real column had."""
+        values = self.date_form.render(plain) if self.date_form else plain
+        dtype = dtype_from(self.dtype)
+        if isinstance(dtype, np.dtype) and dtype.kind in "iub" and values.isna().any():
+            return values.astype(object if dtype.kind == "b" else float)
+        if self.kind == "number" and dtype.kind in "iu" and values.dtype.kind == "f":
+            return self._whole(values, dtype)
+        if self.kind == "generated":
+            try:
+                return values.astype(dtype) if "categories" not in self.dtype else values.astype("category")
+            except (ValueError, TypeError, OverflowError):
+                return values  # a fake need not fit the real dtype: a postcode may have a hyphen
+        return values.astype(dtype)
+
+    def _whole(self, values: pd.Series, dtype: Any) -> pd.Series:
+        storage = np.dtype(getattr(dtype, "numpy_dtype", dtype))
+        limits = np.iinfo(storage)
+        # Above 2**53 a float bound may round to just outside the dtype, or the real range.
+        whole = values.fillna(0).round().clip(limits.min, np.nextafter(float(limits.max) + 1, 0)).astype(storage)
+        if self.bounds and max(map(abs, self.bounds)) > 2**53:
+            whole = whole.clip(*self.bounds)
+        return whole.astype(dtype).mask(values.isna())
+
+    def nearest_seen(self, plain: pd.Series) -> pd.Series:
+        """What the model can be told of these values: it has no code for a category it never saw."""
+        if self.labels is None:
+            return plain
+        is_seen = positions_in(self.labels, plain) >= 0
+        if is_seen.all() or self.bounds is None:
+            return plain[is_seen]
+        numbers = pd.to_numeric(plain, errors="coerce")
+        levels = pd.Index(sorted(label for label in self.labels if label is not None))
+        nearest = levels[levels.get_indexer(pd.Index(numbers.fillna(0)), method="nearest")]
+        return plain.where(is_seen, pd.Series(nearest, index=plain.index))[is_seen | numbers.notna()]
+
+    def check_condition(self, plain: pd.Series, *, enforce_bounds: bool) -> None:
+        """Refuse values that no sampled row could have."""
+        if self.kind == "generated":
+            return
+        if not self.nullable and plain.isna().any():
+            raise ValueError(
+                f"Column {self.label!r} cannot be null: it never was in the real data. "
+                "To fill in unknown cells, use `impute`."
+            )
+        present = plain.dropna()
+        if self.labels is not None:
+            present = present[positions_in(self.labels, present) < 0]
+            unseen = present if self.bounds is None else present[pd.to_numeric(present, errors="coerce").isna()]
+            if len(unseen):
+                raise ValueError(f"Column {self.label!r} has no category {unseen.tolist()[0]!r} in the real data.")
+            present = pd.to_numeric(present)
+        if self.kind == "number" and not np.isfinite(present).all():
+            raise ValueError(f"Column {self.label!r} cannot be infinite.")
+        if self.bounds and dtype_from(self.dtype).kind in "iu" and not self.date_form and (present % 1 != 0).any():
+            fraction = present[present % 1 != 0].iloc[0]
+            raise ValueError(f"Column {self.label!r} holds whole numbers, so it cannot be {fraction}.")
+        if self.bounds and enforce_bounds:
+            low, high = map(pd.Timestamp, self.bounds) if self.date_form else self.bounds
+            outside = present[~present.between(low, high)]
+            if len(outside):
+                raise ValueError(
+                    f"Column {self.label!r} cannot be {outside.iloc[0]}: the real data runs from {low} to {high}."
+                )
+
+
+def _plain_numbers(values: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(values)
+    if numbers.dtype.kind in "iub" and not numbers.isna().any():
+        return numbers.astype("uint64" if len(numbers) and numbers.max() >= 2**63 else "int64")
+    wide = numbers.astype("float64")
+    narrow = np.dtype(getattr(numbers.dtype, "numpy_dtype", numbers.dtype))
+    if narrow.kind == "f" and narrow.itemsize < 8:
+        # Widening 0.1 gives 0.10000000149, which would hide the column's decimals.
+        for digits in range(8):
+            if np.array_equal(wide.round(digits).astype(narrow), wide.astype(narrow), equal_nan=True):
+                return wide.round(digits)
+    return wide

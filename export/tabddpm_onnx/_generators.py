@@ -1,0 +1,148 @@
+"""Keys and fake personal data. Each value is a function of the seed and the row number alone."""
+
+from __future__ import annotations
+
+import math
+import threading
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Words = NDArray[np.uint64]
+LARGEST_SPACE = 2**62
+
+
+def _scramble(words: Words, key: np.uint64) -> Words:
+    """The SplitMix64 finaliser."""
+    words = words + key
+    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return words ^ (words >> np.uint64(31))
+
+
+def permute(rows: Words, size: int, keys: Words) -> Words:
+    """A permutation of range(size) that needs no table: a Feistel network, repeated until in range."""
+    half = np.uint64(max(1, ((size - 1).bit_length() + 1) // 2))
+    mask = (np.uint64(1) << half) - np.uint64(1)
+    result, pending = rows.copy(), np.arange(len(rows))
+    while len(pending):
+        left, right = result[pending] >> half, result[pending] & mask
+        for key in keys:
+            left, right = right, left ^ (_scramble(right, key) & mask)
+        result[pending] = (left << half) | right
+        pending = pending[result[pending] >= size]
+    return result
+
+
+@dataclass(frozen=True)
+class Generator:
+    column: str
+    unique: bool
+    null_share: float
+
+    def generate(self, rows: Words, seed: np.random.SeedSequence) -> NDArray[Any]:
+        keys = seed.generate_state(5, np.uint64)
+        values = self._values(rows, keys[1:])
+        is_null = _scramble(rows, keys[0]) / 2.0**64 < self.null_share
+        return np.where(is_null, np.nan, values.astype(object)) if is_null.any() else values
+
+    def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _pick(self, rows: Words, size: int, keys: Words) -> Words:
+        size = min(size, LARGEST_SPACE)
+        if not self.unique:
+            return _scramble(rows, keys[0]) % np.uint64(size)
+        if len(rows) and int(rows.max()) >= size:
+            raise ValueError(
+                f"Column {self.column!r} has only {size:,} unique values, too few for row {int(rows.max()) + 1:,}. "
+                "Give it a wider dtype or regex_format, and fit again."
+            )
+        return permute(rows, size, keys)
+
+
+@dataclass(frozen=True)
+class Integers(Generator):
+    low: int
+    high: int
+
+    def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
+        return self._pick(rows, self.high - self.low + 1, keys).astype(np.int64) + self.low
+
+
+@dataclass(frozen=True)
+class Pattern(Generator):
+    alphabets: list[str]  # the characters allowed at each position
+
+    def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
+        remaining = self._pick(rows, math.prod(map(len, self.alphabets)), keys)
+        characters = np.empty((len(rows), len(self.alphabets)), dtype="U1")
+        space = 1
+        for position, alphabet in reversed(list(enumerate(self.alphabets))):
+            if space >= LARGEST_SPACE:
+                # The later positions already make the value unique; these need only look random.
+                remaining, space = _scramble(rows, keys[position % len(keys)] ^ np.uint64(position)), 1
+            remaining, digit = np.divmod(remaining, np.uint64(len(alphabet)))
+            characters[:, position] = np.array(list(alphabet))[digit.astype(np.intp)]
+            space *= len(alphabet)
+        return characters.view(f"U{len(self.alphabets)}").ravel().astype(object)
+
+
+@dataclass(frozen=True)
+class Counter(Generator):
+    prefix: str
+    first: int
+    suffix: str
+
+    def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
+        return np.array([f"{self.prefix}{self.first + row}{self.suffix}" for row in rows.tolist()], dtype=object)
+
+
+_FAKER_LOCK = threading.Lock()
+
+
+@cache
+def _faker(locale: str) -> Any:
+    import faker
+
+    return faker.Factory.create(locale)
+
+
+@dataclass(frozen=True)
+class Fake(Generator):
+    function: str
+    arguments: dict[str, Any]
+    locales: list[str]
+
+    def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
+        try:
+            fakers = [_faker(locale) for locale in self.locales]
+        except ImportError as error:
+            raise ImportError(
+                f"Column {self.column!r} holds fake personal data, which needs Faker: pip install faker"
+            ) from error
+        # The name comes from the file, so it may reach Faker's data providers and nothing else.
+        fakers = [faker for faker in fakers if any(hasattr(source, self.function) for source in faker.providers)]
+        if self.function.startswith("_") or not fakers:
+            raise ValueError(f"Column {self.column!r} needs Faker's {self.function!r}, which this Faker lacks.")
+        values = np.empty(len(rows), dtype=object)
+        with _FAKER_LOCK:
+            for index, seed in enumerate(_scramble(rows, keys[0]).tolist()):
+                faker = fakers[seed % len(fakers)].seed_instance(seed)
+                value = getattr(faker, self.function)(**self.arguments)
+                values[index] = ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
+        if self.unique:
+            values[:] = [_tagged(str(value), row) for value, row in zip(values, rows.tolist(), strict=True)]
+        return values
+
+
+def _tagged(value: str, row: int) -> str:
+    """Faker cannot promise unique values without remembering them all; the row number can."""
+    name, at, domain = value.partition("@")
+    return f"{name}.{row}@{domain}" if at else f"{value}-{row}"
+
+
+GENERATORS: dict[str, Any] = {"integers": Integers, "pattern": Pattern, "counter": Counter, "fake": Fake}

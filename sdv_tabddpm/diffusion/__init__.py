@@ -1,0 +1,1 @@
+"""Diffusion over numbers and integer codes. Needs torch and numpy alone."""

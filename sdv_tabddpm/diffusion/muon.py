@@ -1,0 +1,53 @@
+"""Muon (Jordan et al., 2024): momentum, orthogonalised by Newton-Schulz iteration.
+
+`torch.optim.Muon` always iterates in bfloat16, which most laptops only emulate, and takes one
+matrix at a time. This one uses the type it is given, and stacks matrices of one shape.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.95
+WD = 0.0
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Move every singular value of a stack of matrices to about 1, keeping the singular vectors."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalize(matrices.mT).mT
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(5):
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices
+
+
+class Muon(torch.optim.Optimizer):
+    """Updates are scaled to the size of AdamW's, so that both can share a learning rate."""
+
+    def __init__(self, matrices: Iterable[Tensor], lr: float, dtype: torch.dtype) -> None:
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        super().__init__([{"params": group} for group in by_shape.values()], {"lr": lr})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            matrices = group["params"]
+            gradients = torch.stack([matrix.grad for matrix in matrices])
+            state = self.state[matrices[0]]
+            if not state:
+                state["momentum"] = torch.zeros_like(gradients)
+            state["momentum"].lerp_(gradients, 1 - MOMENTUM)
+            updates = orthogonalize(gradients.lerp_(state["momentum"], MOMENTUM).to(self.dtype))
+            scale = 0.2 * max(matrices[0].shape) ** 0.5
+            for matrix, update in zip(matrices, updates, strict=True):
+                matrix.mul_(1 - group["lr"] * WD).add_(update, alpha=-group["lr"] * scale)

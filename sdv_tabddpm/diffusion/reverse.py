@@ -1,0 +1,118 @@
+"""The reverse step, written once: torch runs this module, and the export is this module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from . import gaussian, multinomial
+from .levels import IMPOSSIBLE, Group
+from .model import Diffusion
+
+NOT_FIRST_LEVEL = -2  # in `known_codes`: unknown, but not level 0. Any other negative: unknown
+
+TensorSpec = dict[str, Any]
+
+
+class ReverseStep(nn.Module):
+    """`(step, state..., known..., noise...) -> state...`, for steps 0 to `steps - 1`."""
+
+    timesteps: Tensor
+    stride_ratios: Tensor
+
+    def __init__(self, model: Diffusion) -> None:
+        super().__init__()
+        self.model = model
+        total = model.settings.timesteps
+        self.steps = min(model.settings.sampling_steps or total, total)
+        timesteps = torch.linspace(total, 0, self.steps + 1).round().long().to(model.is_label.device)
+        strides = -model.schedule.angle[timesteps].diff()
+        self.register_buffer("timesteps", timesteps)
+        self.register_buffer("stride_ratios", nn.functional.pad(strides[1:] / strides[:-1], (1, 0)))
+
+    def tensors(self) -> list[TensorSpec]:
+        """The arguments after `step`, in order, as docs/file-format.md describes them."""
+        numbers, codes = self.model.shape.numbers, len(self.model.shape.level_counts)
+        is_ancestral = self.model.settings.solver == "ancestral"
+        is_masked = self.model.settings.prior == "mask"
+        rows = [
+            ("numbers", "state", numbers, "float32", "normal"),
+            ("velocity", "state", numbers, "float32", "zeros"),
+            ("codes", "state", codes, "int64", "zeros"),
+            ("known_numbers", "known", numbers, "float32", "unknown"),
+            ("known_codes", "known", codes, "int64", "unknown"),
+            ("number_noise", *(("fresh", numbers, "float32", "normal") if is_ancestral else ("fixed", numbers, "float32", "zeros"))),
+            ("code_noise", "fixed" if is_masked else "fresh", codes, "float32", "uniform"),
+            ("prior_noise", "fixed", codes, "float32", "stratified" if is_masked else "uniform"),
+        ]
+        return [dict(zip(("name", "role", "width", "dtype", "fill"), row, strict=True)) for row in rows]
+
+    def forward(
+        self,
+        step: Tensor,
+        numbers: Tensor,
+        last_velocity: Tensor,
+        codes: Tensor,
+        known_numbers: Tensor,
+        known_codes: Tensor,
+        number_noise: Tensor,
+        code_noise: Tensor,
+        prior_noise: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        model = self.model
+        timestep, next_timestep = self.timesteps[step], self.timesteps[step + 1]
+        is_known = ~known_numbers.isnan()
+        numbers = torch.where(is_known, known_numbers, numbers)
+        codes = torch.where(step == 0, self._starting_codes(prior_noise), codes)
+        codes = torch.where(known_codes >= 0, known_codes, codes)
+        velocity, logits = model.predict(numbers, is_known, codes, timestep.unsqueeze(1))
+
+        angle, next_angle = model.schedule.angle[timestep], model.schedule.angle[next_timestep]
+        if model.settings.solver == "ancestral":
+            numbers = gaussian.ancestral_step(numbers, velocity, angle, next_angle, number_noise)
+        else:
+            ratio = self.stride_ratios[step]
+            numbers = gaussian.multistep_step(numbers, velocity, last_velocity, angle - next_angle, ratio)
+
+        keep, next_keep = model.schedule.keep[timestep], model.schedule.keep[next_timestep]
+        first_level_penalty = (known_codes == NOT_FIRST_LEVEL) * IMPOSSIBLE
+
+        def draw(group: Group, logits: Tensor) -> Tensor:
+            if model.settings.prior == "mask":
+                is_first = torch.arange(logits.shape[-1], device=logits.device) == 0
+                weights = (logits + group.of(first_level_penalty).unsqueeze(-1) * is_first).softmax(-1)
+            else:
+                weights = multinomial.posterior(logits.softmax(-1), group.of(codes), group.prior, keep, next_keep)
+            return multinomial.draw(weights, group.of(code_noise))
+
+        if model.settings.prior == "mask":
+            # Stratified noise gives each column a turn of its own. Two columns revealed in one
+            # step would be drawn independently, and could contradict each other.
+            changes = (codes == model.levels.counts) & (prior_noise <= next_keep)
+        else:
+            changes = (known_codes < 0) & ~model.is_label
+        codes = torch.where(changes, model.levels.map(draw, logits), codes)
+        return torch.where(is_known, known_numbers, numbers), velocity, codes
+
+    def _starting_codes(self, noise: Tensor) -> Tensor:
+        model, counts = self.model, self.model.levels.counts
+        codes = counts if model.settings.prior == "mask" else torch.minimum((noise * counts).long(), counts - 1)
+        if model.shape.label is None:
+            return codes
+        label = multinomial.draw(model.label_frequencies, noise[:, model.shape.label])
+        return torch.where(model.is_label, label.unsqueeze(1), codes)
+
+
+@torch.inference_mode()
+def run_chain(step: ReverseStep, fill: Callable[[TensorSpec], Tensor]) -> tuple[Tensor, Tensor]:
+    """Go from noise to numbers and codes. `fill` supplies every tensor, so it owns all randomness."""
+    specs, device = step.tensors(), step.timesteps.device
+    values = {spec["name"]: fill(spec).to(device) for spec in specs if spec["role"] != "fresh"}
+    state = [spec["name"] for spec in specs if spec["role"] == "state"]
+    for index in torch.arange(step.steps, device=device).unsqueeze(1):
+        values |= {spec["name"]: fill(spec).to(device) for spec in specs if spec["role"] == "fresh"}
+        values |= zip(state, step(index, *(values[spec["name"]] for spec in specs)), strict=True)
+    return values["numbers"].cpu(), values["codes"].cpu()
