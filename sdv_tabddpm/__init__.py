@@ -1,0 +1,25 @@
+"""TabDDPM as an SDV synthesizer, with an export to ONNX.
+
+Names load on first use: every `import sdv` imports this package through its entry point.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._synthesizer import TabDDPMSynthesizer
+    from .hookspecs import hookimpl, plugin_manager
+
+__all__ = ["TabDDPMSynthesizer", "hookimpl", "plugin_manager"]
+
+_HOMES = {"TabDDPMSynthesizer": "._synthesizer", "hookimpl": ".hookspecs", "plugin_manager": ".hookspecs"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name.endswith("Synthesizer"):
+        import_module("sdv")  # first, or its entry point would find our module half imported
+    return getattr(import_module(_HOMES[name], __name__), name)

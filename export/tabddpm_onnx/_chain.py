@@ -15,6 +15,10 @@ from ._noise import FILLS, fill
 MAX_STEPS = 100_000
 
 
+class DeviceError(RuntimeError):
+    """The device cannot be used, whatever the file."""
+
+
 def open_session(content: bytes, device: str) -> onnxruntime.InferenceSession:
     """From bytes, so that the graph can name no other file. Each session runs on one thread."""
     options = onnxruntime.SessionOptions()
@@ -22,12 +26,12 @@ def open_session(content: bytes, device: str) -> onnxruntime.InferenceSession:
     options.log_severity_level = 4  # failures are raised; the log would only repeat them
     provider = "CUDAExecutionProvider" if device == "cuda" else "CPUExecutionProvider"
     if provider not in onnxruntime.get_available_providers():
-        raise RuntimeError("device='cuda' needs onnxruntime-gpu: install tabddpm-onnx[gpu] in place of [cpu].")
+        raise DeviceError("device='cuda' needs onnxruntime-gpu: install tabddpm-onnx[gpu] in place of [cpu].")
     if device == "cuda":
         onnxruntime.preload_dlls()
     session = onnxruntime.InferenceSession(content, options, providers=[provider])
     if provider not in session.get_providers():
-        raise RuntimeError("device='cuda' cannot work here: onnxruntime found no usable GPU or CUDA libraries.")
+        raise DeviceError("device='cuda' cannot work here: onnxruntime found no usable GPU or CUDA libraries.")
     session.disable_fallback()
     return session
 

@@ -41,6 +41,11 @@ def positions_in(labels: list[Any], values: pd.Series) -> np.ndarray[Any, np.dty
     return np.array([*(lookup.get(value, -1) for value in distinct), lookup.get(None, -1)])[codes]
 
 
+def distinct_labels(values: pd.Series) -> list[Any]:
+    """In order of first appearance, with None for every kind of null."""
+    return [*pd.factorize(values)[1].tolist(), *([None] if values.isna().any() else [])]
+
+
 def object_array(labels: list[Any]) -> np.ndarray[Any, np.dtype[np.object_]]:
     """Labels as they are, with NaN for None: numpy would turn a mix of 1 and "1" into text."""
     return np.fromiter((np.nan if label is None else label for label in labels), object, len(labels))
@@ -50,7 +55,7 @@ def object_array(labels: list[Any]) -> np.ndarray[Any, np.dtype[np.object_]]:
 class Column:
     name: str  # as SDV's metadata has it
     label: Hashable  # as the user's frame has it
-    kind: Literal["number", "date", "label", "generated", "other"]
+    kind: Literal["number", "date", "label", "generated"]
     dtype: dict[str, Any]
     nullable: bool
     is_key: bool = False
@@ -61,6 +66,11 @@ class Column:
     @cached_property
     def date_form(self) -> DateForm | None:
         return DateForm(**self.dates) if self.dates else None
+
+    @property
+    def has_open_categories(self) -> bool:
+        """A generated column of `category` dtype has other categories in each frame."""
+        return self.kind == "generated" and "categories" in self.dtype
 
     def to_plain(self, values: pd.Series) -> pd.Series:
         try:
@@ -88,7 +98,7 @@ class Column:
             return self._whole(values, dtype)
         if self.kind == "generated":
             try:
-                return values.astype(dtype) if "categories" not in self.dtype else values.astype("category")
+                return values.astype("category" if self.has_open_categories else dtype)
             except (ValueError, TypeError, OverflowError):
                 return values  # a fake need not fit the real dtype: a postcode may have a hyphen
         return values.astype(dtype)

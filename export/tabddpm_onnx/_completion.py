@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ._constraints import Cells, Constraint
-from ._columns import Column
+from ._columns import Column, dtype_from
 from ._layout import Flags, Floats, Known, Layout, Positions
 
+ATTEMPTS = 100
 # Redrawing a row that was turned down tries this many candidates at once, at most.
 MAX_CANDIDATES = 10
 FLOAT_TOLERANCE = 0.01  # SDV's: how near a float must come to a condition that the model cannot take
@@ -39,6 +40,13 @@ class Completion:
     rows: pd.DataFrame  # plain, indexed by position; rows that kept being turned down are left out
     obstacle: str | None  # what turned down the most of those
 
+    def whole(self, rows: int) -> pd.DataFrame:
+        if len(self.rows) < rows:
+            raise ValueError(
+                f"{rows - len(self.rows):,} rows still failed {self.obstacle or 'a constraint'} after {ATTEMPTS} attempts."
+            )
+        return self.rows
+
 
 class Pipeline:
     """What lies between the network and the user's columns. Subclasses say who decodes."""
@@ -48,12 +56,14 @@ class Pipeline:
         columns: list[Column],
         layout: Layout,
         constraints: list[Constraint],
+        checks: list[Constraint],
         rewritten: list[str],
         native: list[str] | None,
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self.layout = layout
-        self.constraints = constraints
+        self.constraints = constraints  # these rewrite columns, in this order
+        self.checks = checks  # these only turn rows down
         self.rewritten = rewritten  # columns that reach the model only in another form
         self.native = native  # columns that the model can be told; None for all
 
@@ -75,7 +85,11 @@ class Pipeline:
 
     def verdicts(self, frame: pd.DataFrame) -> dict[str, Flags]:
         """Which finished rows each constraint accepts."""
-        raise NotImplementedError
+        return {
+            f"the constraint {constraint.name}": constraint.is_valid(frame)
+            for constraint in self.constraints + self.checks
+            if set(constraint.columns) <= set(frame)
+        }
 
     def _cells(self, frame: pd.DataFrame) -> Cells:
         if not frame.columns.is_unique:
@@ -87,9 +101,11 @@ class Pipeline:
         return {str(label): self.columns[str(label)].to_plain(values) for label, values in frame.items()}
 
     def _refuse_contradictions(self, cells: Cells) -> None:
-        for constraint in self.constraints:
+        for constraint in self.constraints + self.checks:
+            if not constraint.columns:
+                continue
             known = constraint.fully_known(cells)
-            if len(known) and constraint.columns and not (is_valid := constraint.is_valid(known)).all():
+            if len(known) and not (is_valid := constraint.is_valid(known)).all():
                 values = known[~is_valid].iloc[0].to_dict()
                 raise ValueError(f"The given values {values} break the constraint {constraint.name}.")
 
@@ -111,7 +127,7 @@ class Pipeline:
             request.cells[name] = values.dropna()
             if values.notna().all() or column.kind == "generated":
                 continue
-            if column.bounds is None and column.labels in (None, [None]) and column.kind != "other":
+            if column.bounds is None and column.labels in (None, [None]) :
                 warnings.warn(f"Column {column.label!r} stays null: it had no value in the real data.", stacklevel=3)
             else:
                 request.not_null[name] = np.flatnonzero(values.isna())
@@ -146,12 +162,12 @@ class Pipeline:
             frame = frame[np.all([np.ones(len(frame), dtype=bool), *verdicts.values()], axis=0)]
             frame.index = pd.Index(rows[frame.index])
             accepted.append(frame[~frame.index.duplicated()])
-            pending = np.setdiff1d(pending, frame.index, assume_unique=False)
+            pending = np.setdiff1d(pending, frame.index)
             if not len(pending):
                 break
             obstacles.update({name: int((~verdict).sum()) for name, verdict in verdicts.items()})
         finished = pd.concat([frame for frame in accepted if len(frame)] or accepted[:1]).sort_index()
-        return Completion(finished, max(obstacles, key=obstacles.__getitem__) if len(pending) and obstacles else None)
+        return Completion(finished, max(+obstacles, key=obstacles.__getitem__, default=None))
 
     def _finish(
         self, frame: pd.DataFrame, rows: Positions, request: Request, derived: Cells
@@ -178,6 +194,16 @@ class Pipeline:
     def restore(self, plain: pd.DataFrame) -> pd.DataFrame:
         """Finished rows, with the user's column names, order and dtypes."""
         return pd.DataFrame({column.label: column.restore(plain[name]) for name, column in self.columns.items()})
+
+    def empty(self) -> pd.DataFrame:
+        """No rows, but every column and dtype."""
+        return pd.DataFrame({column.label: pd.Series(dtype=dtype_from(column.dtype)) for column in self.columns.values()})
+
+    def join(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
+        """Restored parts as one frame."""
+        frame = parts[0] if len(parts) == 1 else pd.concat(parts)
+        generated = [each.label for each in self.columns.values() if each.has_open_categories]
+        return frame.astype(dict.fromkeys(generated, "category")) if generated else frame
 
     def fill_in(self, frame: pd.DataFrame, plain: pd.DataFrame, generate: Callable[[str, int], pd.Series]) -> pd.DataFrame:
         """`frame` with its nulls taken from finished rows; every other cell is left as it is."""

@@ -12,15 +12,15 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ._chain import Chain, open_session
-from ._completion import Request
+from ._chain import Chain, DeviceError, open_session
+from ._completion import ATTEMPTS, Request
+from ._dask import lazy_frame
 from ._file import DESCRIPTION_KEY, VERSION_KEY, from_json, verify
 from ._layout import Floats, Known, Positions
 from ._table import ExportedTable
 
 BLOCK_ROWS = 512
 CHUNK_ROWS = 64 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
-ATTEMPTS = 100
 _NOISE, _GENERATED = 0, 1  # separate streams of one seed
 
 
@@ -62,11 +62,14 @@ class Sampler:
             self._description = from_json(properties[DESCRIPTION_KEY])
             self._chain = Chain(session, self._description["chain"], source["device"])
             self._table = ExportedTable(self._description["table"])
+        except DeviceError:
+            raise
+        except ImportError as error:
+            raise ImportError(f"Cannot open {source['path']}: {error}.") from error
         except Exception as error:
             # onnxruntime's errors share no base class, and a bad description can fail in any way.
-            kind = ImportError if isinstance(error, ImportError) else RuntimeError if type(error) is RuntimeError else ValueError
-            cause = error if kind is not ValueError or type(error) is ValueError else f"it is malformed ({error!r})"
-            raise kind(f"Cannot open {source['path']}: {str(cause).rstrip('.')}.") from error
+            cause = str(error) if type(error) is ValueError else f"it is malformed ({error!r:.200})"
+            raise ValueError(f"Cannot open {source['path']}: {cause.rstrip('.')}.") from error
         self._threads = source["threads"] or _usable_cores()
         self._lock = threading.Lock()
         self._stream_seed, self._stream_row, self._stream_process = 0, 0, 0
@@ -96,7 +99,7 @@ class Sampler:
         columns to one value each; None asks for a null.
         """
         chunks = list(self.stream(num_rows, seed=seed, start=start, conditions=conditions))
-        return chunks[0] if len(chunks) == 1 else pd.concat(chunks, ignore_index=True)
+        return self._table.join(chunks).set_axis(pd.RangeIndex(num_rows))
 
     def stream(
         self,
@@ -126,6 +129,20 @@ class Sampler:
                 yield self._finish(plain, request, stream_seed, low, lead)
 
         return chunks()
+
+    def to_dask(
+        self,
+        num_rows: int,
+        *,
+        seed: int,
+        conditions: Mapping[Hashable, Any] | None = None,
+        partition_rows: int = 16 * CHUNK_ROWS,
+    ) -> Any:
+        """The rows of `sample` as a lazy Dask DataFrame, each partition a range of them."""
+        check_count("num_rows", num_rows)
+        check_count("seed", seed)
+        check_count("partition_rows", partition_rows, 1)
+        return lazy_frame(self, num_rows, seed, conditions, partition_rows)
 
     def sample_remaining_columns(
         self, known_columns: pd.DataFrame, *, seed: int | None = None, start: int = 0
@@ -194,13 +211,7 @@ class Sampler:
             }
             return self._table.layout.decode(numbers, codes) | nulls
 
-        completion = self._table.complete(request, draw, ATTEMPTS)
-        if len(completion.rows) < request.rows:
-            raise ValueError(
-                f"{request.rows - len(completion.rows):,} rows still failed {completion.obstacle} "
-                f"after {ATTEMPTS} attempts."
-            )
-        return completion.rows
+        return self._table.complete(request, draw, ATTEMPTS).whole(request.rows)
 
     def _generate(self, name: str, seed: int, first: int, count: int) -> pd.Series:
         position, generator = next(pair for pair in enumerate(self._table.generators) if pair[1].column == name)

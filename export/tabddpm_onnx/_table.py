@@ -18,17 +18,13 @@ from ._layout import Field, Flags, Floats, Layout, Positions
 from .hookspecs import plugin_manager
 
 
-class MissingPluginError(ImportError):
-    pass
-
-
 def build(registry: dict[str, Any], entry: Mapping[str, Any]) -> Any:
     """The object that a `{"kind": ..., "parameters": ...}` entry stands for."""
     if entry["kind"] != "plugin":
         return registry[entry["kind"]](**entry["parameters"])
     built = plugin_manager().hook.tabddpm_decoder(description=entry["parameters"])
     if built is None:
-        raise MissingPluginError(f"it needs the plugin {entry['parameters']['plugin']!r}, which is not installed")
+        raise ImportError(f"it needs the plugin {entry['parameters']['plugin']!r}, which is not installed")
     return PluginConstraint(entry["name"], [], built) if registry is CONSTRAINTS else built
 
 
@@ -50,10 +46,10 @@ class ExportedTable(Pipeline):
             [Column(**column) for column in description["columns"]],
             Layout([Field(**field) for field in description["fields"]]),
             [build(CONSTRAINTS, entry) for entry in description["constraints"]],
+            [build(CONSTRAINTS, entry) for entry in description["checks"]],
             description["rewritten"],
             description["native"],
         )
-        self.checks: list[Constraint] = [build(CONSTRAINTS, entry) for entry in description["checks"]]
         self.entries = {entry["column"]: entry for entry in description["decoders"]}
         self.decoders: dict[str, Decoder] = {name: build(DECODERS, entry) for name, entry in self.entries.items()}
         self.generators: list[Generator] = [build(GENERATORS, entry) for entry in description["generators"]]
@@ -82,9 +78,3 @@ class ExportedTable(Pipeline):
         for constraint in reversed(self.constraints):
             frame = constraint.reverse(frame)
         return frame
-
-    def verdicts(self, frame: pd.DataFrame) -> dict[str, Flags]:
-        return {
-            f"the constraint {constraint.name}": constraint.is_valid(frame)
-            for constraint in self.constraints + self.checks
-        }

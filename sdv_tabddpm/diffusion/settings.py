@@ -22,9 +22,9 @@ class Settings:
     optimizer: Literal["adamw", "muon"]
     learning_rate: float
     batch_size: int
-    train_steps: int
-    warm_up: float  # share of the fit in which the learning rate rises from zero
-    cool_down: float  # share of the fit in which it falls to zero
+    train_steps: int | None  # None: the clock alone sets the length
+    warm_up_steps: int
+    cool_down: float  # share of the fit in which the learning rate falls to zero
     held_out_share: float
 
 
@@ -42,7 +42,7 @@ PAPER = Settings(
     learning_rate=2e-3,
     batch_size=256,
     train_steps=30_000,
-    warm_up=0.0,
+    warm_up_steps=0,
     cool_down=1.0,
     held_out_share=0.0,
 )
@@ -61,7 +61,7 @@ DEFAULT = Settings(
     learning_rate=3e-3,
     batch_size=1024,
     train_steps=4000,
-    warm_up=0.01,
+    warm_up_steps=20,
     cool_down=0.6,
     held_out_share=0.1,
 )

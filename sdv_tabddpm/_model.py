@@ -1,0 +1,90 @@
+"""A fitted diffusion with its layout and random stream: what SDV knows as `_model`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from tabddpm_onnx._layout import Field, Floats, Known, Layout
+from tabddpm_onnx._noise import fill
+
+from .diffusion.denoisers import BUILT_IN, DenoiserShape
+from .diffusion.model import Diffusion
+from .diffusion.reverse import ReverseStep, run_chain
+from .diffusion.settings import Settings
+from .hookspecs import plugin_manager
+
+CELLS_PER_BATCH = 2**21  # rows times the network's widest layer; more would only fall out of the cache
+
+
+def choose_device(enable_gpu: bool) -> torch.device:
+    return torch.device("cuda" if enable_gpu and torch.cuda.is_available() else "cpu")
+
+
+def build_diffusion(settings: Settings, layout: Layout, label: int | None, seed: int) -> Diffusion:
+    def build_denoiser(shape: DenoiserShape) -> nn.Module:
+        if settings.denoiser in BUILT_IN:
+            return BUILT_IN[settings.denoiser](shape)
+        denoiser: nn.Module | None = plugin_manager().hook.tabddpm_denoiser(name=settings.denoiser, shape=shape)
+        if denoiser is None:
+            raise ValueError(
+                f"No installed plugin supplies the denoiser {settings.denoiser!r}. Built in: {', '.join(BUILT_IN)}."
+            )
+        return denoiser
+
+    # Layers draw their first weights from the global stream, which is the user's.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return Diffusion(settings, layout.numbers, layout.level_counts, label, build_denoiser)
+
+
+class FittedModel:
+    """The weights rest on the CPU, so that a saved synthesizer loads anywhere."""
+
+    def __init__(self, diffusion: Diffusion, layout: Layout, random_state: int | None) -> None:
+        self.diffusion, self.layout, self.random_state = diffusion.cpu().eval(), layout, random_state
+        self.random = np.random.default_rng(0)
+
+    def set_random_state(self, seed: int) -> None:
+        self.random = np.random.default_rng([seed] if self.random_state is None else [seed, self.random_state])
+
+    def draw(self, known: Known, device: torch.device, random: np.random.Generator | None = None) -> dict[str, Floats]:
+        """Processed columns for each row of `known`."""
+        return self.layout.decode(*self.draw_raw(known, device, random or self.random))
+
+    def draw_raw(self, known: Known, device: torch.device, random: np.random.Generator) -> tuple[Any, Any]:
+        step = ReverseStep(self.diffusion if device.type == "cpu" else copy.deepcopy(self.diffusion).to(device))
+        shape = self.diffusion.shape
+        batch = max(64, CELLS_PER_BATCH * (1 if device.type == "cpu" else 16) // max(shape.outputs, 4 * max(shape.layers)))
+
+        def run(part: Known) -> tuple[torch.Tensor, torch.Tensor]:
+            return run_chain(step, lambda tensor: torch.from_numpy(fill(tensor, part, random)))
+
+        parts = [run(known[first : first + batch]) for first in range(0, len(known), batch)]
+        numbers, codes = (torch.cat(tensors).numpy() for tensors in zip(*parts, strict=True))
+        return numbers, codes
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "settings": asdict(self.diffusion.settings),
+            "fields": [asdict(field) for field in self.layout.fields],
+            "label": self.diffusion.shape.label,
+            "weights": {name: tensor.numpy() for name, tensor in self.diffusion.state_dict().items()},
+            "random_state": self.random_state,
+            "stream": self.random.bit_generator.state,
+        }
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> FittedModel:
+        layout = Layout([Field(**field) for field in data["fields"]])
+        diffusion = build_diffusion(Settings(**data["settings"]), layout, data["label"], seed=0)
+        diffusion.load_state_dict({name: torch.tensor(array) for name, array in data["weights"].items()})
+        model = cls(diffusion, layout, data["random_state"])
+        model.random.bit_generator.state = data["stream"]
+        return model

@@ -1,0 +1,127 @@
+"""Read a user's table. DuckDB finds a CSV's dialect; this module checks the result."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+
+NULL_WORDS = ["na", "n/a", "#n/a", "nan", "null", "none"]  # only among numbers: "NA" may be Namibia
+NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[iI]nf"
+GROUPED_NUMBER = "[-+]?[0-9]{1,3}(?:[,. '\xa0][0-9]{3})+(?:[.,][0-9]+)?"
+
+# Types are left to `_typed`: DuckDB would turn Yes into True, and write dates back in another form.
+_OPTIONS = """header = false, all_varchar = true, sample_size = -1, quote = '"', escape = '"', comment = ''"""
+# With no null word, a null can only be padding, which tells a short row from empty cells.
+_READ = f"""FROM read_csv($file, {_OPTIONS}, delim = $separator, skip = 0, null_padding = true, parallel = false,
+    nullstr = '\x01', max_line_size = 100000000)"""
+_SNIFF = f"SELECT Delimiter FROM sniff_csv($file, {_OPTIONS}, ignore_errors = true, decimal_separator = $decimal)"
+
+
+def read_table(
+    path: str, *, encoding: str = "utf-8", decimal: str = ".", text_columns: Collection[str] = ()
+) -> pd.DataFrame:
+    """`text_columns` are known not to be numbers, however much they look like them."""
+    try:
+        if Path(path).suffix.lower() in (".parquet", ".pq"):
+            return pd.read_parquet(path).reset_index(drop=True)
+        cells = _below_header(_read_lines(Path(path).read_text(encoding), decimal), path)
+        return pd.DataFrame({name: _typed(values, decimal, name in text_columns) for name, values in cells.items()})
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path} is not {encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
+        ) from error
+    except duckdb.Error as error:
+        raise ValueError(f"Cannot read {path} as CSV: look for a quote that is never closed.") from error
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from error
+
+
+def _read_lines(text: str, decimal: str) -> pd.DataFrame:
+    """Every line that is not empty, title and header included, as stripped text."""
+    if "\0" in text:
+        raise UnicodeError
+    if not text.strip("\ufeff \n"):
+        raise ValueError("it is empty.")
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        # A copy, because DuckDB reads few encodings, and takes a name with * or [ as a pattern.
+        file = Path(folder, "table.csv")
+        file.write_text(text.removeprefix("\ufeff"), "utf-8", newline="\n")
+        [(separator,)] = database.execute(_SNIFF, {"file": str(file), "decimal": decimal}).fetchall()
+        lines = database.execute(_READ, {"file": str(file), "separator": separator}).to_arrow_table()
+    cells = lines.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")).apply(lambda column: column.str.strip())
+    return pd.DataFrame(cells[cells.fillna("").ne("").any(axis=1)])
+
+
+def _shown(line: pd.Series) -> str:
+    return repr(", ".join(cell for cell in line.dropna() if cell)[:60])
+
+
+def _below_header(lines: pd.DataFrame, path: str) -> pd.DataFrame:
+    if len(lines) < 2:
+        raise ValueError("it needs a header and at least one row.")
+    is_filled, lengths = lines.fillna("").ne(""), lines.notna().sum(axis=1)
+    width, filled = int(lengths.mode().max()), is_filled.sum(axis=1)
+    used = int(is_filled.iloc[:, :width].any().sum())
+    # A title fills few cells, and starts in the first. A header may leave the first one empty, for an index.
+    is_header = (lengths >= used) & ((2 * filled > used) | ((filled == used - 1) & ~is_filled.iloc[:, 0]))
+    first = int(is_header.to_numpy().argmax())
+    titles, header, rows = lines.iloc[:first], lines.iloc[first], lines.iloc[first + 1 :]
+
+    if first and ";" in titles.iloc[-1, 0] and header.str.contains(";").any():  # type: ignore[operator]
+        raise ValueError("it has both commas and semicolons. If the commas are decimal marks, pass --decimal ,")
+    if first and (filled.iloc[first - 1] == max(2, used - 1) or header.dropna().str.fullmatch(NUMBER).all()):
+        raise ValueError(
+            f"{_shown(titles.iloc[-1])} has fewer cells than the lines below it. If it is the header, name every "
+            "column, or pass --decimal , for numbers like 1,5. If it is a title, delete it."
+        )
+    is_ragged = (lengths < width) | is_filled.iloc[:, width:].any(axis=1)
+    if is_ragged.iloc[first + 1 :].any():
+        position = first + 1 + int(is_ragged.iloc[first + 1 :].to_numpy().argmax())
+        raise ValueError(f"the row {_shown(lines.iloc[position])} has {lengths.iloc[position]} cells, not {width}.")
+
+    kept = [label for label in lines if is_filled[label].iloc[first:].any()]
+    names = header[kept].fillna("")
+    if names.str.fullmatch(NUMBER).all() and names.str.contains(".", regex=False).any():
+        raise ValueError(f"it has no header: its first line is {_shown(header)}.")
+    rows = rows[kept].fillna("")
+    if len(kept) > 1 and rows.eq(names).all(axis=1).any():
+        raise ValueError("its header appears again among the rows.")
+    rows.columns = pd.Index([name or f"column {place}" for place, name in enumerate(names, 1)], dtype=object)
+    if not rows.columns.is_unique:
+        raise ValueError(f"column {rows.columns[rows.columns.duplicated()][0]!r} appears twice in its header.")
+    if first:
+        print(f"Skipped {first} line(s) above the header of {path}, from {_shown(titles.iloc[0])}.", file=sys.stderr)
+    return rows.reset_index(drop=True)
+
+
+def _typed(cells: pd.Series, decimal: str, is_text: bool) -> pd.Series:
+    """Numbers if every cell is one. A leading zero marks a code, which stays text."""
+    text = cells.astype(object).where(cells != "", None)
+    present = cells[(cells != "") & ~cells.str.lower().isin(NULL_WORDS)]
+    if present.empty:
+        return text
+    # Swapped, so that a dot in a file of decimal commas is not read as a decimal mark.
+    dotted = present if decimal == "." else present.str.translate(str.maketrans(",.", ".,"))
+    is_number = dotted.str.fullmatch(NUMBER)
+    if is_number.all():
+        is_whole = not dotted.str.contains("[.eEf]").any()
+        numbers = dotted.str.removeprefix("+").astype(object).astype("int64" if is_whole else "float64")
+        return numbers.astype("Int64" if is_whole and len(numbers) < len(cells) else numbers.dtype).reindex(cells.index)
+    others = present[~is_number]
+    if not is_text:
+        if others.str.fullmatch(r"[-+]?\d+[.,]\d+(?:[eE][-+]?\d+)?").all() and not others.str.match(r"0\d").any():
+            mark = "," if decimal == "." else "."
+            raise ValueError(
+                f"column {cells.name!r} has values like {others.iloc[0]!r}. Pass --decimal {mark} if that is a decimal "
+                "mark, remove it if it groups thousands, or give the column another sdtype with --metadata."
+            )
+        if others.str.fullmatch(GROUPED_NUMBER).all() and is_number.any():
+            raise ValueError(f"column {cells.name!r} groups thousands, as in {others.iloc[0]!r}. Save it without.")
+        if is_number.mean() >= 0.9 and present.nunique() > 20 and not others.str.match(r"0\d").any():
+            print(f"warning: column {cells.name!r} is read as text, because of {others.iloc[0]!r}.", file=sys.stderr)
+    return text

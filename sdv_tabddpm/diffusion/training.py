@@ -1,0 +1,189 @@
+"""The training loop, one step at a time, with a state that can be stored and resumed exactly."""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .model import Diffusion
+from .muon import Muon
+from .precision import has_native_bfloat16
+from .rows import Rows
+
+PROBE_ROWS = 4096  # held-out rows are repeated, with other noise, up to this many
+WATCHED_SHARE = 0.75  # of the fit; then the held-out rows join the others, so that none is lost
+PATIENCE = 1.5  # no better held-out loss for this multiple of the best step means memorising
+ENDING = 0.5  # the cool-down after such a stop, as a multiple of the best step
+
+
+@dataclass(frozen=True)
+class Report:
+    """How training stands. `loss` is the mean since the last report."""
+
+    step: int
+    epoch: int
+    loss: float
+    held_out_loss: float | None
+    progress: float  # from 0 to 1
+
+
+@dataclass
+class _Position:
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0  # within the epoch
+    seconds: float = 0.0
+    last_report: int = 0
+    next_check: int = 10
+    is_watching: bool = False
+    best_loss: float = math.inf
+    best_step: int = 0
+    best_rate: float = 0.0
+    ending: tuple[int, int] | None = None  # the first and last step of an early cool-down
+
+
+class Trainer:
+    """Trains `model` in place. `max_seconds` makes the schedule follow the clock."""
+
+    def __init__(self, model: Diffusion, rows: Rows, seed: int, device: torch.device, max_seconds: float | None):
+        model.count_levels(rows.codes)
+        self.model, self.rows, self.settings = model.to(device), rows.to(device), model.settings
+        self.seed, self.device, self.max_seconds = seed, device, max_seconds
+        self.generator = torch.Generator(device).manual_seed(seed)
+        self.use_bfloat16 = self.settings.optimizer == "muon" and has_native_bfloat16(device)
+        self.optimizers = self._optimizers()
+
+        shuffled = self._shuffle(torch.arange(len(rows), device=device))
+        held_out = min(int(len(rows) * self.settings.held_out_share), PROBE_ROWS)
+        self.kept = shuffled[held_out:]
+        self.probe = shuffled[:held_out].repeat(min(32, PROBE_ROWS // max(1, held_out)))
+        self.position = _Position(is_watching=held_out > 0)
+        self.order = self.kept
+        self.loss_sum = torch.zeros((), device=device)
+        self.best_weights: dict[str, Tensor] = {}
+        self.reports: list[Report] = []
+
+    def _optimizers(self) -> list[torch.optim.Optimizer]:
+        rate, named = self.settings.learning_rate, dict(self.model.denoiser.named_parameters())
+        if self.settings.optimizer == "adamw":
+            return [torch.optim.AdamW(named.values(), rate, weight_decay=0.0, fused=True)]
+        hidden = [name for name, value in named.items() if name.startswith("hidden.") and value.dim() == 2]
+        matrices = [named.pop(name) for name in hidden]
+        optimizers: list[torch.optim.Optimizer] = []
+        if named:
+            optimizers.append(torch.optim.AdamW(named.values(), rate, (0.9, 0.99), weight_decay=0.0, fused=True))
+        if matrices:
+            optimizers.append(Muon(matrices, rate, torch.bfloat16 if self.use_bfloat16 else torch.float32))
+        return optimizers
+
+    def _shuffle(self, index: Tensor) -> Tensor:
+        return index[torch.randperm(len(index), generator=self.generator, device=self.device)]
+
+    @property
+    def progress(self) -> float:
+        position = self.position
+        steps = position.ending[1] if position.ending else self.settings.train_steps
+        by_clock = position.seconds / self.max_seconds if self.max_seconds else 0.0
+        return min(1.0, max(position.step / steps if steps else 0.0, by_clock))
+
+    @property
+    def rate_share(self) -> float:
+        """The learning rate as a share of its peak: a warm-up, a plateau, then a straight fall to zero."""
+        position, settings = self.position, self.settings
+        share = min((position.step + 1) / (settings.warm_up_steps + 1), (1 - self.progress) / settings.cool_down, 1)
+        if position.ending:
+            first, last = position.ending
+            return min(share, position.best_rate * (last - position.step) / (last - first))
+        return share
+
+    def step(self) -> Report | None:
+        """Train on one batch. There is a report after each epoch, at least every 100 steps, and at the end."""
+        started, position = time.perf_counter(), self.position
+        if position.batch == 0:
+            everything = torch.arange(len(self.rows), device=self.device)
+            self.order = self._shuffle(self.kept if position.is_watching else everything)
+            position.epoch += 1
+        batches = math.ceil(len(self.order) / self.settings.batch_size)
+        first, last = (len(self.order) * edge // batches for edge in (position.batch, position.batch + 1))
+        loss = self._loss(self.order[first:last], self.generator).mean()
+        loss.backward()  # type: ignore[no-untyped-call]
+        rate = self.settings.learning_rate * self.rate_share
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            optimizer.step()
+            optimizer.zero_grad()
+        self.loss_sum += loss.detach()
+        position.step, position.batch = position.step + 1, (position.batch + 1) % batches
+
+        is_check = position.step >= position.next_check
+        held_out_loss = self._check() if is_check else None
+        position.seconds += time.perf_counter() - started
+        return self._report(held_out_loss) if is_check or position.batch == 0 or self.progress >= 1 else None
+
+    def _loss(self, index: Tensor, generator: torch.Generator) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.use_bfloat16):
+            return self.model.loss(self.rows.take(index), generator)
+
+    @torch.no_grad()
+    def _check(self) -> float | None:
+        position = self.position
+        position.next_check = position.step + min(100, max(10, position.step // 8))
+        if not position.is_watching:
+            return None
+        same_noise = torch.Generator(self.device).manual_seed(self.seed)
+        self.model.eval()
+        parts = [self._loss(part, same_noise) for part in self.probe.split(self.settings.batch_size)]
+        self.model.train()
+        loss = float(torch.cat(parts).mean())
+        if loss < position.best_loss:
+            position.best_loss, position.best_step, position.best_rate = loss, position.step, self.rate_share
+            self.best_weights = copy.deepcopy(self.model.state_dict())
+        elif self.best_weights and position.step >= PATIENCE * position.best_step + 30:
+            self.model.load_state_dict(self.best_weights)
+            position.ending = (position.step, position.step + math.ceil(ENDING * position.best_step))
+        if position.ending or self.progress >= WATCHED_SHARE:
+            position.is_watching, position.batch, self.best_weights = False, 0, {}
+        return loss
+
+    def _report(self, held_out_loss: float | None) -> Report:
+        position = self.position
+        loss = float(self.loss_sum) / (position.step - position.last_report)
+        if not math.isfinite(loss):
+            raise FloatingPointError(
+                f"The loss stopped being finite by step {position.step}. Try a `learning_rate` below "
+                f"{self.settings.learning_rate:g}, or a larger `batch_size`."
+            )
+        self.loss_sum.zero_()
+        position.last_report = position.step
+        self.reports.append(Report(position.step, position.epoch, loss, held_out_loss, self.progress))
+        return self.reports[-1]
+
+    def state(self) -> dict[str, Any]:
+        """Plain data and tensors, from which a trainer built with the same arguments goes on."""
+        return {
+            "position": asdict(self.position),
+            "weights": self.model.state_dict(),
+            "best_weights": self.best_weights,
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "generator": self.generator.get_state(),
+            "order": self.order,
+            "loss_sum": self.loss_sum,
+            "reports": [asdict(report) for report in self.reports],
+        }
+
+    def resume(self, state: dict[str, Any]) -> None:
+        self.position = _Position(**state["position"])
+        self.model.load_state_dict(state["weights"])
+        self.best_weights = state["best_weights"]
+        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        self.generator.set_state(state["generator"])
+        self.order, self.loss_sum = state["order"].to(self.device), state["loss_sum"].to(self.device)
+        self.reports = [Report(**report) for report in state["reports"]]

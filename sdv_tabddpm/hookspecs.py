@@ -1,0 +1,44 @@
+"""Every hook that the synthesizer calls. See docs/plugins.md."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from .diffusion.denoisers import DenoiserShape
+    from .diffusion.training import Report
+
+hookspec = pluggy.HookspecMarker("sdv_tabddpm")
+hookimpl = pluggy.HookimplMarker("sdv_tabddpm")
+
+
+class _Hooks:
+    @hookspec(firstresult=True)
+    def tabddpm_describe(self, component: Any) -> dict[str, Any] | None:
+        """Called at export, for each fitted transformer or constraint that is not built in.
+
+        Return None if it is not yours. Otherwise return JSON data whose "plugin" is the name to
+        install; the sampler hands the same data to `tabddpm_decoder`.
+        """
+
+    @hookspec(firstresult=True)
+    def tabddpm_denoiser(self, name: str, shape: DenoiserShape) -> nn.Module | None:
+        """Called at fit and at load, when `denoiser=name` is not built in. Return None if it is not yours."""
+
+    @hookspec
+    def tabddpm_watch(self, report: Report) -> bool | None:
+        """Called after each epoch, and at least every 100 steps. Return True to end the fit there."""
+
+
+@cache
+def plugin_manager() -> pluggy.PluginManager:
+    """The manager, with every plugin of the `sdv_tabddpm` entry point group registered."""
+    manager = pluggy.PluginManager("sdv_tabddpm")
+    manager.add_hookspecs(_Hooks)
+    manager.load_setuptools_entrypoints("sdv_tabddpm")
+    return manager

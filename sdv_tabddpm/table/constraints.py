@@ -1,0 +1,94 @@
+"""Read SDV's fitted constraints into the data that the light package works from."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sdv import cag
+
+
+def user_facing(constraint: Any) -> Any:
+    """A programmable constraint is held inside a harness."""
+    return getattr(constraint, "programmable_constraint", constraint)
+
+
+def columns_of(constraint: Any) -> list[str] | None:
+    """The columns of a built-in constraint. Subclasses change the maths, so they count as unknown."""
+    kind = type(constraint)
+    if kind is cag.Inequality:
+        return [constraint._low_column_name, constraint._high_column_name]
+    if kind is cag.Range:
+        return [constraint._low_column_name, constraint._middle_column_name, constraint._high_column_name]
+    if kind is cag.FixedIncrements:
+        return [constraint.column_name]
+    if kind is cag.FixedCombinations:
+        return list(constraint.column_names)
+    if kind is cag.OneHotEncoding:
+        return list(constraint._column_names)
+    return None
+
+
+def name_of(constraint: Any) -> str:
+    columns = columns_of(constraint)
+    return type(user_facing(constraint)).__name__ + (f"({', '.join(columns)})" if columns else "")
+
+
+def number_limits(formatter: Any) -> dict[str, Any]:
+    """The clipping and rounding of SDV's `NumericalFormatter`."""
+    has_bounds = formatter.enforce_min_max_values and pd.notna(formatter._min_value)
+    digits = formatter._rounding_digits if formatter.enforce_rounding else None
+    return {
+        "bounds": [float(formatter._min_value), float(formatter._max_value)] if has_bounds else None,
+        "digits": 0 if digits is None and formatter._dtype.kind in "iu" else digits,
+    }
+
+
+def _limits(constraint: Any, column: str) -> dict[str, Any]:
+    table = constraint._table_name
+    dates = constraint._datetime_min_max_value[table].get(column)
+    if dates:
+        return {"bounds": [float(pd.Timestamp(date).value) for date in dates], "digits": None}
+    return number_limits(constraint._formatters[table][column])
+
+
+def describe_constraint(constraint: Any) -> dict[str, Any] | None:
+    """An entry for `CONSTRAINTS`, or None if the constraint is not built in."""
+    columns, kind = columns_of(constraint), type(constraint)
+    if columns is None:
+        return None
+    parameters: dict[str, Any]
+    if kind in (cag.Inequality, cag.Range):
+        is_range = kind is cag.Range
+        name, parameters = "ordered", {
+            "strict": constraint._operator in (np.greater, operator.lt),
+            "is_date": constraint._is_datetime,
+            "base": constraint._fillna_low_column_name,
+            "gaps": [constraint._low_diff_column_name, constraint._high_diff_column_name]
+            if is_range
+            else [constraint._diff_column_name],
+            "whole_gaps": constraint._dtype != np.dtype(float),
+            "null_pattern": constraint._nan_column_name,
+            "limits": [_limits(constraint, column) for column in columns],
+        }
+    elif kind is cag.FixedIncrements:
+        name, parameters = "increments", {
+            "increment": constraint.increment_value,
+            "count": constraint._fixed_increments_column_name,
+            "limits": _limits(constraint, columns[0]),
+        }
+    elif kind is cag.FixedCombinations:
+        name, parameters = "combinations", {
+            "joint": constraint._joint_column,
+            "ids": list(constraint._ids_to_combinations),
+            "combinations": [list(values) for values in constraint._ids_to_combinations.values()],
+        }
+    else:
+        is_categorical = constraint.learning_strategy == "categorical"
+        name, parameters = "one_hot", {
+            "scores": None if is_categorical else list(getattr(constraint, "_transformed_col_names", [])),
+            "choice": constraint._categorical_column if is_categorical else None,
+        }
+    return {"kind": name, "parameters": {"name": name_of(constraint), "columns": columns, **parameters}}
