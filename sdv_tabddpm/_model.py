@@ -51,6 +51,11 @@ class FittedModel:
         self.diffusion, self.layout, self.random_state = diffusion.cpu().eval(), layout, random_state
         self.random = np.random.default_rng(0)
 
+    @property
+    def cost_of_a_row(self) -> float:
+        """Of drawing one, in rows of training: a training row costs about four passes through the network."""
+        return ReverseStep(self.diffusion).steps / 4
+
     def set_random_state(self, seed: int) -> None:
         self.random = np.random.default_rng([seed] if self.random_state is None else [seed, self.random_state])
 
@@ -58,15 +63,21 @@ class FittedModel:
         """Processed columns for each row of `known`."""
         return self.layout.decode(*self.draw_raw(known, device, random or self.random))
 
-    def draw_raw(self, known: Known, device: torch.device, random: np.random.Generator) -> tuple[Any, Any]:
+    def draw_raw(
+        self, known: Known, device: torch.device, random: np.random.Generator, *, is_rough: bool = False
+    ) -> tuple[Any, Any]:
+        """Numbers and codes. A rough draw may use bfloat16, which is fine for statistics of many rows."""
         step = ReverseStep(self.diffusion if device.type == "cpu" else copy.deepcopy(self.diffusion).to(device))
         shape = self.diffusion.shape
-        batch = max(64, CELLS_PER_BATCH * (1 if device.type == "cpu" else 16) // max(shape.outputs, 4 * max(shape.layers)))
+        batch = max(
+            64, CELLS_PER_BATCH * (1 if device.type == "cpu" else 16) // max(shape.outputs, 4 * max(shape.layers))
+        )
 
         def run(part: Known) -> tuple[torch.Tensor, torch.Tensor]:
             return run_chain(step, lambda tensor: torch.from_numpy(fill(tensor, part, random)))
 
-        parts = [run(known[first : first + batch]) for first in range(0, len(known), batch)]
+        with torch.autocast(device.type, torch.bfloat16, enabled=is_rough and self.diffusion.suits_bfloat16(device)):
+            parts = [run(known[first : first + batch]) for first in range(0, len(known), batch)]
         numbers, codes = (torch.cat(tensors).numpy() for tensors in zip(*parts, strict=True))
         return numbers, codes
 

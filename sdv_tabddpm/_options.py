@@ -53,7 +53,9 @@ def choose_settings(options: Mapping[str, Any], rows: int, layout: Layout, *, on
         "learning_rate": float,
         "batch_size": int,
     }
-    settings = replace(settings, **{name: cast(options[name]) for name, cast in casts.items() if options[name] is not None})
+    settings = replace(
+        settings, **{name: cast(options[name]) for name, cast in casts.items() if options[name] is not None}
+    )
     steps = options["train_steps"]
     if options["epochs"] is not None:
         steps = options["epochs"] * math.ceil(rows / settings.batch_size)

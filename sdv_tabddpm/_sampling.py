@@ -19,6 +19,10 @@ BATCH_ROWS = 50_000  # bounds the working memory when the caller gives no batch 
 
 
 class SamplingSynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
+    _chained_constraints: list[Any]
+    _reject_sampling_constraints: list[Any]
+    _data_processor: Any
+
     def _draw(self, known: Known, rows: Positions | None = None, attempt: int = 0) -> dict[str, Floats]:
         if self._model is None:
             return {}
@@ -40,11 +44,18 @@ class SamplingSynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
         names = [route.columns[0] for route in pipeline.generator_routes]
         fresh = [name for name in names if name not in given]
         if pipeline.needs_generated:
-            pipeline.generated = pipeline.generate(request.rows, fresh).assign(**{name: given[name] for name in names if name in given})
+            pipeline.generated = pipeline.generate(request.rows, fresh).assign(
+                **{name: given[name] for name in names if name in given}
+            )
         return pipeline.complete(request, self._draw, attempts)
 
     def _sample_frame(
-        self, known: pd.DataFrame, attempts: int, batch_size: int | None, progress_bar: Any, output_file_path: str | None
+        self,
+        known: pd.DataFrame,
+        attempts: int,
+        batch_size: int | None,
+        progress_bar: Any,
+        output_file_path: str | None,
     ) -> pd.DataFrame:
         """Rows indexed by their position in `known`. As in SDV, ones that keep failing are left out."""
         pipeline, parts = SdvPipeline(self), []
@@ -65,7 +76,11 @@ class SamplingSynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
         return pipeline.join([part for part in parts if len(part)] or parts[:1]) if parts else pipeline.empty()
 
     def _sample_with_progress_bar(self, num_rows: Any, *arguments: Any, **options: Any) -> Any:
-        return SdvPipeline(self).empty() if num_rows == 0 else super()._sample_with_progress_bar(num_rows, *arguments, **options)
+        return (
+            SdvPipeline(self).empty()
+            if num_rows == 0
+            else super()._sample_with_progress_bar(num_rows, *arguments, **options)
+        )
 
     def _sample_in_batches(
         self,
@@ -80,7 +95,7 @@ class SamplingSynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
         rows = self._sample_frame(nothing_known, max_tries_per_batch, step, progress_bar, output_file_path)
         if len(rows) < num_rows:
             warnings.warn(
-                f"Only {len(rows):,} of {num_rows:,} rows met the constraints. Raise `max_tries_per_batch`, or fit longer.",
+                f"Only {len(rows):,} of {num_rows:,} rows met the constraints. Raise `max_tries_per_batch`.",
                 stacklevel=2,
             )
         return rows.reset_index(drop=True)

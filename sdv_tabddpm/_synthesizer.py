@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 import time
 import warnings
@@ -21,6 +22,7 @@ from tabddpm_onnx._decoders import DECODERS
 from tabddpm_onnx._sampler import check_count
 from tabddpm_onnx._table import build
 
+from . import _calibration
 from ._checkpoint import Checkpoint
 from ._fitting import train
 from ._model import FittedModel, build_diffusion, choose_device
@@ -125,8 +127,11 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         self._update_default_transformers()
         self._fitted = False  # SDV has just dropped the fitted transformers
 
+    @functools.wraps(SamplingSynthesizer.update_transformers)
     def update_transformers(self, column_name_to_transformer: dict[Any, Any], *arguments: Any, **options: Any) -> None:
-        named = {key if isinstance(key, tuple) else str(key): value for key, value in column_name_to_transformer.items()}
+        named = {
+            key if isinstance(key, tuple) else str(key): value for key, value in column_name_to_transformer.items()
+        }
         super().update_transformers(named, *arguments, **options)
         self._chosen_transformers |= copy.deepcopy(named)
 
@@ -199,12 +204,17 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         """A fitted RDT transformer carries parts of one fit into the next, so each fit gets new ones."""
         processor = self._data_processor
         is_assigned = bool(processor._hyper_transformer.field_transformers)
-        if is_assigned and not processor.fitted and not any(
-            each and each.columns for each in processor._hyper_transformer.field_transformers.values()
+        if (
+            is_assigned
+            and not processor.fitted
+            and not any(each and each.columns for each in processor._hyper_transformer.field_transformers.values())
         ):
             return
         self._data_processor = DataProcessor(
-            self.metadata._convert_to_single_table(), self.enforce_rounding, self.enforce_min_max_values, locales=self.locales
+            self.metadata._convert_to_single_table(),
+            self.enforce_rounding,
+            self.enforce_min_max_values,
+            locales=self.locales,
         )
         self._update_default_transformers()
         self._data_processor.prepare_for_fitting(constrained)
@@ -212,7 +222,9 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
             if set(key if isinstance(key, tuple) else [key]) <= set(constrained):
                 self._data_processor.update_transformers({key: transformer})
             else:
-                warnings.warn(f"The transformer for {key!r} is not used: a constraint rewrites that column.", stacklevel=2)
+                warnings.warn(
+                    f"The transformer for {key!r} is not used: a constraint rewrites that column.", stacklevel=2
+                )
 
     def fit(self, data: Any) -> None:
         """Learn the table. Ctrl-C leaves the synthesizer usable, and says whether there is a checkpoint."""
@@ -264,16 +276,19 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         seconds = None
         if self.max_fit_seconds is not None:
             seconds = max(self.max_fit_seconds - (time.perf_counter() - started), self.max_fit_seconds / 2)
+            seconds /= 1 if is_paper else 1 + _calibration.COST
         trainer = Trainer(build_diffusion(settings, layout, label, seed), rows, seed, device, seconds)
         if stored:
             trainer.resume(stored["trainer"])
         self._in_hand["interruption"] = train(trainer, checkpoint, verbose=self.verbose)
         self._model = FittedModel(trainer.model, layout, self.random_state)
         self._reports = [asdict(report) for report in trainer.reports]
-        self._table["fit"] = {"rows": len(rows), "steps": trainer.position.step, "seconds": trainer.position.seconds}
+        self._table["trained_rows"] = trained_rows = trainer.position.step * min(settings.batch_size, len(rows))
+        if not is_paper and not self._in_hand["interruption"]:
+            self._model.layout = _calibration.calibrated(self._model, trained_rows, device, seed)
 
+    @functools.wraps(SamplingSynthesizer.sample)
     def sample(self, num_rows: int, *arguments: Any, **options: Any) -> Any:
-        """Draw rows. The arguments and the result are those of the installed SDV."""
         if num_rows is not None:
             check_count("num_rows", num_rows)
         return super().sample(num_rows, *arguments, **options)

@@ -52,14 +52,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     model_help = "a file written by `export_onnx` or `sdv-tabddpm export`"
 
-    command = _commands.add_command(commands, sample, "tabddpm-onnx sample model.onnx --rows 1000000 -o rows.parquet --seed 0")
+    command = _commands.add_command(
+        commands, sample, "tabddpm-onnx sample model.onnx --rows 1000000 -o rows.parquet --seed 0"
+    )
     command.add_argument("model", help=model_help)
     command.add_argument("-n", "--rows", type=_commands.count, required=True, help="how many rows")
     _commands.add_output_arguments(command)
     command.add_argument("--seed", type=_commands.count, help="the same seed gives the same rows; random by default")
     command.add_argument("--start", type=_commands.count, default=0, help="the first of the seed's rows to draw")
     command.add_argument(
-        "--condition", action="append", default=[], metavar="COLUMN=VALUE", help="fix a column; no value asks for a null"
+        "--condition",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="fix a column; no value asks for a null",
     )
     command.add_argument("--threads", type=_commands.count, help="all cores by default; it does not change the rows")
     command.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs tabddpm-onnx[gpu]")

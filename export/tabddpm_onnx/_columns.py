@@ -80,7 +80,9 @@ class Column:
                 return _plain_numbers(values)
         except (ValueError, TypeError, OverflowError) as error:
             cause = str(error).split(". You might want")[0].splitlines()[0]
-            raise ValueError(f"Column {self.label!r} holds a value that is not a usable {self.kind}: {cause}") from error
+            raise ValueError(
+                f"Column {self.label!r} holds a value that is not a usable {self.kind}: {cause}"
+            ) from error
         if self.kind == "label" and not isinstance(values.dtype, np.dtype):
             return values.astype(object).where(values.notna(), np.nan)
         return values
@@ -104,7 +106,7 @@ class Column:
         return values.astype(dtype)
 
     def _whole(self, values: pd.Series, dtype: Any) -> pd.Series:
-        storage = np.dtype(getattr(dtype, "numpy_dtype", dtype))
+        storage = _storage(dtype)
         limits = np.iinfo(storage)
         # Above 2**53 a float bound may round to just outside the dtype, or the real range.
         whole = values.fillna(0).round().clip(limits.min, np.nextafter(float(limits.max) + 1, 0)).astype(storage)
@@ -146,7 +148,7 @@ class Column:
             fraction = present[present % 1 != 0].iloc[0]
             raise ValueError(f"Column {self.label!r} holds whole numbers, so it cannot be {fraction}.")
         if self.bounds and enforce_bounds:
-            low, high = map(pd.Timestamp, self.bounds) if self.date_form else self.bounds
+            low, high = pd.to_datetime(self.bounds).tolist() if self.date_form else self.bounds
             outside = present[~present.between(low, high)]
             if len(outside):
                 raise ValueError(
@@ -154,12 +156,16 @@ class Column:
                 )
 
 
+def _storage(dtype: Any) -> np.dtype[Any]:
+    return np.dtype(getattr(dtype, "numpy_dtype", dtype))
+
+
 def _plain_numbers(values: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(values)
     if numbers.dtype.kind in "iub" and not numbers.isna().any():
         return numbers.astype("uint64" if len(numbers) and numbers.max() >= 2**63 else "int64")
     wide = numbers.astype("float64")
-    narrow = np.dtype(getattr(numbers.dtype, "numpy_dtype", numbers.dtype))
+    narrow = _storage(numbers.dtype)
     if narrow.kind == "f" and narrow.itemsize < 8:
         # Widening 0.1 gives 0.10000000149, which would hide the column's decimals.
         for digits in range(8):

@@ -38,7 +38,9 @@ def add_command(commands: Any, run: Callable[[argparse.Namespace], None], exampl
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, help="a .csv, .tsv or .parquet file, or - for standard output")
     parser.add_argument("--format", choices=("csv", "tsv", "parquet"), help="if the output's name does not say")
-    parser.add_argument("--raw", action="store_true", help="leave CSV cells that look like spreadsheet formulas as they are")
+    parser.add_argument(
+        "--raw", action="store_true", help="leave CSV cells that look like spreadsheet formulas as they are"
+    )
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
@@ -68,7 +70,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: print(f"warning: {_one_line(message)}", file=sys.stderr)  # type: ignore[assignment, arg-type, misc]
+            warnings.showwarning = lambda message, *_: print(f"warning: {_one_line(message)}", file=sys.stderr)
             arguments.run(arguments)
     except KeyboardInterrupt as interruption:
         print(f"{parser.prog}: {str(interruption) or 'interrupted'}", file=sys.stderr)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._constraints import Cells, Constraint
 from ._columns import Column, dtype_from
+from ._constraints import Cells, Constraint
 from ._layout import Flags, Floats, Known, Layout, Positions
 
 ATTEMPTS = 100
@@ -42,9 +42,8 @@ class Completion:
 
     def whole(self, rows: int) -> pd.DataFrame:
         if len(self.rows) < rows:
-            raise ValueError(
-                f"{rows - len(self.rows):,} rows still failed {self.obstacle or 'a constraint'} after {ATTEMPTS} attempts."
-            )
+            obstacle = self.obstacle or "a constraint"
+            raise ValueError(f"{rows - len(self.rows):,} rows still failed {obstacle} after {ATTEMPTS} attempts.")
         return self.rows
 
 
@@ -127,7 +126,7 @@ class Pipeline:
             request.cells[name] = values.dropna()
             if values.notna().all() or column.kind == "generated":
                 continue
-            if column.bounds is None and column.labels in (None, [None]) :
+            if column.bounds is None and column.labels in (None, [None]):
                 warnings.warn(f"Column {column.label!r} stays null: it had no value in the real data.", stacklevel=3)
             else:
                 request.not_null[name] = np.flatnonzero(values.isna())
@@ -177,6 +176,8 @@ class Pipeline:
         _overwrite(frame, derived | {name: values for name, values in told.items() if name not in self.rewritten})
         for constraint in reversed(self.constraints):
             constraint.reconcile(frame, told | derived)
+            for name, needed in request.not_null.items():
+                constraint.forbid_null(frame, name, np.isin(rows, needed))
         frame = self.rebuild(frame)
         frame = pd.DataFrame(
             {name: column.snap(frame[name]) for name, column in self.columns.items() if name in frame}, frame.index
@@ -197,7 +198,9 @@ class Pipeline:
 
     def empty(self) -> pd.DataFrame:
         """No rows, but every column and dtype."""
-        return pd.DataFrame({column.label: pd.Series(dtype=dtype_from(column.dtype)) for column in self.columns.values()})
+        return pd.DataFrame(
+            {column.label: pd.Series(dtype=dtype_from(column.dtype)) for column in self.columns.values()}
+        )
 
     def join(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
         """Restored parts as one frame."""
@@ -205,7 +208,9 @@ class Pipeline:
         generated = [each.label for each in self.columns.values() if each.has_open_categories]
         return frame.astype(dict.fromkeys(generated, "category")) if generated else frame
 
-    def fill_in(self, frame: pd.DataFrame, plain: pd.DataFrame, generate: Callable[[str, int], pd.Series]) -> pd.DataFrame:
+    def fill_in(
+        self, frame: pd.DataFrame, plain: pd.DataFrame, generate: Callable[[str, int], pd.Series]
+    ) -> pd.DataFrame:
         """`frame` with its nulls taken from finished rows; every other cell is left as it is."""
         result = frame.copy()
         for position, (label, values) in enumerate(frame.items()):
@@ -261,7 +266,9 @@ def _filled(values: pd.Series, is_null: Flags, fresh: pd.Series) -> Any:
     if is_null.all():
         return fresh.array
     if isinstance(values.dtype, pd.CategoricalDtype):
-        values = values.cat.add_categories(pd.Index(fresh.dropna().astype(object).unique()).difference(values.cat.categories))
+        values = values.cat.add_categories(
+            pd.Index(fresh.dropna().astype(object).unique()).difference(values.cat.categories)
+        )
     merged = values.to_numpy(dtype=object, copy=True)
     merged[is_null] = fresh.to_numpy(dtype=object)
     try:

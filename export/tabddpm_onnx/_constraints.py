@@ -36,6 +36,9 @@ class Constraint:
     def reconcile(self, rows: pd.DataFrame, cells: Cells) -> None:
         """Adjust drawn rows, before `reverse`, so that they lead to the known values."""
 
+    def forbid_null(self, rows: pd.DataFrame, name: str, where: Flags) -> None:
+        """Adjust drawn rows, before `reverse`, so that column `name` gets a value."""
+
     def carried(self) -> list[str]:
         """Columns that `derive` can pass on without knowing the others."""
         return []
@@ -100,7 +103,9 @@ class Ordered(Constraint):
         if not any(name in cells for name in self.columns[1:]):
             return
         absent = np.full(len(rows), np.nan)
-        known = np.column_stack([self._numbers(cells[name].reindex(rows.index)) if name in cells else absent for name in self.columns])
+        known = np.column_stack(
+            [self._numbers(cells[name].reindex(rows.index)) if name in cells else absent for name in self.columns]
+        )
         # The model places a short gap far better than it places both of its ends.
         gaps = self._gaps(rows)
         span, total = known[:, -1] - known[:, 0], gaps.sum(axis=1)
@@ -112,6 +117,17 @@ class Ordered(Constraint):
             base = np.where(np.isnan(implied), base, implied)
         rows[self.base] = self._values(base)
         rows[self.gaps] = np.log(gaps + 1)
+
+    def forbid_null(self, rows: pd.DataFrame, name: str, where: Flags) -> None:
+        if name in self.columns:
+            nulls = itertools.product((False, True), repeat=len(self.columns))
+            without = {
+                self._pattern(is_null): self._pattern(
+                    tuple(flag and each != name for flag, each in zip(is_null, self.columns, strict=True))
+                )
+                for is_null in nulls
+            }
+            rows.loc[where, self.null_pattern] = rows[self.null_pattern][where].map(without).fillna("None")
 
     def carried(self) -> list[str]:
         return self.columns[:1]
@@ -158,7 +174,7 @@ class Increments(Constraint):
         return np.asarray(rows[self.columns[0]].fillna(0) % self.increment == 0)
 
     def derive(self, cells: Cells) -> Cells:
-        return {self.count: cells[name] / self.increment for name in self.columns if name in cells}
+        return {self.count: cells[self.columns[0]] / self.increment} if self.columns[0] in cells else {}
 
     def carried(self) -> list[str]:
         return self.columns

@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from ._sampler import Sampler
 
 
-def _partition(sampler: Sampler, rows: tuple[int, int], seed: int, conditions: Mapping[Hashable, Any] | None) -> pd.DataFrame:
-    return sampler.sample(rows[1] - rows[0], seed=seed, start=rows[0], conditions=conditions).set_axis(pd.RangeIndex(*rows))
+def _partition(
+    sampler: Sampler, rows: tuple[int, int], seed: int, conditions: Mapping[Hashable, Any] | None
+) -> pd.DataFrame:
+    return sampler.sample(rows[1] - rows[0], seed=seed, start=rows[0], conditions=conditions).set_axis(
+        pd.RangeIndex(*rows)
+    )
 
 
 def lazy_frame(
@@ -30,11 +34,11 @@ def lazy_frame(
     edges = [*range(0, max(num_rows, 1), partition_rows), num_rows]
     shared = delayed(sampler, name=f"sampler-{uuid.uuid4().hex}", traverse=False)  # sent to each worker once
     parts = [delayed(_partition)(shared, rows, seed, conditions) for rows in itertools.pairwise(edges)]
-    meta = dataframe.utils.clear_known_categories(  # type: ignore[no-untyped-call]
+    meta = dataframe.utils.clear_known_categories(
         _partition(sampler, (0, 1), seed, conditions).iloc[:0],
         [column.label for column in sampler._table.columns.values() if column.has_open_categories],
         index=False,
     )
     # Dask would otherwise turn every object column into text, booleans with nulls included.
     with dask.config.set({"dataframe.convert-string": False}):
-        return dataframe.from_delayed(parts, meta, divisions=[*edges[:-1], max(num_rows - 1, 0)], verify_meta=False)
+        return dataframe.from_delayed(parts, meta, divisions=(*edges[:-1], max(num_rows - 1, 0)), verify_meta=False)

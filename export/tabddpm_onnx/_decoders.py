@@ -26,7 +26,7 @@ class Decoder(Protocol):
 def limit(values: Any, bounds: list[float] | None, digits: int | None) -> Any:
     """Clip, then round."""
     if bounds is not None:
-        values = np.clip(values, *bounds)
+        values = np.clip(values, bounds[0], bounds[1])
     return values if digits is None else np.round(values, digits)
 
 

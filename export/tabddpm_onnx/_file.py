@@ -49,7 +49,7 @@ def _tag(value: Any) -> Any:
     return value
 
 
-_READERS = {tag: from_text for tag, _, _, from_text in _TAGGED} | {
+_READERS: dict[str, Any] = {tag: from_text for tag, _, _, from_text in _TAGGED} | {
     "$tuple": tuple,
     "$float": float,
     "$interval": lambda parts: pd.Interval(*parts),

@@ -44,7 +44,7 @@ class Generator:
     null_share: float
 
     def generate(self, rows: Words, seed: np.random.SeedSequence) -> NDArray[Any]:
-        keys = seed.generate_state(5, np.uint64)
+        keys = seed.generate_state(5, np.uint64).astype(np.uint64)
         values = self._values(rows, keys[1:])
         is_null = _scramble(rows, keys[0]) / 2.0**64 < self.null_share
         return np.where(is_null, np.nan, values.astype(object)) if is_null.any() else values

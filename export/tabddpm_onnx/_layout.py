@@ -33,6 +33,7 @@ class Field:
     quantiles: list[float]
     null_column: str | None = None  # a 0/1 column in which the transformer expects its nulls
     one_hot_columns: list[str] | None = None  # the 0/1 columns whose position `column` holds
+    drawn_scores: list[float] | None = None  # where `scores` lie among the numbers that the model draws
 
     @property
     def states(self) -> int:
@@ -41,6 +42,10 @@ class Field:
     @cached_property
     def _curve(self) -> tuple[Floats, Floats]:
         return np.array(self.scores, dtype=float), np.array(self.quantiles, dtype=float)
+
+    @cached_property
+    def _drawn_scores(self) -> Floats:
+        return np.array(self.drawn_scores or self.scores, dtype=float)
 
     @cached_property
     def _state_values(self) -> Floats:
@@ -68,15 +73,14 @@ class Field:
         between = np.interp(inside, quantiles, scores)
         is_knot, is_off = first <= last, self.codes_of(values) != self.states - 1
         low, high = (
-            np.where(is_off, np.nan, np.where(is_knot, scores.take(end, mode="clip"), between))
-            for end in (first, last)
+            np.where(is_off, np.nan, np.where(is_knot, scores.take(end, mode="clip"), between)) for end in (first, last)
         )
         return low, high
 
     def decode(self, numbers: NDArray[np.float32], codes: NDArray[np.int64]) -> dict[str, Floats]:
         values = self._state_values[codes]
         if self.scores:
-            values = np.where(codes == self.states - 1, np.interp(numbers, *self._curve), values)
+            values = np.where(codes == self.states - 1, np.interp(numbers, self._drawn_scores, self._curve[1]), values)
         if self.one_hot_columns:
             return {name: (values == index).astype(float) for index, name in enumerate(self.one_hot_columns)}
         if self.null_column:

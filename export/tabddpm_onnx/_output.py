@@ -56,7 +56,9 @@ def _write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO, separator: str, r
             escaped += count
         frame.to_csv(file, sep=separator, header=index == 0, index=False, lineterminator="\n")
     if escaped:
-        notice = "Cells that a spreadsheet would run as formulas got a leading apostrophe. --raw writes them as they are."
+        notice = (
+            "Cells that a spreadsheet would run as formulas got a leading apostrophe. --raw writes them as they are."
+        )
         tqdm.write(notice, file=sys.stderr)
 
 

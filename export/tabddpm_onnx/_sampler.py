@@ -62,6 +62,7 @@ class Sampler:
             self._description = from_json(properties[DESCRIPTION_KEY])
             self._chain = Chain(session, self._description["chain"], source["device"])
             self._table = ExportedTable(self._description["table"])
+            self._about = dict(self._description["about"])
         except DeviceError:
             raise
         except ImportError as error:
@@ -79,7 +80,7 @@ class Sampler:
         table = self._table
         return {
             "format_version": self._version,
-            **self._description["about"],
+            **self._about,
             "steps": self._chain.steps,
             "columns": {column.label: column.dtype["name"] for column in table.columns.values()},
             "constraints": [constraint.name for constraint in table.constraints + table.checks],

@@ -15,7 +15,9 @@ def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--metadata", metavar="FILE", help="SDV's metadata as JSON; detected and printed by default")
     group.add_argument("--save-metadata", metavar="FILE", help="write the metadata here, for editing")
     group.add_argument("--encoding", default="utf-8", help="of a CSV file (default: %(default)s)")
-    group.add_argument("--decimal", choices=(".", ","), default=".", metavar="MARK", help="a CSV file's decimal mark: . or ,")
+    group.add_argument(
+        "--decimal", choices=(".", ","), default=".", metavar="MARK", help="a CSV file's decimal mark: . or ,"
+    )
 
 
 def _add_fitting_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +27,12 @@ def _add_fitting_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--seed", type=count, help="makes the fit and its rows repeatable")
     group.add_argument("--epochs", type=count, help="passes over the table; chosen from it by default")
     group.add_argument("--max-fit-seconds", type=float, metavar="SECONDS", help="train for this long")
-    group.add_argument("--min-count", type=count, metavar="N", help="hide categories with under N rows, and extreme numbers")
-    group.add_argument("--checkpoint", dest="checkpoint_path", metavar="FILE", help="keep progress here, and resume from it")
+    group.add_argument(
+        "--min-count", type=count, metavar="N", help="hide categories with under N rows, and extreme numbers"
+    )
+    group.add_argument(
+        "--checkpoint", dest="checkpoint_path", metavar="FILE", help="keep progress here, and resume from it"
+    )
     group.add_argument("--recipe", choices=("default", "paper"), help="paper is TabDDPM as published")
     group.add_argument("--target-column", metavar="COLUMN", help="the paper recipe's label")
     group.add_argument("--batch-size", type=count, metavar="N", help="rows in a training step")
@@ -45,7 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     model_help = "a file written by `sdv-tabddpm fit` or by `save`"
 
-    command = add_command(commands, synthesis.synthesize, "sdv-tabddpm synthesize real.csv -o synthetic.csv --rows 10000")
+    command = add_command(
+        commands, synthesis.synthesize, "sdv-tabddpm synthesize real.csv -o synthetic.csv --rows 10000"
+    )
     _add_fitting_arguments(command)
     command.add_argument("-n", "--rows", type=count, help="how many rows; as many as the input by default")
     add_output_arguments(command)

@@ -59,12 +59,19 @@ def detect_metadata(frame: pd.DataFrame) -> Metadata:
 
 def _print_columns(metadata: Metadata) -> None:
     table = next(iter(metadata.tables.values()))
-    print("Detected columns. To change them, pass --save-metadata FILE, edit it, and pass --metadata FILE.", file=sys.stderr)
+    print(
+        "Detected columns. To change them, pass --save-metadata FILE, edit it, and pass --metadata FILE.",
+        file=sys.stderr,
+    )
     width = max(map(len, table.columns))
     for name, entry in table.columns.items():
         is_key = name == table.primary_key
         is_fake = is_key or entry["sdtype"] == "unknown" or entry.get("pii")
-        notes = [entry.get("datetime_format"), "primary key" if is_key else None, "made up, not learned" if is_fake else None]
+        notes = [
+            entry.get("datetime_format"),
+            "primary key" if is_key else None,
+            "made up, not learned" if is_fake else None,
+        ]
         print(f"  {name:<{width}}  {', '.join([entry['sdtype'], *filter(None, notes)])}", file=sys.stderr)
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import csv
+import io
+import re
 import sys
 import tempfile
 from collections.abc import Collection
@@ -10,16 +13,13 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
+TITLE_LINES = 10
 NULL_WORDS = ["na", "n/a", "#n/a", "nan", "null", "none"]  # only among numbers: "NA" may be Namibia
 NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[iI]nf"
 GROUPED_NUMBER = "[-+]?[0-9]{1,3}(?:[,. '\xa0][0-9]{3})+(?:[.,][0-9]+)?"
 
-# Types are left to `_typed`: DuckDB would turn Yes into True, and write dates back in another form.
-_OPTIONS = """header = false, all_varchar = true, sample_size = -1, quote = '"', escape = '"', comment = ''"""
-# With no null word, a null can only be padding, which tells a short row from empty cells.
-_READ = f"""FROM read_csv($file, {_OPTIONS}, delim = $separator, skip = 0, null_padding = true, parallel = false,
-    nullstr = '\x01', max_line_size = 100000000)"""
-_SNIFF = f"SELECT Delimiter FROM sniff_csv($file, {_OPTIONS}, ignore_errors = true, decimal_separator = $decimal)"
+_SNIFF = """SELECT Delimiter, len(Columns) FROM sniff_csv($file, header = true, all_varchar = true, sample_size = -1,
+    quote = '"', escape = '"', comment = '', max_line_size = 100000000{})"""
 
 
 def read_table(
@@ -35,26 +35,42 @@ def read_table(
         raise ValueError(
             f"{path} is not {encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
         ) from error
-    except duckdb.Error as error:
-        raise ValueError(f"Cannot read {path} as CSV: look for a quote that is never closed.") from error
+    except (duckdb.Error, csv.Error) as error:
+        raise ValueError(f"Cannot read {path} as CSV: look for a stray quote, or one that is never closed.") from error
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from error
 
 
-def _read_lines(text: str, decimal: str) -> pd.DataFrame:
-    """Every line that is not empty, title and header included, as stripped text."""
-    if "\0" in text:
-        raise UnicodeError
-    if not text.strip("\ufeff \n"):
-        raise ValueError("it is empty.")
+def _separator(text: str, decimal: str) -> str:
+    if decimal == ",":
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)  # or these would count as separators
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         # A copy, because DuckDB reads few encodings, and takes a name with * or [ as a pattern.
         file = Path(folder, "table.csv")
-        file.write_text(text.removeprefix("\ufeff"), "utf-8", newline="\n")
-        [(separator,)] = database.execute(_SNIFF, {"file": str(file), "decimal": decimal}).fetchall()
-        lines = database.execute(_READ, {"file": str(file), "separator": separator}).to_arrow_table()
-    cells = lines.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")).apply(lambda column: column.str.strip())
-    return pd.DataFrame(cells[cells.fillna("").ne("").any(axis=1)])
+        file.write_text(text, "utf-8", newline="\n")
+        options = {"file": str(file)}
+        [(separator, columns)] = database.sql(_SNIFF.format(""), params=options).fetchall()
+        if columns == 1:
+            # One odd row makes DuckDB see a single column. Ask again below any title, so that the row can be named.
+            lenient = f", ignore_errors = true, skip = {min(TITLE_LINES, text.strip().count(chr(10)) // 2)}"
+            [(separator, _)] = database.sql(_SNIFF.format(lenient), params=options).fetchall()
+    return "\t" if decimal == "," and separator not in text else str(separator)
+
+
+def _read_lines(text: str, decimal: str) -> pd.DataFrame:
+    """Every line that is not empty, title and header included, as stripped text; null past a line's end.
+
+    DuckDB's own reader would skip titles unseen, and turn Yes into True.
+    """
+    text = text.removeprefix("\ufeff")
+    if "\0" in text:
+        raise UnicodeError
+    if not text.strip():
+        raise ValueError("it is empty.")
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    reader = csv.reader(io.StringIO(text), delimiter=_separator(text, decimal), strict=True)
+    lines = ([cell.strip() for cell in line] for line in reader)
+    return pd.DataFrame([line for line in lines if any(line)], dtype=pd.StringDtype("pyarrow"))
 
 
 def _shown(line: pd.Series) -> str:
@@ -72,6 +88,8 @@ def _below_header(lines: pd.DataFrame, path: str) -> pd.DataFrame:
     first = int(is_header.to_numpy().argmax())
     titles, header, rows = lines.iloc[:first], lines.iloc[first], lines.iloc[first + 1 :]
 
+    if used == 1 and (lines.iloc[:, 0].str.count("[;\t|]").mean() > 0.9 or lines.iloc[:, 0].str.contains(",").all()):
+        raise ValueError("its rows cannot be split into columns. Look for a stray quote.")
     if first and ";" in titles.iloc[-1, 0] and header.str.contains(";").any():  # type: ignore[operator]
         raise ValueError("it has both commas and semicolons. If the commas are decimal marks, pass --decimal ,")
     if first and (filled.iloc[first - 1] == max(2, used - 1) or header.dropna().str.fullmatch(NUMBER).all()):
@@ -84,7 +102,7 @@ def _below_header(lines: pd.DataFrame, path: str) -> pd.DataFrame:
         position = first + 1 + int(is_ragged.iloc[first + 1 :].to_numpy().argmax())
         raise ValueError(f"the row {_shown(lines.iloc[position])} has {lengths.iloc[position]} cells, not {width}.")
 
-    kept = [label for label in lines if is_filled[label].iloc[first:].any()]
+    kept = lines.columns[is_filled.iloc[first:].any()]
     names = header[kept].fillna("")
     if names.str.fullmatch(NUMBER).all() and names.str.contains(".", regex=False).any():
         raise ValueError(f"it has no header: its first line is {_shown(header)}.")

@@ -69,14 +69,18 @@ def _write(synthesizer: Any, rows: int, format: str, arguments: argparse.Namespa
 def synthesize(arguments: argparse.Namespace) -> None:
     """Learn a table and write synthetic rows, in one go."""
     format = format_of(arguments.output, arguments.format)
-    check_outputs([arguments.output, arguments.save_metadata, arguments.checkpoint_path], [arguments.input, arguments.metadata])
+    check_outputs(
+        [arguments.output, arguments.save_metadata, arguments.checkpoint_path], [arguments.input, arguments.metadata]
+    )
     synthesizer, real_rows = _fitted(arguments, None)
     _write(synthesizer, real_rows if arguments.rows is None else arguments.rows, format, arguments)
 
 
 def fit(arguments: argparse.Namespace) -> None:
     """Learn a table and save the synthesizer, for `sample`, `export` or SDV's load_synthesizer."""
-    check_outputs([arguments.output, arguments.save_metadata, arguments.checkpoint_path], [arguments.input, arguments.metadata])
+    check_outputs(
+        [arguments.output, arguments.save_metadata, arguments.checkpoint_path], [arguments.input, arguments.metadata]
+    )
     _fitted(arguments, arguments.output)
 
 

@@ -9,9 +9,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-FREQ = (8, 32.0, 0.25)
-GLU = False
-
 
 @dataclass(frozen=True)
 class DenoiserShape:
@@ -42,11 +39,12 @@ class CodeEmbedding(nn.Module):
         self.register_buffer("offsets", sizes.cumsum(0) - sizes, persistent=False)
         self.table = nn.Parameter(torch.empty(int(sizes.sum()), width).uniform_(-bound, bound))
 
-    def forward(self, codes: Tensor) -> Tensor:
+    def forward(self, codes: Tensor, table: Tensor | None = None) -> Tensor:
+        table = self.table if table is None else table
         if torch.compiler.is_exporting():
             # The fused form becomes a loop over rows in ONNX.
-            return nn.functional.embedding(codes + self.offsets, self.table).sum(1)
-        return nn.functional.embedding_bag(codes + self.offsets, self.table, mode="sum")
+            return nn.functional.embedding(codes + self.offsets, table).sum(1)
+        return nn.functional.embedding_bag(codes + self.offsets, table, mode="sum")
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:
@@ -62,7 +60,7 @@ class PaperMLP(nn.Module):
     LOG_ZERO = math.log(1e-30)  # the paper feeds in the logarithm of one-hot rows, clamped to this
 
     frequencies: Tensor
-    is_feature: Tensor
+    is_input: Tensor
 
     def __init__(self, shape: DenoiserShape) -> None:
         super().__init__()
@@ -71,8 +69,11 @@ class PaperMLP(nn.Module):
         width = max(self.EMBEDDING, shape.numbers + len(shape.level_counts))
         half = self.EMBEDDING // 2
         self.register_buffer("frequencies", 10_000 ** (-torch.arange(half) / half), persistent=False)
-        is_feature = torch.tensor([column != shape.label for column in range(len(shape.level_counts))])
-        self.register_buffer("is_feature", is_feature, persistent=False)
+        # The embedding also has rows for the label and for "masked", which the paper's input lacks.
+        levels = [
+            torch.arange(count + 1) < count * (column != shape.label) for column, count in enumerate(shape.level_counts)
+        ]
+        self.register_buffer("is_input", torch.cat(levels).unsqueeze(1), persistent=False)
         self.project = nn.Linear(shape.numbers, width)
         self.embed = CodeEmbedding(shape.level_counts, width, (shape.numbers + sum(shape.level_counts)) ** -0.5)
         self.embed_time = nn.Sequential(nn.Linear(self.EMBEDDING, width), nn.SiLU(), nn.Linear(width, width))
@@ -85,7 +86,8 @@ class PaperMLP(nn.Module):
 
     def forward(self, numbers: Tensor, noise_level: Tensor, codes: Tensor, time: Tensor) -> Tensor:
         phase = (time * self.timesteps - 1) * self.frequencies
-        log_one_hot = self.LOG_ZERO * (self.embed.table.sum(0) - self.embed(codes * self.is_feature))
+        weights = self.embed.table * self.is_input
+        log_one_hot = self.LOG_ZERO * (weights.sum(0) - self.embed(codes, weights))
         state = self.project(numbers) + log_one_hot + self.embed_time(torch.cat([phase.cos(), phase.sin()], 1))
         if self.label is not None:
             state = state + nn.functional.silu(self.embed_label(codes[:, self.label]))
@@ -98,22 +100,19 @@ class ResidualBlock(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.expand = nn.Linear(width, inner)
-        if GLU:
-            self.gate = nn.Linear(width, inner)
+        self.gate = nn.Linear(width, inner)
         self.contract = _zeroed(nn.Linear(inner, width))
 
     def forward(self, state: Tensor) -> Tensor:
         normed = self.norm(state)
-        inner = nn.functional.silu(self.expand(normed))
-        if GLU:
-            inner = inner * self.gate(normed)
-        update: Tensor = self.contract(inner)
+        update: Tensor = self.contract(nn.functional.silu(self.gate(normed)) * self.expand(normed))
         return state + update
 
 
 class ResidualMLP(nn.Module):
-    """The default network: periodic features of each number, through residual blocks."""
+    """The default network: periodic features of each number, through gated residual blocks."""
 
+    WAVES, TOP_FREQUENCY = 8, 32.0
     PERIODIC_FEATURES = 1024  # over all columns, so that wide tables stay affordable
 
     frequencies: Tensor
@@ -122,8 +121,8 @@ class ResidualMLP(nn.Module):
     def __init__(self, shape: DenoiserShape) -> None:
         super().__init__()
         width = shape.layers[0]
-        count = max(1, min(FREQ[0], self.PERIODIC_FEATURES // (2 * shape.numbers)))
-        frequencies = FREQ[1] ** (torch.arange(count) / (FREQ[0] - 1))
+        count = max(1, min(self.WAVES, self.PERIODIC_FEATURES // (2 * shape.numbers)))
+        frequencies = self.TOP_FREQUENCY ** (torch.arange(count) / (self.WAVES - 1))
         self.register_buffer("frequencies", frequencies.unsqueeze(1))
         self.register_buffer("time_frequencies", torch.arange(1, 9) * math.pi / 2)
         self.project = nn.Linear(shape.numbers * (2 + 2 * count), width)
@@ -136,7 +135,7 @@ class ResidualMLP(nn.Module):
     def forward(self, numbers: Tensor, noise_level: Tensor, codes: Tensor, time: Tensor) -> Tensor:
         phase = numbers.unsqueeze(1) * self.frequencies
         # A wave shorter than the noise carries nothing but noise, so it is faded out.
-        fade = torch.exp(-FREQ[2] * (noise_level.unsqueeze(1) * self.frequencies) ** 2)
+        fade = torch.exp(-((noise_level.unsqueeze(1) * self.frequencies / 2) ** 2))
         waves = [(fade * phase.sin()).flatten(1), (fade * phase.cos()).flatten(1)]
         features = torch.cat([numbers, (noise_level == 0).to(numbers.dtype), *waves], 1)
         clock = time * self.time_frequencies

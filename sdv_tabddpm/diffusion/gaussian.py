@@ -29,9 +29,7 @@ def clean_from(noisy: Tensor, velocity: Tensor, angle: Tensor) -> Tensor:
     return angle.cos() * noisy - angle.sin() * velocity
 
 
-def ancestral_step(
-    noisy: Tensor, velocity: Tensor, angle: Tensor, next_angle: Tensor, noise: Tensor
-) -> Tensor:
+def ancestral_step(noisy: Tensor, velocity: Tensor, angle: Tensor, next_angle: Tensor, noise: Tensor) -> Tensor:
     """The mean of q(x_{t-1} | x_t, x_0), plus noise of variance beta_t at all but the last step."""
     clean = clean_from(noisy, velocity, angle).clamp(-LIMIT, LIMIT)
     root_alpha = angle.cos() / next_angle.cos()

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from . import gaussian, multinomial
 from .denoisers import DenoiserShape
 from .levels import Group, Levels
+from .precision import has_native_bfloat16
 from .rows import Rows
 from .schedule import Schedule
 from .settings import Settings
 
 DenoiserFactory = Callable[[DenoiserShape], nn.Module]
-CATW = 1.0
 
 
 class Diffusion(nn.Module):
@@ -38,14 +38,16 @@ class Diffusion(nn.Module):
         self.schedule = Schedule(settings)
         self.levels = Levels(level_counts)
         logits = sum(self.levels.sizes)
-        self.shape = DenoiserShape(
-            numbers, level_counts, numbers + logits, settings.layers, settings.timesteps, label
-        )
+        self.shape = DenoiserShape(numbers, level_counts, numbers + logits, settings.layers, settings.timesteps, label)
         self.denoiser = build_denoiser(self.shape)
         is_label = torch.tensor([column == label for column in range(len(level_counts))])
         self.register_buffer("is_label", is_label, persistent=False)
         self.register_buffer("log_frequencies", torch.zeros(logits))
         self.register_buffer("label_frequencies", torch.ones(1 if label is None else level_counts[label]))
+
+    def suits_bfloat16(self, device: torch.device) -> bool:
+        """The paper's inputs of -69 would leave bfloat16 no digits for the numbers."""
+        return self.settings.denoiser != "mlp" and has_native_bfloat16(device)
 
     def count_levels(self, codes: Tensor) -> None:
         """Start from each column's frequencies, so that even a short fit has the marginals right."""
@@ -64,8 +66,11 @@ class Diffusion(nn.Module):
         velocity, logits = output.split([self.shape.numbers, self.shape.outputs - self.shape.numbers], dim=1)
         return velocity, logits + self.log_frequencies
 
-    def loss(self, rows: Rows, generator: torch.Generator) -> Tensor:
-        """Each row's loss: the mean over its numbers plus the mean over its categories."""
+    def loss(self, rows: Rows, generator: torch.Generator, given: Tensor | None = None) -> Tensor:
+        """Each row's loss: the mean over its columns, or in the paper the sum of one mean for each kind.
+
+        `given` holds, for each row, a categorical column to leave free of noise, or -1.
+        """
 
         def uniform(*shape: int) -> Tensor:
             return torch.rand(shape, generator=generator, device=generator.device)
@@ -86,7 +91,10 @@ class Diffusion(nn.Module):
         counts = self.levels.counts
         redrawn = counts if settings.prior == "mask" else (uniform(*codes.shape) * counts).long()
         noisy_codes = multinomial.add_noise(codes, redrawn, self.schedule.keep[timestep], uniform(*codes.shape))
-        noisy_codes = torch.where((uniform(*codes.shape) < known_share) | self.is_label, codes, noisy_codes)
+        code_known = (uniform(*codes.shape) < known_share) | self.is_label
+        if given is not None:
+            code_known |= given.unsqueeze(1) == torch.arange(len(counts), device=given.device)
+        noisy_codes = torch.where(code_known, codes, noisy_codes)
 
         velocity, logits = self.predict(noisy, number_known, noisy_codes, timestep)
         target = gaussian.velocity_of(clean, noise, angle) * ~is_absent
@@ -94,10 +102,14 @@ class Diffusion(nn.Module):
             error = gaussian.noise_from(noisy, velocity, angle) - gaussian.noise_from(noisy, target, angle)
         else:
             error = velocity - target
-        number_loss = (error.square() * ~number_known).mean(1)
-        return number_loss + CATW * self._category_loss(logits, codes, noisy_codes, timestep)
+        number_losses = error.square() * ~number_known
+        category_losses = self._category_losses(logits, codes, noisy_codes, timestep)
+        if settings.regress_on == "noise":
+            features = max(1, codes.shape[1] - (self.shape.label is not None))
+            return number_losses.mean(1) + category_losses.sum(1) / features
+        return torch.cat([number_losses, category_losses], dim=1).mean(1)
 
-    def _category_loss(self, logits: Tensor, clean: Tensor, noisy: Tensor, timestep: Tensor) -> Tensor:
+    def _category_losses(self, logits: Tensor, clean: Tensor, noisy: Tensor, timestep: Tensor) -> Tensor:
         def cross_entropy(group: Group, logits: Tensor) -> Tensor:
             return -logits.log_softmax(-1).gather(-1, group.of(clean).unsqueeze(-1)).squeeze(-1)
 
@@ -107,7 +119,5 @@ class Diffusion(nn.Module):
             )
 
         if self.settings.prior == "mask":
-            losses = self.levels.map(cross_entropy, logits) * (noisy == self.levels.counts)
-        else:
-            losses = self.levels.map(bound, logits) * ~self.is_label
-        return losses.sum(1) / max(1, clean.shape[1] - (self.shape.label is not None))
+            return self.levels.map(cross_entropy, logits) * (noisy == self.levels.counts)
+        return self.levels.map(bound, logits) * ~self.is_label

@@ -42,9 +42,7 @@ def variational_bound(
     """
     truth = one_hot(clean, estimate)
     now, before = keep[timestep].view(-1, 1, 1), keep[timestep - 1].view(-1, 1, 1)
-    step = divergence(
-        posterior(truth, noisy, prior, now, before), posterior(estimate, noisy, prior, now, before)
-    )
+    step = divergence(posterior(truth, noisy, prior, now, before), posterior(estimate, noisy, prior, now, before))
     return (len(keep) - 1) * step + divergence(keep[-1] * truth + (1 - keep[-1]) * prior, prior)
 
 

@@ -44,7 +44,10 @@ class ReverseStep(nn.Module):
             ("codes", "state", codes, "int64", "zeros"),
             ("known_numbers", "known", numbers, "float32", "unknown"),
             ("known_codes", "known", codes, "int64", "unknown"),
-            ("number_noise", *(("fresh", numbers, "float32", "normal") if is_ancestral else ("fixed", numbers, "float32", "zeros"))),
+            (
+                "number_noise",
+                *(("fresh", numbers, "float32", "normal") if is_ancestral else ("fixed", numbers, "float32", "zeros")),
+            ),
             ("code_noise", "fixed" if is_masked else "fresh", codes, "float32", "uniform"),
             ("prior_noise", "fixed", codes, "float32", "stratified" if is_masked else "uniform"),
         ]

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from .settings import Settings
 
-POWER = 1.5
-REVEAL = (0.0, 1.0)
+POWER = 1.5  # above 1, more of the time is spent at low noise, where fine structure is decided
 
 
 def cosine_alpha_bar(timesteps: int) -> Tensor:
@@ -39,6 +38,6 @@ class Schedule(nn.Module):
         else:
             time = torch.linspace(0, 1, settings.timesteps + 1, dtype=torch.float64)
             angle = time**POWER * math.pi / 2
-            keep = 1 - ((time - REVEAL[0]) / (REVEAL[1] - REVEAL[0])).clamp(0, 1)
+            keep = 1 - time
         self.register_buffer("angle", angle.float())
         self.register_buffer("keep", keep.float())

@@ -65,5 +65,3 @@ DEFAULT = Settings(
     cool_down=0.6,
     held_out_share=0.1,
 )
-
-RECIPES = {"default": DEFAULT, "paper": PAPER}

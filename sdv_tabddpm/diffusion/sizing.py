@@ -7,20 +7,27 @@ from dataclasses import replace
 
 from .settings import DEFAULT, Settings
 
+SMALL_TABLE = 5_000  # rows
+USUAL_WEIGHTS = 1_200_000  # a larger network gets fewer steps, so that its fit still takes minutes
+
 
 def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, on_gpu: bool) -> Settings:
     """A ceiling on the length: training stops sooner where the held-out loss says so."""
-    columns = numbers + len(level_counts)
-    width = 256 if columns <= 128 else 512
-    batch_size = 256 if rows < 5_000 else 1024
-    steps = 2500 if rows < 5_000 else 4000
-    if on_gpu and rows >= 5_000:
-        width, batch_size, steps = 512, 2048, 3 * steps
+    width = 256 if numbers + len(level_counts) <= 128 else 512
+    weights = 9 * width**2 + width * (min(18 * numbers, 4 * numbers + 1024) + sum(level_counts))
+    if rows < SMALL_TABLE:
+        batch_size, steps = 256, 2500.0
+    else:
+        batch_size, steps = 1024, 4000 * min(2, max(1, math.sqrt(rows / 100_000)))
+    if on_gpu and rows >= SMALL_TABLE:
+        width, steps = 512, 4 * steps
+    elif not on_gpu:
+        steps *= max(0.25, min(1, USUAL_WEIGHTS / weights))
     return replace(
         DEFAULT,
         layers=(width,) * 3,
         batch_size=batch_size,
-        train_steps=min(steps, 100 + 2 * rows),
+        train_steps=min(int(steps), 100 + 2 * rows),
         held_out_share=DEFAULT.held_out_share if rows >= 50 else 0.0,
         # A step for each categorical column, so that each is drawn knowing the ones before it.
         sampling_steps=min(128, max(16, math.ceil(1.1 * len(level_counts)))),

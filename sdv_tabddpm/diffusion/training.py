@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .model import Diffusion
 from .muon import Muon
-from .precision import has_native_bfloat16
+from .rare_levels import rare_cells
 from .rows import Rows
 
 PROBE_ROWS = 4096  # held-out rows are repeated, with other noise, up to this many
@@ -56,7 +56,7 @@ class Trainer:
         self.model, self.rows, self.settings = model.to(device), rows.to(device), model.settings
         self.seed, self.device, self.max_seconds = seed, device, max_seconds
         self.generator = torch.Generator(device).manual_seed(seed)
-        self.use_bfloat16 = self.settings.optimizer == "muon" and has_native_bfloat16(device)
+        self.use_bfloat16 = model.suits_bfloat16(device)
         self.optimizers = self._optimizers()
 
         shuffled = self._shuffle(torch.arange(len(rows), device=device))
@@ -65,6 +65,7 @@ class Trainer:
         self.probe = shuffled[:held_out].repeat(min(32, PROBE_ROWS // max(1, held_out)))
         self.position = _Position(is_watching=held_out > 0)
         self.order = self.kept
+        self.rare_cells, self.rare_share = rare_cells(self.rows.codes[self.kept], self.generator)
         self.loss_sum = torch.zeros((), device=device)
         self.best_weights: dict[str, Tensor] = {}
         self.reports: list[Report] = []
@@ -111,8 +112,9 @@ class Trainer:
             position.epoch += 1
         batches = math.ceil(len(self.order) / self.settings.batch_size)
         first, last = (len(self.order) * edge // batches for edge in (position.batch, position.batch + 1))
-        loss = self._loss(self.order[first:last], self.generator).mean()
-        loss.backward()  # type: ignore[no-untyped-call]
+        index, given = self._with_rare_rows(self.order[first:last])
+        loss = self._loss(index, self.generator, given).mean()
+        loss.backward()
         rate = self.settings.learning_rate * self.rate_share
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
@@ -127,9 +129,17 @@ class Trainer:
         position.seconds += time.perf_counter() - started
         return self._report(held_out_loss) if is_check or position.batch == 0 or self.progress >= 1 else None
 
-    def _loss(self, index: Tensor, generator: torch.Generator) -> Tensor:
+    def _with_rare_rows(self, index: Tensor) -> tuple[Tensor, Tensor | None]:
+        count = math.ceil(len(index) * self.rare_share)
+        if not count or not self.settings.known_row_share:
+            return index, None
+        picks = torch.randint(len(self.rare_cells), (count,), generator=self.generator, device=self.device)
+        rows, columns = self.rare_cells[picks].T
+        return torch.cat([index, self.kept[rows]]), torch.cat([torch.full_like(index, -1), columns])
+
+    def _loss(self, index: Tensor, generator: torch.Generator, given: Tensor | None = None) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.use_bfloat16):
-            return self.model.loss(self.rows.take(index), generator)
+            return self.model.loss(self.rows.take(index), generator, given)
 
     @torch.no_grad()
     def _check(self) -> float | None:

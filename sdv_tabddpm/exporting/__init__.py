@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -13,10 +13,11 @@ from tabddpm_onnx import Sampler, _file
 from tabddpm_onnx._atomic import replacing
 from tabddpm_onnx._layout import Layout
 
-from .._model import FittedModel, build_diffusion
+from .._model import FittedModel, build_diffusion, choose_device
 from ..diffusion.reverse import ReverseStep
 from ..diffusion.settings import DEFAULT
 from .graph import check_against_torch, describe_chain, to_graph
+from .speed import distil
 from .table import describe_table
 
 CHECKED_ROWS = 64
@@ -45,10 +46,21 @@ def _model_of_nothing() -> FittedModel:
 def export(synthesizer: Any, path: str | os.PathLike[str], *, for_speed: bool) -> None:
     table = describe_table(synthesizer)
     fitted = synthesizer._model or _model_of_nothing()
-    about = {"exported_by": f"sdv-tabddpm {version('sdv-tabddpm')}", "recipe": synthesizer.recipe, "optimize": "fidelity"}
+    about: dict[str, Any] = {
+        "exported_by": f"sdv-tabddpm {version('sdv-tabddpm')}",
+        "recipe": synthesizer.recipe,
+        "optimize": "fidelity",
+    }
     with replacing(path) as scratch:
-        step, known = ReverseStep(fitted.diffusion), fitted.layout.unknown(CHECKED_ROWS)
-        model = to_graph(step, known)
-        check_against_torch(model, step, known)
-        scratch.write_bytes(seal(model, {"about": about, "chain": describe_chain(step), "table": table}))
+        if for_speed and (fitted.layout.number_fields or fitted.layout.code_fields):
+            device = choose_device(synthesizer.enable_gpu)
+            student = distil(fitted, synthesizer._table["trained_rows"], device, verbose=synthesizer.verbose)
+            model, chain = student.graph, student.chain
+            table["fields"] = [asdict(field) for field in student.layout.fields]
+            about |= {"optimize": "speed", "made_for": "cpu", "against_full_model": student.loss}
+        else:
+            step, known = ReverseStep(fitted.diffusion), fitted.layout.unknown(CHECKED_ROWS)
+            model, chain = to_graph(step, known), describe_chain(step)
+            check_against_torch(model, step, known)
+        scratch.write_bytes(seal(model, {"about": about, "chain": chain, "table": table}))
         Sampler(scratch).sample(1, seed=0)

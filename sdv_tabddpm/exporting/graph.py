@@ -16,7 +16,7 @@ from tabddpm_onnx._chain import Chain, open_session
 from tabddpm_onnx._layout import Known
 from tabddpm_onnx._noise import fill
 
-from ..diffusion.reverse import run_chain
+from ..diffusion.reverse import ReverseStep, run_chain
 
 OPSET = 18
 AGREEMENT = 0.95  # of cells; rounding can tip a draw, and the rest of that row then differs
@@ -38,7 +38,7 @@ def _quiet_exporter() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def to_graph(step: Any, known: Known) -> onnx.ModelProto:
+def to_graph(step: ReverseStep, known: Known) -> onnx.ModelProto:
     """`known` gives example inputs, of at least two rows."""
     tensors, random = step.tensors(), np.random.default_rng(0)
     examples = [torch.from_numpy(fill(tensor, known, random)) for tensor in tensors]
@@ -64,16 +64,16 @@ def to_graph(step: Any, known: Known) -> onnx.ModelProto:
     return model
 
 
-def describe_chain(step: Any) -> dict[str, Any]:
+def describe_chain(step: ReverseStep) -> dict[str, Any]:
     return {"steps": step.steps, "tensors": step.tensors()}
 
 
-def open_chain(model: onnx.ModelProto, step: Any) -> Chain:
-    return Chain(open_session(model.SerializeToString(), "cpu"), describe_chain(step), "cpu")
+def open_chain(model: onnx.ModelProto, chain: dict[str, Any]) -> Chain:
+    return Chain(open_session(model.SerializeToString(), "cpu"), chain, "cpu")
 
 
-def check_against_torch(model: onnx.ModelProto, step: Any, known: Known) -> None:
-    numbers, codes = open_chain(model, step).run(known, np.random.default_rng(0))
+def check_against_torch(model: onnx.ModelProto, step: ReverseStep, known: Known) -> None:
+    numbers, codes = open_chain(model, describe_chain(step)).run(known, np.random.default_rng(0))
     random = np.random.default_rng(0)
     expected = run_chain(step, lambda tensor: torch.from_numpy(fill(tensor, known, random)))
     agreement = min(np.isclose(numbers, expected[0].numpy(), atol=0.02).mean(), (codes == expected[1].numpy()).mean())

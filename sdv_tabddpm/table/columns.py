@@ -39,9 +39,7 @@ def _kind(entry: Mapping[str, Any], is_key: bool) -> Any:
     return KINDS.get(sdtype, "label" if sdtype == "id" or not entry.get("pii", True) else "generated")
 
 
-def find_forms(
-    frame: pd.DataFrame, labels: list[Hashable], table: Any, chosen: Mapping[Any, Any]
-) -> dict[str, Column]:
+def find_forms(frame: pd.DataFrame, labels: list[Hashable], table: Any, chosen: Mapping[Any, Any]) -> dict[str, Column]:
     """Each column's kind, dtype and date form. `chosen` are the transformers that the user set."""
     columns, keys = {}, {table.primary_key, *table.alternate_keys}
     for label, (name, values) in zip(labels, frame.items(), strict=True):
@@ -82,11 +80,13 @@ def with_contents(column: Column, plain: pd.Series, sdtype: str, *, hide_unused:
             column = replace(column, bounds=np.array([present.min(), present.max()]).tolist())
     elif column.kind != "generated" and len(present):
         numbers = present.astype("int64") if column.kind == "date" else present
-        column = replace(column, bounds=[numbers.min().item(), numbers.max().item()])
+        column = replace(column, bounds=numbers.agg(["min", "max"]).tolist())
     if "categories" in column.dtype and column.kind != "generated" and (hide_unused or column.kind != "label"):
         # Numbers and dates take new values, which a fixed list of categories could not hold.
         seen = set(column.labels or ())
         used = [label for label in column.dtype["categories"] if label in seen]
         is_label = column.kind == "label"
-        column = replace(column, dtype=column.dtype | {"categories": used} if is_label else column.dtype["categories_dtype"])
+        column = replace(
+            column, dtype=column.dtype | {"categories": used} if is_label else column.dtype["categories_dtype"]
+        )
     return column

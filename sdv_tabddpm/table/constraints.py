@@ -62,33 +62,45 @@ def describe_constraint(constraint: Any) -> dict[str, Any] | None:
     parameters: dict[str, Any]
     if kind in (cag.Inequality, cag.Range):
         is_range = kind is cag.Range
-        name, parameters = "ordered", {
-            "strict": constraint._operator in (np.greater, operator.lt),
-            "is_date": constraint._is_datetime,
-            "base": constraint._fillna_low_column_name,
-            "gaps": [constraint._low_diff_column_name, constraint._high_diff_column_name]
-            if is_range
-            else [constraint._diff_column_name],
-            "whole_gaps": constraint._dtype != np.dtype(float),
-            "null_pattern": constraint._nan_column_name,
-            "limits": [_limits(constraint, column) for column in columns],
-        }
+        name, parameters = (
+            "ordered",
+            {
+                "strict": constraint._operator in (np.greater, operator.lt),
+                "is_date": constraint._is_datetime,
+                "base": constraint._fillna_low_column_name,
+                "gaps": [constraint._low_diff_column_name, constraint._high_diff_column_name]
+                if is_range
+                else [constraint._diff_column_name],
+                "whole_gaps": constraint._dtype != np.dtype(float),
+                "null_pattern": constraint._nan_column_name,
+                "limits": [_limits(constraint, column) for column in columns],
+            },
+        )
     elif kind is cag.FixedIncrements:
-        name, parameters = "increments", {
-            "increment": constraint.increment_value,
-            "count": constraint._fixed_increments_column_name,
-            "limits": _limits(constraint, columns[0]),
-        }
+        name, parameters = (
+            "increments",
+            {
+                "increment": constraint.increment_value,
+                "count": constraint._fixed_increments_column_name,
+                "limits": _limits(constraint, columns[0]),
+            },
+        )
     elif kind is cag.FixedCombinations:
-        name, parameters = "combinations", {
-            "joint": constraint._joint_column,
-            "ids": list(constraint._ids_to_combinations),
-            "combinations": [list(values) for values in constraint._ids_to_combinations.values()],
-        }
+        name, parameters = (
+            "combinations",
+            {
+                "joint": constraint._joint_column,
+                "ids": list(constraint._ids_to_combinations),
+                "combinations": [list(values) for values in constraint._ids_to_combinations.values()],
+            },
+        )
     else:
         is_categorical = constraint.learning_strategy == "categorical"
-        name, parameters = "one_hot", {
-            "scores": None if is_categorical else list(getattr(constraint, "_transformed_col_names", [])),
-            "choice": constraint._categorical_column if is_categorical else None,
-        }
+        name, parameters = (
+            "one_hot",
+            {
+                "scores": None if is_categorical else list(getattr(constraint, "_transformed_col_names", [])),
+                "choice": constraint._categorical_column if is_categorical else None,
+            },
+        )
     return {"kind": name, "parameters": {"name": name_of(constraint), "columns": columns, **parameters}}

@@ -75,7 +75,9 @@ def find_date_form(values: pd.Series, format: str | None) -> DateForm:
     elif kind in ("datetime64", "datetime", "date") or present.empty:
         zone = getattr(values.dtype, "tz", None)
         moments = list(present.iloc[: 1 if zone else EXAMPLES].map(pd.Timestamp))
-        form = DateForm("timestamp", None, [], _one_zone(moments) or (describe_zone(zone, None) if zone else None), "ns")
+        form = DateForm(
+            "timestamp", None, [], _one_zone(moments) or (describe_zone(zone, None) if zone else None), "ns"
+        )
     else:
         form = _text_form(present, format, kind in ("integer", "floating", "mixed-integer-float"))
     instants = form.parse(present.drop_duplicates())

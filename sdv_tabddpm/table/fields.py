@@ -19,7 +19,7 @@ MAX_KNOTS = 1000
 MAX_NUMBER_LEVELS = 128
 NUMBER_LEVEL_BUDGET = 2048  # over all columns: each level is one more output of the network
 SPIKE_SHARE = 0.1
-PAPER_SNAP_LEVELS = 32
+PAPER_SNAP_LEVELS = 32  # the paper gives such whole numbers back as training values
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ def _mostly_repeats(counts: Any) -> bool:
     return bool((counts == 1).sum() < 0.05 * counts.sum())
 
 
-def tied_curve(values: Floats) -> tuple[Floats, Floats]:
+def tied_curve(values: Floats, *, is_grid: bool = False) -> tuple[Floats, Floats]:
     """A quantile curve that is flat over each tied value's share, and linear between the others."""
     distinct, counts = np.unique(values, return_counts=True)
     ends = np.cumsum(counts) / len(values)
     starts = ends - counts / len(values)
-    is_grid = len(distinct) <= MAX_KNOTS and _mostly_repeats(counts)
+    is_grid = is_grid or (len(distinct) <= MAX_KNOTS and _mostly_repeats(counts))
     is_flat = is_grid | (counts >= max(2, len(values) / MAX_KNOTS))
     middles = _scores((starts + ends) / 2)
     # Knots are even in score, so the tails get as many as the centre. A tie's neighbours are kept
@@ -81,6 +81,8 @@ def fit_layout(processed: Mapping[str, Any], sources: list[Source], *, as_paper:
             levels = distinct
         elif as_paper:
             levels, (scores, quantiles) = distinct[:0], paper_curve(present)
+            if len(distinct) <= PAPER_SNAP_LEVELS and (distinct % 1 == 0).all():
+                scores, quantiles = tied_curve(present, is_grid=True)
         elif len(distinct) <= max_levels and _mostly_repeats(counts):
             levels = distinct
         else:

@@ -31,7 +31,7 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
         raise InvalidDataError([f"The table has no {'rows' if len(names) else 'columns'} to learn from."])
     if len(names) > MAX_COLUMNS:
         raise InvalidDataError(
-            [f"The table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}: it ends before {names[MAX_COLUMNS]!r}."]
+            [f"The table has {len(names):,} columns; the limit is {MAX_COLUMNS:,}, passed at {names[MAX_COLUMNS]!r}."]
         )
     renamed = frame.copy(deep=False)
     renamed.columns = names

@@ -105,5 +105,7 @@ class SdvPipeline(Pipeline):
         routes = [route for route in self.generator_routes if names is None or route.columns[0] in names]
         frame = pd.DataFrame(index=pd.RangeIndex(rows))
         for route in routes:
-            frame = route.transformers[0].reverse_transform(frame) if rows else frame.assign(**dict.fromkeys(route.columns))
+            frame = (
+                route.transformers[0].reverse_transform(frame) if rows else frame.assign(**dict.fromkeys(route.columns))
+            )
         return frame

@@ -52,7 +52,9 @@ def find_rewritten(prepared: Prepared, constrained: pd.DataFrame, chained: list[
     rewritten = [
         name
         for name, column in prepared.columns.items()
-        if chained and column.kind != "generated" and not (name in constrained and constrained[name].equals(prepared.plain[name]))
+        if chained
+        and column.kind != "generated"
+        and not (name in constrained and constrained[name].equals(prepared.plain[name]))
     ]
     carried = {name for constraint in chained for name in as_constraint(constraint).carried()}
     return rewritten, [name for name in rewritten if name not in carried or prepared.columns[name].nullable]

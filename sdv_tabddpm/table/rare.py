@@ -44,7 +44,9 @@ def hide_rare(
     plain: pd.DataFrame, columns: Mapping[str, Column], min_count: int, constrained: list[list[str]]
 ) -> pd.DataFrame:
     """Editing a constrained cell could break its constraint, so those rows are dropped instead."""
-    present = {name: column for name, column in columns.items() if column.kind != "generated" and plain[name].notna().any()}
+    present = {
+        name: column for name, column in columns.items() if column.kind != "generated" and plain[name].notna().any()
+    }
     tied = [name for name in present if any(name in group for group in constrained)]
     extremes = [_is_outside(plain[name], present[name], min_count) for name in tied if present[name].kind != "label"]
     plain = plain[~np.any([np.zeros(len(plain), dtype=bool), *extremes], axis=0)]
@@ -70,7 +72,7 @@ def hide_rare(
             sources[is_rare] = np.random.default_rng(0).choice(donors, is_rare.sum())
             plain[name] = values.iloc[sources].reset_index(drop=True)
         elif (bounds := _inner_bounds(values, min_count)) is not None:
-            plain[name] = values.clip(*bounds)  # type: ignore[call-overload]
+            plain[name] = values.clip(*bounds)
         else:
             raise _too_few(column, min_count)
     return plain

@@ -86,7 +86,10 @@ def _sources(route: Route) -> list[Source]:
         return [Source(outputs[0], is_discrete, null_column=outputs[1])]
     declared = {name: sdtype for step in route.transformers for name, sdtype in step.get_output_sdtypes().items()}
     return [
-        Source(name, is_discrete or declared[name] in ("categorical", "boolean") or name.endswith((".is_null", ".component")))
+        Source(
+            name,
+            is_discrete or declared[name] in ("categorical", "boolean") or name.endswith((".is_null", ".component")),
+        )
         for name in outputs
     ]
 
@@ -106,7 +109,10 @@ def find_sources(
         if name in routed and kind in "iufb":
             continue
         if name in label_columns or kind not in "iufM":
-            own[name] = {"kind": "labels", "parameters": {"source": name, "labels": distinct_labels(processed[name].dropna())}}
+            own[name] = {
+                "kind": "labels",
+                "parameters": {"source": name, "labels": distinct_labels(processed[name].dropna())},
+            }
         else:
             own[name] = {"kind": "timestamp" if kind == "M" else "number", "parameters": {"source": name}}
         sources = [source for source in sources if source.column != name]

@@ -1,0 +1,31 @@
+"""The synthesizer's hooks."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from sdv_tabddpm import hookimpl
+
+from .components import OneLayer, SquareRoot, SumAtMost
+
+NAME = "tabddpm-example-plugin"
+
+
+@hookimpl
+def tabddpm_describe(component: Any) -> dict[str, Any] | None:
+    if type(component) is SquareRoot:
+        return {"plugin": NAME, "kind": "square_root", "source": component.get_output_columns()[0]}
+    if type(component) is SumAtMost:
+        return {"plugin": NAME, "kind": "sum_at_most", "columns": component.columns, "limit": component.limit}
+    return None
+
+
+@hookimpl
+def tabddpm_denoiser(name: str, shape: Any) -> OneLayer | None:
+    return OneLayer(shape) if name == "one-layer" else None
+
+
+@hookimpl
+def tabddpm_watch(report: Any) -> None:
+    logging.getLogger(__name__).info("step %d: loss %.4f", report.step, report.loss)

@@ -1,0 +1,106 @@
+"""`optimize="speed"`: the student keeps the rows' structure, conditioning and seeding."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sdv.utils import load_synthesizer
+
+from helpers import fit, people, rng
+from sdv_tabddpm.evaluation import fidelity
+from sdv_tabddpm.exporting import speed
+from tabddpm_onnx import Sampler
+from tabddpm_onnx._cli import main
+
+pytestmark = pytest.mark.xdist_group("speed")
+
+
+@pytest.fixture(scope="module")
+def path(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("speed")
+    trained.synthesizer.save(folder / "model.pkl")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(speed, "STEPS", (500, 500))  # a fit this short would allow fewer
+        load_synthesizer(folder / "model.pkl").export_onnx(folder / "fast.onnx", optimize="speed")
+    return folder / "fast.onnx"
+
+
+def test_rows_keep_their_form_and_structure(trained, path):
+    rows = Sampler(path).sample(3000, seed=0)
+    assert rows.dtypes.equals(trained.real.dtypes)
+    assert (rows["salary"].isna() == ~rows["employed"]).mean() > 0.98
+    numbers = ["height", "weight", "children", "salary"]
+    assert np.allclose(rows[numbers].corr(), trained.real[numbers].corr(), atol=0.1)
+    assert fidelity.shape_error(trained.real[numbers], rows[numbers], ["children"]) < 3.5
+    assert rows["salary"].nunique() > 1500  # not just one value for each bin
+
+
+def test_conditions_reach_columns_drawn_earlier_and_later(path):
+    sampler = Sampler(path)
+    tall = sampler.sample(300, seed=0, conditions={"height": 180.0, "salary": None})
+    assert (tall["group"] == "c").mean() > 0.9
+    assert tall["employed"].mean() < 0.1
+    assert tall["weight"].median() == pytest.approx(80, abs=2)
+    new = people(300, seed=1)[0]
+    filled = sampler.impute(new.assign(group=None), seed=0)
+    assert filled.notna().all(axis=None)
+    assert (filled["group"] == new["group"]).mean() > 0.9
+
+
+def test_int8_rows_do_not_depend_on_their_batch(path):
+    whole = Sampler(path, threads=2).sample(3000, seed=1)
+    assert_frame_equal(
+        pd.concat(Sampler(path, threads=1).stream(3000, seed=1, chunk_rows=777), ignore_index=True), whole
+    )
+
+
+def test_info_shows_what_was_lost(path, capsys):
+    assert main(["info", str(path)]) == 0
+    about = json.loads(capsys.readouterr().out)
+    assert (about["optimize"], about["made_for"]) == ("speed", "cpu")
+    assert 0.45 < about["against_full_model"]["detection"] < 0.65
+    assert 0 < about["against_full_model"]["shape"] < 3
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"only": rng().normal(size=300)}, {}),
+        ({"many": np.arange(1800).astype(str).repeat(5)[:1500], "same": "x"}, {}),
+        (
+            {"label": list("ab") * 150, "size": rng().normal(size=300)},
+            {"recipe": "paper", "target_column": "label", "timesteps": 5},
+        ),
+    ],
+    ids=["one number", "one wide category", "paper"],
+)
+def test_other_shapes_and_recipes(columns, options, tmp_path):
+    frame = pd.DataFrame(columns)
+    fit(frame, learning_rate=1e-4, **options).export_onnx(tmp_path / "fast.onnx", optimize="speed")
+    rows = Sampler(tmp_path / "fast.onnx").sample_remaining_columns(frame.iloc[:50, :1])
+    assert rows.dtypes.equals(frame.dtypes)
+    assert Sampler(tmp_path / "fast.onnx").sample(3000).iloc[:, 0].nunique() >= 0.95 * frame.iloc[:, 0].nunique()
+
+
+def test_a_wrong_graph_is_caught(trained, tmp_path, monkeypatch):
+    build = speed.to_graph
+    monkeypatch.setattr(speed, "to_graph", lambda student, tokens, peaks: build(student, tokens, [1e-3] * len(peaks)))
+    with pytest.raises(RuntimeError, match="agrees with torch on only"):
+        trained.synthesizer.export_onnx(tmp_path / "fast.onnx", optimize="speed")
+
+
+def test_the_measures_of_loss_have_known_answers():
+    def table(seed):
+        size = rng(seed).normal(size=1500)
+        return pd.DataFrame({"size": size, "double": 2 * size, "sign": (size > 0).astype(float)})
+
+    real = table(0)
+    shuffled = real.apply(lambda column: rng(len(column.name) + ord(column.name[1])).permutation(column))
+    assert fidelity.shape_error(real, shuffled, ["sign"]) == 0
+    assert fidelity.shape_error(real, real + 100, ["sign"]) == 100
+    assert fidelity.trend_error(real, real, ["sign"]) == 0
+    assert fidelity.trend_error(real[["size", "double"]], shuffled[["size", "double"]], []) == pytest.approx(50, abs=3)
+    assert fidelity.detection(real, table(1), ["sign"], trees=20) == pytest.approx(0.5, abs=0.04)
+    assert fidelity.detection(real, shuffled, ["sign"], trees=20) > 0.95
