@@ -223,6 +223,10 @@ class TestEveryKindOfColumn:
         assert rows["offsets"].str.endswith("+00:00").all()
         assert pd.to_datetime(rows["offsets"]).between(real.min(), real.max()).all()
 
+    def test_the_samplers_shortcut_gives_the_rows_of_its_general_path(self, zoo):
+        general = zoo.sampler.sample(300, seed=0, conditions={"no label": None})  # which tells the model nothing
+        assert_frame_equal(zoo.sampler.sample(300, seed=0), general)
+
     def test_every_kind_can_be_a_condition(self, zoo, side):
         known = zoo.real.head(40)
         rows = zoo.complete(side, known)

@@ -77,8 +77,8 @@ def test_the_light_command_writes_the_samplers_rows(trained, tmp_path, capfd):
         "--condition",
         "children=2",
     ]
-    assert light([*arguments, "-n", "33000", "-o", str(tmp_path / "rows.parquet")]) == 0  # two chunks
-    expected = trained.sampler.sample(33000, seed=3, conditions=conditions)
+    assert light([*arguments, "-n", "17000", "-o", str(tmp_path / "rows.parquet")]) == 0  # two chunks
+    expected = trained.sampler.sample(17000, seed=3, conditions=conditions)
     assert_frame_equal(pd.read_parquet(tmp_path / "rows.parquet"), expected)
     assert light([*arguments, "-n", "5", "--start", "10", "-o", "-"]) == 0
     written = pd.read_csv(io.StringIO(capfd.readouterr().out), parse_dates=["born"])

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ._dates import DateForm, zone_from
 
@@ -34,7 +35,7 @@ def dtype_from(description: dict[str, Any]) -> Any:
     return pd.api.types.pandas_dtype(description["name"])
 
 
-def positions_in(labels: list[Any], values: pd.Series) -> np.ndarray[Any, np.dtype[np.intp]]:
+def positions_in(labels: list[Any], values: pd.Series) -> NDArray[np.intp]:
     """Where each value stands in `labels`, or -1. Every kind of null matches None."""
     lookup = {label: position for position, label in enumerate(labels)}
     codes, distinct = pd.factorize(values)
@@ -46,9 +47,14 @@ def distinct_labels(values: pd.Series) -> list[Any]:
     return [*pd.factorize(values)[1].tolist(), *([None] if values.isna().any() else [])]
 
 
-def object_array(labels: list[Any]) -> np.ndarray[Any, np.dtype[np.object_]]:
+def object_array(labels: list[Any]) -> NDArray[np.object_]:
     """Labels as they are, with NaN for None: numpy would turn a mix of 1 and "1" into text."""
     return np.fromiter((np.nan if label is None else label for label in labels), object, len(labels))
+
+
+def as_series(values: NDArray[Any]) -> pd.Series:
+    """The dtype is stated because pandas 3 would turn an array of str objects into its own type."""
+    return pd.Series(values, dtype=values.dtype, copy=False)
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class Column:
     bounds: list[Any] | None = None  # of a number, of a date in nanoseconds, or of ordered numeric labels
     labels: list[Any] | None = None
     dates: dict[str, Any] | None = None
+
+    @cached_property
+    def real_dtype(self) -> Any:
+        return dtype_from(self.dtype)
 
     @cached_property
     def date_form(self) -> DateForm | None:
@@ -92,12 +102,12 @@ class Column:
 
     def restore(self, plain: pd.Series) -> pd.Series:
         """Give plain values the form and dtype that the real column had."""
-        values = self.date_form.render(plain) if self.date_form else plain
-        dtype = dtype_from(self.dtype)
+        values, dtype = self.date_form.render(plain) if self.date_form else plain, self.real_dtype
         if isinstance(dtype, np.dtype) and dtype.kind in "iub" and values.isna().any():
             return values.astype(object if dtype.kind == "b" else float)
         if self.kind == "number" and dtype.kind in "iu" and values.dtype.kind == "f":
-            return self._whole(values, dtype)
+            whole = pd.Series(self._whole(values.fillna(0).to_numpy()), index=values.index)
+            return whole.astype(dtype).mask(values.isna())
         if self.kind == "generated":
             try:
                 return values.astype("category" if self.has_open_categories else dtype)
@@ -105,14 +115,26 @@ class Column:
                 return values  # a fake need not fit the real dtype: a postcode may have a hyphen
         return values.astype(dtype)
 
-    def _whole(self, values: pd.Series, dtype: Any) -> pd.Series:
-        storage = _storage(dtype)
-        limits = np.iinfo(storage)
+    def finish(self, decoded: NDArray[Any]) -> Any:
+        """`snap` and `restore` of an array. Common dtypes skip pandas, which costs most of one row's time."""
+        dtype = self.real_dtype
+        if self.kind in ("number", "label") and isinstance(dtype, np.dtype):
+            if dtype.kind == "f" or (dtype.kind in "iub" and not self.nullable):
+                return (
+                    self._whole(decoded)
+                    if decoded.dtype.kind == "f" and dtype.kind in "iu"
+                    else decoded.astype(dtype, copy=False)
+                )
+            if dtype.kind == "O":
+                return as_series(decoded.astype(object, copy=False))
+        return self.restore(self.snap(as_series(decoded)))
+
+    def _whole(self, values: NDArray[Any]) -> NDArray[Any]:
+        limits = np.iinfo(_storage(self.real_dtype))
         # Above 2**53 a float bound may round to just outside the dtype, or the real range.
-        whole = values.fillna(0).round().clip(limits.min, np.nextafter(float(limits.max) + 1, 0)).astype(storage)
-        if self.bounds and max(map(abs, self.bounds)) > 2**53:
-            whole = whole.clip(*self.bounds)
-        return whole.astype(dtype).mask(values.isna())
+        whole = values.round().clip(limits.min, np.nextafter(float(limits.max) + 1, 0)).astype(limits.dtype)
+        is_huge = self.bounds and max(map(abs, self.bounds)) > 2**53
+        return whole.clip(*self.bounds or ()) if is_huge else whole
 
     def nearest_seen(self, plain: pd.Series) -> pd.Series:
         """What the model can be told of these values: it has no code for a category it never saw."""
@@ -144,7 +166,7 @@ class Column:
             present = pd.to_numeric(present)
         if self.kind == "number" and not np.isfinite(present).all():
             raise ValueError(f"Column {self.label!r} cannot be infinite.")
-        if self.bounds and dtype_from(self.dtype).kind in "iu" and not self.date_form and (present % 1 != 0).any():
+        if self.bounds and self.real_dtype.kind in "iu" and not self.date_form and (present % 1 != 0).any():
             fraction = present[present % 1 != 0].iloc[0]
             raise ValueError(f"Column {self.label!r} holds whole numbers, so it cannot be {fraction}.")
         if self.bounds and enforce_bounds:

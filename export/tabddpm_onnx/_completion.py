@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._columns import Column, dtype_from
+from ._columns import Column
 from ._constraints import Cells, Constraint
 from ._layout import Flags, Floats, Known, Layout, Positions
 
@@ -198,9 +198,7 @@ class Pipeline:
 
     def empty(self) -> pd.DataFrame:
         """No rows, but every column and dtype."""
-        return pd.DataFrame(
-            {column.label: pd.Series(dtype=dtype_from(column.dtype)) for column in self.columns.values()}
-        )
+        return pd.DataFrame({column.label: pd.Series(dtype=column.real_dtype) for column in self.columns.values()})
 
     def join(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
         """Restored parts as one frame."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -26,8 +27,8 @@ class Decoder(Protocol):
 def limit(values: Any, bounds: list[float] | None, digits: int | None) -> Any:
     """Clip, then round."""
     if bounds is not None:
-        values = np.clip(values, bounds[0], bounds[1])
-    return values if digits is None else np.round(values, digits)
+        values = np.minimum(np.maximum(values, bounds[0]), bounds[1])  # np.clip is slow to start
+    return values if digits is None else values.round(digits)
 
 
 def nanoseconds(instants: Any) -> Any:
@@ -74,11 +75,15 @@ class Labels:
     null_column: str | None = None
     one_hot_columns: list[str] | None = None
 
+    @cached_property
+    def _objects(self) -> Any:
+        return object_array([*self.labels, None])
+
     def decode(self, processed: Processed) -> Any:
         values = read_values(processed, self.source, self.null_column, self.one_hot_columns)
         nearest = np.round(values) if self.edges is None else np.searchsorted(self.edges, values)
-        positions = np.where(np.isnan(values), -1, np.clip(nearest, 0, len(self.labels) - 1))
-        return object_array([*self.labels, None])[positions.astype(np.intp)]
+        positions = np.where(np.isnan(values), -1, limit(nearest, [0, len(self.labels) - 1], None))
+        return self._objects[positions.astype(np.intp)]
 
     def encode(self, values: pd.Series) -> Processed:
         positions = positions_in(self.labels, values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 Words = NDArray[np.uint64]
 LARGEST_SPACE = 2**62
+LARGEST_FAKE = 10_000  # so that a file cannot ask for a text that fills the memory
 
 
 def _scramble(words: Words, key: np.uint64) -> Words:
@@ -116,6 +118,17 @@ class Fake(Generator):
     function: str
     arguments: dict[str, Any]
     locales: list[str]
+
+    def __post_init__(self) -> None:
+        for name, value in self.arguments.items():
+            if (
+                re.search("length|size|chars|digits|nb|num|count", name)
+                and isinstance(value, int | float)
+                and value > LARGEST_FAKE
+            ):
+                raise ValueError(
+                    f"column {self.column!r} asks Faker for {name}={value}, and the limit is {LARGEST_FAKE:,}"
+                )
 
     def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
         try:

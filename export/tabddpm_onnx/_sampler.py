@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Hashable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,15 +13,14 @@ import numpy as np
 import pandas as pd
 
 from ._chain import Chain, DeviceError, open_session
-from ._completion import ATTEMPTS, Request
+from ._columns import as_series
+from ._completion import Request
 from ._dask import lazy_frame
 from ._file import DESCRIPTION_KEY, VERSION_KEY, from_json, verify
-from ._layout import Floats, Known, Positions
+from ._rows import BLOCK_ROWS, RowSource, in_order
 from ._table import ExportedTable
 
-BLOCK_ROWS = 512
-CHUNK_ROWS = 64 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
-_NOISE, _GENERATED = 0, 1  # separate streams of one seed
+CHUNK_ROWS = 32 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
 
 
 def check_count(name: str, value: Any, minimum: int = 0) -> None:
@@ -54,7 +53,7 @@ class Sampler:
 
     def __setstate__(self, source: dict[str, Any]) -> None:
         self._source = source
-        try:
+        with self._naming_the_file("open"):
             verify(source["content"])
             session = open_session(source["content"], source["device"])
             properties = session.get_modelmeta().custom_metadata_map
@@ -63,14 +62,6 @@ class Sampler:
             self._chain = Chain(session, self._description["chain"], source["device"])
             self._table = ExportedTable(self._description["table"])
             self._about = dict(self._description["about"])
-        except DeviceError:
-            raise
-        except ImportError as error:
-            raise ImportError(f"Cannot open {source['path']}: {error}.") from error
-        except Exception as error:
-            # onnxruntime's errors share no base class, and a bad description can fail in any way.
-            cause = str(error) if type(error) is ValueError else f"it is malformed ({error!r:.200})"
-            raise ValueError(f"Cannot open {source['path']}: {cause.rstrip('.')}.") from error
         self._threads = source["threads"] or _usable_cores()
         self._lock = threading.Lock()
         self._stream_seed, self._stream_row, self._stream_process = 0, 0, 0
@@ -100,7 +91,11 @@ class Sampler:
         columns to one value each; None asks for a null.
         """
         chunks = list(self.stream(num_rows, seed=seed, start=start, conditions=conditions))
-        return self._table.join(chunks).set_axis(pd.RangeIndex(num_rows))
+        if len(chunks) == 1:
+            return chunks[0]
+        rows = self._table.join(chunks)
+        rows.index = pd.RangeIndex(num_rows)
+        return rows
 
     def stream(
         self,
@@ -113,23 +108,26 @@ class Sampler:
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample`, in frames of at most `chunk_rows`, in flat memory."""
         check_count("chunk_rows", chunk_rows, 1)
-        fixed = pd.DataFrame({label: [value] for label, value in (conditions or {}).items()}, index=[0])
-        self._table.conditions(fixed, enforce_bounds=self._table.enforce_bounds)
-        is_seeded = seed is not None
+        fixed = None
+        if conditions:
+            fixed = pd.DataFrame({label: [value] for label, value in conditions.items()})
+            self._table.conditions(fixed, enforce_bounds=self._table.enforce_bounds)
         stream_seed, first = self._claim(num_rows, seed, start)
+        starts = range(first, first + max(num_rows, 1), chunk_rows)
 
-        def chunks() -> Iterator[pd.DataFrame]:
-            for low in range(first, first + max(num_rows, 1), chunk_rows):
-                high = min(low + chunk_rows, first + num_rows)
-                # A seeded row must not depend on its neighbours in the call, so whole blocks are drawn.
-                lead = low % BLOCK_ROWS if is_seeded else 0
-                count = lead + high - low + (-high % BLOCK_ROWS if is_seeded else 0)
-                known = fixed.iloc[np.zeros(max(count, 1), dtype=np.intp)]
-                request = self._table.conditions(known, enforce_bounds=False)
-                plain = self._complete(request, stream_seed, low - lead).iloc[lead : lead + high - low]
-                yield self._finish(plain, request, stream_seed, low, lead)
+        def chunk(low: int) -> pd.DataFrame:
+            high = min(low + chunk_rows, first + num_rows)
+            # A seeded row must not depend on its neighbours in the call, so whole blocks are drawn.
+            lead, tail = (0, 0) if seed is None else (low % BLOCK_ROWS, -high % BLOCK_ROWS)
+            request = Request(max(1, lead + high - low + tail))
+            if fixed is not None:
+                request = self._table.conditions(fixed.iloc[np.zeros(request.rows, np.intp)], enforce_bounds=False)
+            with self._naming_the_file("sample"):
+                rows = self._rows(stream_seed, low - lead, max(1, self._threads // len(starts)))
+                return rows.finished(request, range(lead, lead + high - low))
 
-        return chunks()
+        # Whole chunks run side by side, so that decoding and the reader's work overlap with the network.
+        return in_order(chunk, starts, self._threads)
 
     def to_dask(
         self,
@@ -137,7 +135,7 @@ class Sampler:
         *,
         seed: int,
         conditions: Mapping[Hashable, Any] | None = None,
-        partition_rows: int = 16 * CHUNK_ROWS,
+        partition_rows: int = 32 * CHUNK_ROWS,
     ) -> Any:
         """The rows of `sample` as a lazy Dask DataFrame, each partition a range of them."""
         check_count("num_rows", num_rows)
@@ -155,8 +153,9 @@ class Sampler:
         request = self._table.conditions(known_columns, enforce_bounds=self._table.enforce_bounds)
         if not request.rows:
             return self.sample(0)
-        seed, first = self._claim(request.rows, seed, start)
-        return self._finish(self._complete(request, seed, first), request, seed, first, 0).set_axis(known_columns.index)
+        rows = self._rows(*self._claim(request.rows, seed, start), self._threads)
+        with self._naming_the_file("sample"):
+            return rows.finished(request, range(request.rows)).set_axis(known_columns.index)
 
     def impute(self, frame: pd.DataFrame, *, seed: int | None = None) -> pd.DataFrame:
         """A copy of `frame` with a value drawn for each null, given the rest of its row."""
@@ -169,9 +168,10 @@ class Sampler:
         def generate(name: str, count: int) -> pd.Series:
             low = drawn[name] if seed is not None else self._claim(count, None, 0)[1]
             drawn[name] += count
-            return self._generate(name, stream_seed, low, count)
+            return as_series(self._rows(stream_seed, low, 1).generate(name, range(count)))
 
-        return self._table.fill_in(frame, self._complete(request, stream_seed, first), generate)
+        with self._naming_the_file("impute with"):
+            return self._table.fill_in(frame, self._rows(stream_seed, first, self._threads).plain(request), generate)
 
     def _claim(self, num_rows: int, seed: int | None, start: int) -> tuple[int, int]:
         """The seed and first row number for a call."""
@@ -190,45 +190,21 @@ class Sampler:
             first, self._stream_row = self._stream_row, self._stream_row + num_rows
             return self._stream_seed, first
 
-    def _complete(self, request: Request, seed: int, first: int) -> pd.DataFrame:
-        def draw(known: Known, rows: Positions, attempt: int) -> dict[str, Floats]:
-            def run_block(members: Positions) -> tuple[Any, ...]:
-                block_start = first + int(rows[members[0]]) // BLOCK_ROWS * BLOCK_ROWS
-                entropy = np.random.SeedSequence(seed, spawn_key=(_NOISE, block_start, attempt))
-                random = np.random.default_rng(entropy)
-                coins = random.random((len(members), len(self._table.random_nulls)))
-                return *self._chain.run(known[members], random), coins
+    @contextmanager
+    def _naming_the_file(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except DeviceError:
+            raise
+        except Exception as error:
+            # onnxruntime's errors share no base class, and a bad description can fail in any way.
+            is_ours = type(error) is ValueError or isinstance(error, ImportError)
+            cause = str(error).rstrip(".") if is_ours else f"it is malformed ({error!r:.200})"
+            kind = ImportError if isinstance(error, ImportError) else ValueError
+            raise kind(f"Cannot {doing} {self._source['path']}: {cause}.") from error
 
-            blocks = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows // BLOCK_ROWS)) + 1)
-            if len(blocks) == 1:
-                results = [run_block(blocks[0])]
-            else:
-                with ThreadPoolExecutor(self._threads) as pool:
-                    results = list(pool.map(run_block, blocks))
-            numbers, codes, coins = map(np.concatenate, zip(*results, strict=True))
-            nulls = {
-                name: (coin < share).astype(float)
-                for (name, share), coin in zip(self._table.random_nulls.items(), coins.T, strict=True)
-            }
-            return self._table.layout.decode(numbers, codes) | nulls
-
-        return self._table.complete(request, draw, ATTEMPTS).whole(request.rows)
-
-    def _generate(self, name: str, seed: int, first: int, count: int) -> pd.Series:
-        position, generator = next(pair for pair in enumerate(self._table.generators) if pair[1].column == name)
-        entropy = np.random.SeedSequence(seed, spawn_key=(_GENERATED, position))
-        values = generator.generate(np.arange(first, first + count, dtype=np.uint64), entropy)
-        return pd.Series(values, dtype=values.dtype)
-
-    def _finish(self, plain: pd.DataFrame, request: Request, seed: int, first: int, lead: int) -> pd.DataFrame:
-        plain = plain.reset_index(drop=True)
-        for generator in self._table.generators:
-            name = generator.column
-            if name in request.cells:
-                plain[name] = request.cells[name].iloc[lead : lead + len(plain)].reset_index(drop=True)
-            else:
-                plain[name] = self._generate(name, seed, first, len(plain))
-        return self._table.restore(plain)
+    def _rows(self, seed: int, first: int, threads: int) -> RowSource:
+        return RowSource(self._chain, self._table, seed, first, threads)
 
 
 def _usable_cores() -> int:

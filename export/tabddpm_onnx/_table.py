@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ._columns import Column, dtype_from
+from ._columns import Column, as_series, dtype_from
 from ._completion import Pipeline
 from ._constraints import CONSTRAINTS, Constraint
 from ._decoders import DECODERS, Decoder, limit
@@ -64,14 +65,15 @@ class ExportedTable(Pipeline):
     def outputs(self, name: str) -> list[str]:
         return list(self.entries[name]["outputs"]) if name in self.entries else []
 
-    def decode(self, processed: dict[str, Floats], rows: Positions) -> pd.DataFrame:
+    def decode_arrays(self, processed: dict[str, Floats]) -> dict[str, NDArray[Any]]:
         columns = {}
         for name, decoder in self.decoders.items():
-            values = np.asarray(decoder.decode(processed))
-            if limits := self.entries[name]["limits"]:
-                values = limit(values, **limits)
-            # The dtype is stated because pandas 3 would turn an array of str objects into its own type.
-            columns[name] = pd.Series(values, dtype=values.dtype, copy=False)
+            values, limits = np.asarray(decoder.decode(processed)), self.entries[name]["limits"]
+            columns[name] = limit(values, **limits) if limits else values
+        return columns
+
+    def decode(self, processed: dict[str, Floats], rows: Positions) -> pd.DataFrame:
+        columns = {name: as_series(values) for name, values in self.decode_arrays(processed).items()}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
 
     def rebuild(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,87 @@
+"""Rows of a seed's table: noise by block, keys by row number."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ._chain import Chain
+from ._columns import as_series
+from ._completion import ATTEMPTS, Request
+from ._layout import Floats, Known, Positions
+from ._table import ExportedTable
+
+BLOCK_ROWS = 512
+_NOISE, _GENERATED = 0, 1  # separate streams of one seed
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def in_order(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> Iterator[Result]:
+    """Like `Executor.map`, but only `threads` jobs ahead of its reader, so that memory stays flat."""
+    if threads == 1 or len(jobs) == 1:
+        yield from map(work, jobs)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@dataclass(frozen=True)
+class RowSource:
+    """The rows of `seed` from number `first` on."""
+
+    chain: Chain
+    table: ExportedTable
+    seed: int
+    first: int
+    threads: int
+
+    def _draw(self, known: Known, rows: Positions, attempt: int) -> dict[str, Floats]:
+        def run_block(members: slice) -> tuple[Any, ...]:
+            block_start = self.first + int(rows[members.start]) // BLOCK_ROWS * BLOCK_ROWS
+            random = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(_NOISE, block_start, attempt)))
+            coins = random.random((members.stop - members.start, len(self.table.random_nulls)))
+            return *self.chain.run(known[members], random), coins
+
+        edges = [0, *(np.flatnonzero(np.diff(rows // BLOCK_ROWS)) + 1).tolist(), len(rows)]
+        results = in_order(run_block, list(map(slice, edges, edges[1:])), self.threads)
+        numbers, codes, coins = map(np.concatenate, zip(*results, strict=True))
+        shares = self.table.random_nulls.items()
+        nulls = {name: (coin < share).astype(float) for (name, share), coin in zip(shares, coins.T, strict=True)}
+        return self.table.layout.decode(numbers, codes) | nulls
+
+    def generate(self, name: str, rows: range) -> NDArray[Any]:
+        position, generator = next(pair for pair in enumerate(self.table.generators) if pair[1].column == name)
+        entropy = np.random.SeedSequence(self.seed, spawn_key=(_GENERATED, position))
+        return generator.generate(np.arange(self.first + rows.start, self.first + rows.stop, dtype=np.uint64), entropy)
+
+    def plain(self, request: Request) -> pd.DataFrame:
+        return self.table.complete(request, self._draw, ATTEMPTS).whole(request.rows)
+
+    def finished(self, request: Request, wanted: range) -> pd.DataFrame:
+        """The `wanted` positions of the request, as the user gets them."""
+        table, part = self.table, slice(wanted.start, wanted.stop)
+        names = [generator.column for generator in table.generators]
+        generated = {name: self.generate(name, wanted) for name in names if name not in request.cells}
+        if request.cells or table.constraints or table.checks:
+            plain = self.plain(request).assign(**{name: request.cells[name] for name in names if name in request.cells})
+            plain = plain.iloc[part].reset_index(drop=True)
+            return table.restore(plain.assign(**{name: as_series(values) for name, values in generated.items()}))
+        # No row can be turned down, so none of the frames that track them is needed.
+        processed = self._draw(table.layout.unknown(request.rows), np.arange(request.rows), 0)
+        arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated
+        return pd.DataFrame({each.label: each.finish(arrays[name]) for name, each in table.columns.items()}, copy=False)
