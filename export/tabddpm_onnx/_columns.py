@@ -106,7 +106,7 @@ class Column:
         if isinstance(dtype, np.dtype) and dtype.kind in "iub" and values.isna().any():
             return values.astype(object if dtype.kind == "b" else float)
         if self.kind == "number" and dtype.kind in "iu" and values.dtype.kind == "f":
-            whole = pd.Series(self._whole(values.fillna(0).to_numpy()), index=values.index)
+            whole = pd.Series(self._whole(values.fillna(0).to_numpy()), values.index, name=values.name)
             return whole.astype(dtype).mask(values.isna())
         if self.kind == "generated":
             try:

@@ -260,16 +260,17 @@ def _fresh_values(column: Column, values: pd.Series, generate: Callable[[str, in
     raise ValueError(f"Column {column.label!r} cannot be filled: its generator gives too few new values.")
 
 
-def _filled(values: pd.Series, is_null: Flags, fresh: pd.Series) -> Any:
+def _filled(values: pd.Series, is_null: Flags, fresh: pd.Series) -> pd.Series:
     if is_null.all():
-        return fresh.array
+        return fresh.set_axis(values.index)
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.cat.add_categories(
             pd.Index(fresh.dropna().astype(object).unique()).difference(values.cat.categories)
         )
     merged = values.to_numpy(dtype=object, copy=True)
     merged[is_null] = fresh.to_numpy(dtype=object)
+    filled = pd.Series(merged, index=values.index, dtype=object)
     try:
-        return pd.Series(merged, dtype=object).astype(values.dtype).set_axis(values.index).array
+        return filled.astype(values.dtype)
     except (ValueError, TypeError):
-        return merged
+        return filled

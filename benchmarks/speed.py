@@ -1,0 +1,88 @@
+"""Time sampling beside SDV's own synthesizers, from the models that `quality.py` saved in RESULTS.
+
+python benchmarks/speed.py RESULTS TABLE.parquet... [--plot FILE.png]
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sdv.utils import load_synthesizer
+from tables import Table, load
+
+from sdv_tabddpm._sdv_versions import only_frame
+from sdv_tabddpm.evaluation.fidelity import detection
+from tabddpm_onnx import Sampler
+
+ROWS = 200_000
+PAPER_ROWS = 2_000
+PAPER_ADULT_NETWORK = [256, 1024, 1024, 1024, 1024, 256]
+
+
+def timed(sample: Callable[[int], Any], rows: int) -> tuple[pd.DataFrame, float]:
+    """Rows, and rows a second: the best of as many runs as fit in three seconds, after a warm-up."""
+    sample(10)
+    times: list[float] = []
+    while sum(times) < 3:
+        started = time.perf_counter()
+        frame = only_frame(sample(rows))
+        times.append(time.perf_counter() - started)
+    return frame, rows / min(times)
+
+
+def measure(table: Table, folder: Path) -> list[dict[str, Any]]:
+    ours = load_synthesizer(folder / "tabddpm.pkl")
+    ours.export_onnx(folder / "default.onnx")
+    started = time.perf_counter()
+    ours.export_onnx(folder / "speed.onnx", optimize="speed")
+    print(folder.name, f"speed export made in {time.perf_counter() - started:.0f} s", flush=True)
+    samplers = {
+        "speed export": partial(Sampler(folder / "speed.onnx").sample, seed=0),
+        "default export": partial(Sampler(folder / "default.onnx").sample, seed=0),
+        "synthesizer": ours.sample,
+        "TVAE": load_synthesizer(folder / "tvae.pkl").sample,
+        "CTGAN": load_synthesizer(folder / "ctgan.pkl").sample,
+    }
+    results = []
+    for method, sample in samplers.items():
+        rows, rate = timed(sample, ROWS)
+        rows.head(len(table.train)).to_parquet(folder / f"timed {method}.parquet")
+        score = detection(table.coded(table.train), table.coded(rows), table.categorical)
+        results.append({"table": folder.name, "method": method, "rows_per_second": rate, "detection": score})
+    paper, _ = table.fit("tabddpm", recipe="paper", layers=PAPER_ADULT_NETWORK, timesteps=100, train_steps=1)
+    return [*results, {"table": folder.name, "method": "paper", "rows_per_second": timed(paper.sample, PAPER_ROWS)[1]}]
+
+
+def plot(results: pd.DataFrame, path: Path) -> None:
+    from matplotlib import pyplot
+
+    tables = results.dropna().groupby("table")
+    figure, panels = pyplot.subplots(1, len(tables), figsize=(10, 3.2), sharex=True, sharey=True, squeeze=False)
+    for panel, (name, rows) in zip(panels[0], tables, strict=True):
+        for (_, row), marker in zip(rows.iterrows(), "*osv^", strict=True):
+            panel.scatter(row["rows_per_second"], row["detection"], s=90, marker=marker, label=row["method"])
+        panel.axhline(0.5, color="grey", linestyle=":")
+        panel.set(title=name, xscale="log", xlabel="rows a second")
+    panels[0, 0].set_ylabel("detection (0.5 is best)")
+    panels[0, 0].legend(loc="center left", frameon=False, fontsize=9)
+    figure.savefig(path, dpi=110, bbox_inches="tight")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("tables", type=Path, nargs="+")
+    parser.add_argument("--plot", type=Path, help="needs matplotlib")
+    arguments = parser.parse_args()
+    cells = [cell for path in arguments.tables for cell in measure(load(path), arguments.results / path.stem)]
+    (arguments.results / "speed.json").write_text(json.dumps(cells))
+    print(pd.DataFrame(cells).round(3).to_string(index=False))
+    if arguments.plot:
+        plot(pd.DataFrame(cells), arguments.plot)
