@@ -17,6 +17,9 @@ synthesizer.export_onnx("model.onnx")
 synthetic = Sampler("model.onnx").sample(len(real), seed=0)
 print(synthetic.head(10), end="\n\n")
 print("Median life expectancy")
-print(real.groupby("continent")[["lifeExp"]].median().join(
-    synthetic.groupby("continent")[["lifeExp"]].median(), lsuffix=" real", rsuffix=" synthetic"
-).round(1))
+print(
+    real.groupby("continent")[["lifeExp"]]
+    .median()
+    .join(synthetic.groupby("continent")[["lifeExp"]].median(), lsuffix=" real", rsuffix=" synthetic")
+    .round(1)
+)

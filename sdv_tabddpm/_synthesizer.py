@@ -18,9 +18,7 @@ from sdv.errors import NotFittedError, RefitWarning, SynthesizerInputError
 
 from tabddpm_onnx._atomic import replacing
 from tabddpm_onnx._completion import companion
-from tabddpm_onnx._decoders import DECODERS
 from tabddpm_onnx._sampler import check_count
-from tabddpm_onnx._table import build
 
 from . import _calibration
 from ._checkpoint import Checkpoint
@@ -30,10 +28,10 @@ from ._options import check_options, choose_settings
 from ._sampling import SamplingSynthesizer
 from ._sdv_versions import TAKES_DICTS, only_frame
 from .diffusion.training import Trainer
-from .table.fields import encode_rows, fit_layout
-from .table.guards import check_levels, warn_of_leaks, with_text_names
+from .table.encoding import encode_table
+from .table.guards import warn_of_leaks, with_text_names
 from .table.preparation import Prepared, find_rewritten, prepare
-from .table.transformers import find_sources, routes_of, set_date_formats, set_default_transformers
+from .table.transformers import set_date_formats, set_default_transformers
 
 FORMAT_VERSION = 1  # of our part of a saved synthesizer
 
@@ -244,22 +242,13 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
 
     def _fit(self, processed: pd.DataFrame) -> None:
         started, is_paper = self._in_hand.get("started", time.perf_counter()), self.recipe == "paper"
-        labels = [column["name"] for column in self._table["columns"] if column["kind"] == "label"]
-        routes = routes_of(self._data_processor)
-        sources, own = find_sources(processed, routes, {*labels, *map(companion, labels)})
-        values = {name: processed[name] for name in map(str, processed)}
-        values |= {name: build(DECODERS, entry).encode(processed[name])[name] for name, entry in own.items()}
-        layout = fit_layout(values, sources, as_paper=is_paper)
-        check_levels({field.column: field.states for field in layout.code_fields})
-        rows = encode_rows(layout, values, len(processed), as_paper=is_paper)
-
-        target = str(self.target_column)
-        label = None
-        if is_paper and self.target_column is not None and target in labels:
-            outputs = next((route.outputs for route in routes if route.columns == [target]), [target])
-            slots = [layout.code_slots.get(field.column) for field in layout.fields_in(dict.fromkeys(outputs))]
-            label = slots[0] if slots else None
-        self._table |= {"own_decoders": own, "native": [target] * (label is not None) if is_paper else None}
+        target = str(self.target_column) if is_paper and self.target_column is not None else None
+        labels = {column["name"] for column in self._table["columns"] if column["kind"] == "label"}
+        encoded = encode_table(processed, self._data_processor, labels, target, as_paper=is_paper)
+        layout, rows, label = encoded.layout, encoded.rows, encoded.label
+        self._table["own_decoders"] = encoded.own_decoders
+        if label is not None:
+            self._table["native"] = [target]
 
         device = choose_device(self.enable_gpu)
         settings = choose_settings(self.__dict__, len(rows), layout, on_gpu=device.type == "cuda")

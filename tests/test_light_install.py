@@ -5,9 +5,9 @@ import subprocess
 
 import pandas as pd
 import pytest
-from helpers import fit, people
 from sdv import cag
 
+from helpers import fit, people
 from tabddpm_onnx import Sampler
 
 PYTHON = os.environ.get("TABDDPM_LIGHT_PYTHON")

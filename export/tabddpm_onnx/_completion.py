@@ -219,7 +219,7 @@ class Pipeline:
                 fresh = _fresh_values(column, values, generate)
             else:
                 fresh = column.restore(plain[column.name][is_null])
-            result.isetitem(position, _filled(values, is_null, fresh))
+            result.isetitem(position, _filled(values, is_null, fresh))  # type: ignore[arg-type]
         return result
 
 

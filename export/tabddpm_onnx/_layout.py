@@ -34,6 +34,7 @@ class Field:
     null_column: str | None = None  # a 0/1 column in which the transformer expects its nulls
     one_hot_columns: list[str] | None = None  # the 0/1 columns whose position `column` holds
     drawn_scores: list[float] | None = None  # where `scores` lie among the numbers that the model draws
+    identity: dict[str, Any] | None = None  # if set, this is no column: it says which sum an earlier field equals
 
     @property
     def states(self) -> int:
@@ -77,10 +78,14 @@ class Field:
         )
         return low, high
 
-    def decode(self, numbers: NDArray[np.float32], codes: NDArray[np.int64]) -> dict[str, Floats]:
-        values = self._state_values[codes]
-        if self.scores:
-            values = np.where(codes == self.states - 1, np.interp(numbers, self._drawn_scores, self._curve[1]), values)
+    def values_of(self, numbers: NDArray[np.float32], codes: NDArray[np.int64]) -> Floats:
+        if not self.scores:
+            return self._state_values[codes]
+        on_curve = np.interp(numbers, self._drawn_scores, self._curve[1])
+        return on_curve if self.states == 1 else np.where(codes == self.states - 1, on_curve, self._state_values[codes])
+
+    def write(self, values: Floats) -> dict[str, Floats]:
+        """The inverse of `read`."""
         if self.one_hot_columns:
             return {name: (values == index).astype(float) for index, name in enumerate(self.one_hot_columns)}
         if self.null_column:
@@ -151,10 +156,25 @@ class Layout:
         return [field for field in self.fields if (field.one_hot_columns or [field.column])[0] in columns]
 
     def decode(self, numbers: NDArray[np.float32], codes: NDArray[np.int64]) -> dict[str, Floats]:
-        processed: dict[str, Floats] = {}
+        values: dict[str, Floats] = {}
         only_state = np.zeros(len(codes), dtype=np.int64)
         for field in self.fields:
             slot = self.code_slots.get(field.column)
             field_numbers = numbers[:, self.number_slots.get(field.column, 0)]
-            processed |= field.decode(field_numbers, only_state if slot is None else codes[:, slot])
-        return processed
+            values[field.column] = field.values_of(field_numbers, only_state if slot is None else codes[:, slot])
+            if field.identity:
+                _make_exact(values, values.pop(field.column), **field.identity)
+        parts = (field.write(values[field.column]) for field in self.fields if not field.identity)
+        return {name: column for part in parts for name, column in part.items()}
+
+
+def _make_exact(
+    values: dict[str, Floats], choice: Floats, target: str, sums: list[list[str]], digits: dict[str, int | None]
+) -> None:
+    """Where `choice` is n, make `target` the sum of the columns `sums[n - 1]`."""
+    for number, terms in enumerate(sums, 1):
+        # The terms are rounded later on, and the sum must still hold then.
+        total = np.sum(
+            [values[name] if digits[name] is None else values[name].round(digits[name] or 0) for name in terms], axis=0
+        )
+        values[target] = np.where((choice == number) & ~np.isnan(total + values[target]), total, values[target])

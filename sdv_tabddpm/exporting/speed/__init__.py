@@ -70,7 +70,7 @@ def _check_against_torch(
 
 
 def _compare(layout: Layout, theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
-    fields = [field for field in layout.fields if field.scores or field.states > 1]
+    fields = [field for field in layout.fields if (field.scores or field.states > 1) and not field.identity]
     frames = [pd.DataFrame({field.column: field.read(side) for field in fields}) for side in (theirs, ours)]
     categorical = {field.column for field in fields if not field.scores}
     return {
