@@ -80,6 +80,7 @@ def test_decimal_commas_and_encodings_are_named_and_then_read(read):
         (CLEAN + "1,2\n", "'1, 2' has 2 cells, not 5"),
         (CLEAN + "1,2,3,4,5,6\n", "6 cells, not 5"),
         (CLEAN + '1,2,3,4,"open\n', "quote"),
+        (CLEAN + "Total,6,1.75,,\n", "looks like a total"),
         (CLEAN + CLEAN, "header appears again"),
         ("a,a\n1,2\n", "'a' appears twice"),
         ("1.5,2.5\n3.5,4.5\n", "no header"),
@@ -90,6 +91,11 @@ def test_decimal_commas_and_encodings_are_named_and_then_read(read):
 def test_an_unclear_file_is_refused_by_name_and_cause(read, text, cause):
     with pytest.raises(ValueError, match=rf"table \[1\]\.csv.*{cause}"):
         read(text)
+
+
+def test_two_spellings_of_a_category_get_a_warning(read, capsys):
+    read(CLEAN.replace("0.25,Yes", "0.25,yes"))
+    assert "'member' spells values in several ways" in capsys.readouterr().err
 
 
 def test_whole_numbers_with_gaps_stay_whole_and_long_codes_stay_text(read):

@@ -13,10 +13,10 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
+from .cells import NUMBER, typed
+
 TITLE_LINES = 10
-NULL_WORDS = ["na", "n/a", "#n/a", "nan", "null", "none"]  # only among numbers: "NA" may be Namibia
-NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[iI]nf"
-GROUPED_NUMBER = "[-+]?[0-9]{1,3}(?:[,. '\xa0][0-9]{3})+(?:[.,][0-9]+)?"
+TOTAL = r"(?:grand )?(?:totals?|sum):?"
 
 _SNIFF = """SELECT Delimiter, len(Columns) FROM sniff_csv($file, header = true, all_varchar = true, sample_size = -1,
     quote = '"', escape = '"', comment = '', max_line_size = 100000000{})"""
@@ -30,7 +30,7 @@ def read_table(
         if Path(path).suffix.lower() in (".parquet", ".pq"):
             return pd.read_parquet(path).reset_index(drop=True)
         cells = _below_header(_read_lines(Path(path).read_text(encoding), decimal), path)
-        return pd.DataFrame({name: _typed(values, decimal, name in text_columns) for name, values in cells.items()})
+        return pd.DataFrame({name: typed(values, decimal, name in text_columns) for name, values in cells.items()})
     except UnicodeError as error:
         raise ValueError(
             f"{path} is not {encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
@@ -64,7 +64,7 @@ def _read_lines(text: str, decimal: str) -> pd.DataFrame:
     """
     text = text.removeprefix("\ufeff")
     if "\0" in text:
-        raise UnicodeError
+        raise ValueError("it holds NUL bytes, so it is damaged, not text, or needs --encoding utf-16.")
     if not text.strip():
         raise ValueError("it is empty.")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
@@ -109,37 +109,12 @@ def _below_header(lines: pd.DataFrame, path: str) -> pd.DataFrame:
     rows = rows[kept].fillna("")
     if len(kept) > 1 and rows.eq(names).all(axis=1).any():
         raise ValueError("its header appears again among the rows.")
+    totals = rows.loc[:, rows.iloc[-1].str.fullmatch(TOTAL, case=False).to_numpy(dtype=bool)] if len(rows) else rows
+    if len(rows) > 1 and totals.eq(totals.iloc[-1]).sum().eq(1).any():
+        raise ValueError(f"its last row, {_shown(rows.iloc[-1])}, looks like a total. Delete it.")
     rows.columns = pd.Index([name or f"column {place}" for place, name in enumerate(names, 1)], dtype=object)
     if not rows.columns.is_unique:
         raise ValueError(f"column {rows.columns[rows.columns.duplicated()][0]!r} appears twice in its header.")
     if first:
         print(f"Skipped {first} line(s) above the header of {path}, from {_shown(titles.iloc[0])}.", file=sys.stderr)
     return rows.reset_index(drop=True)
-
-
-def _typed(cells: pd.Series, decimal: str, is_text: bool) -> pd.Series:
-    """Numbers if every cell is one. A leading zero marks a code, which stays text."""
-    text = cells.astype(object).where(cells != "", None)
-    present = cells[(cells != "") & ~cells.str.lower().isin(NULL_WORDS)]
-    if present.empty:
-        return text
-    # Swapped, so that a dot in a file of decimal commas is not read as a decimal mark.
-    dotted = present if decimal == "." else present.str.translate(str.maketrans(",.", ".,"))
-    is_number = dotted.str.fullmatch(NUMBER)
-    if is_number.all():
-        is_whole = not dotted.str.contains("[.eEf]").any()
-        numbers = dotted.str.removeprefix("+").astype(object).astype("int64" if is_whole else "float64")
-        return numbers.astype("Int64" if is_whole and len(numbers) < len(cells) else numbers.dtype).reindex(cells.index)
-    others = present[~is_number]
-    if not is_text:
-        if others.str.fullmatch(r"[-+]?\d+[.,]\d+(?:[eE][-+]?\d+)?").all() and not others.str.match(r"0\d").any():
-            mark = "," if decimal == "." else "."
-            raise ValueError(
-                f"column {cells.name!r} has values like {others.iloc[0]!r}. Pass --decimal {mark} if that is a decimal "
-                "mark, remove it if it groups thousands, or give the column another sdtype with --metadata."
-            )
-        if others.str.fullmatch(GROUPED_NUMBER).all() and is_number.any():
-            raise ValueError(f"column {cells.name!r} groups thousands, as in {others.iloc[0]!r}. Save it without.")
-        if is_number.mean() >= 0.9 and present.nunique() > 20 and not others.str.match(r"0\d").any():
-            print(f"warning: column {cells.name!r} is read as text, because of {others.iloc[0]!r}.", file=sys.stderr)
-    return text
