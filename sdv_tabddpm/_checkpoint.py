@@ -4,33 +4,50 @@ from __future__ import annotations
 
 import hashlib
 import io
-import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
 
 from tabddpm_onnx._atomic import replacing
+from tabddpm_onnx._layout import Field, Layout
 
-from .diffusion.rows import Rows
 from .diffusion.settings import Settings
 from .diffusion.training import Trainer
 
 FORMAT_VERSION = 1
+OPTIONS = (
+    *("recipe", "target_column", "random_state", "epochs", "train_steps", "max_fit_seconds"),
+    *("layers", "learning_rate", "batch_size", "timesteps", "denoiser"),
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a fit decided at its start. A checkpoint holds it, so that a release with other defaults can resume."""
+
+    layout: Layout
+    settings: Settings
+    seed: int
 
 
 class Checkpoint:
-    """It belongs to one table, one set of settings and one kind of device."""
+    """It belongs to one table, one set of the user's options and one kind of device."""
 
-    def __init__(self, path: str | os.PathLike[str], rows: Rows, settings: Settings, *more: object) -> None:
-        self.path = Path(path)
-        digest = hashlib.sha256(repr((settings, more)).encode())
-        for part in (rows.low, rows.high, rows.codes):
-            digest.update(part.contiguous().numpy().data)
+    def __init__(self, processed: pd.DataFrame, options: Mapping[str, Any], device: torch.device) -> None:
+        self.path = Path(options["checkpoint_path"])
+        chosen = {name: np.asarray(options[name]).tolist() for name in OPTIONS if options[name] is not None}
+        digest = hashlib.sha256(repr((chosen, device.type)).encode())
+        for name in sorted(processed.columns):
+            digest.update(name.encode() + pd.util.hash_pandas_object(processed[name], index=False).to_numpy().tobytes())
         self.fingerprint = digest.hexdigest()
 
-    def read(self) -> dict[str, Any] | None:
-        """The seed and trainer state to go on from, if the file exists."""
+    def read(self) -> tuple[Plan, dict[str, Any]] | None:
+        """The plan and the trainer's state, if the file exists."""
         if not self.path.exists():
             return None
         try:
@@ -45,13 +62,16 @@ class Checkpoint:
                 f"{self.path} is from a fit with other data, settings or device. Delete it, or choose another "
                 "`checkpoint_path`."
             )
-        return stored
+        layout = Layout([Field(**field) for field in stored["fields"]])
+        return Plan(layout, Settings(**stored["settings"]), stored["seed"]), stored["trainer"]
 
-    def write(self, trainer: Trainer) -> None:
+    def write(self, plan: Plan, trainer: Trainer) -> None:
         stored = {
             "tabddpm_checkpoint": FORMAT_VERSION,
             "fingerprint": self.fingerprint,
-            "seed": trainer.seed,
+            "fields": [asdict(field) for field in plan.layout.fields],
+            "settings": asdict(plan.settings),
+            "seed": plan.seed,
             "trainer": trainer.state(),
         }
         content = io.BytesIO()  # torch's own writer reports a full disk as an obscure RuntimeError

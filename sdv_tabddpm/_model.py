@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.quasirandom import SobolEngine
 
 from tabddpm_onnx._layout import Field, Floats, Known, Layout
 from tabddpm_onnx._noise import fill
@@ -61,7 +62,7 @@ class FittedModel:
 
     def draw(self, known: Known, device: torch.device, random: np.random.Generator | None = None) -> dict[str, Floats]:
         """Processed columns for each row of `known`."""
-        return self.layout.decode(*self.draw_raw(known, device, random or self.random))
+        return self.layout.decode(*self.draw_raw(known, device, random or self.random), known)
 
     def draw_raw(
         self, known: Known, device: torch.device, random: np.random.Generator, *, is_rough: bool = False
@@ -73,8 +74,22 @@ class FittedModel:
             64, CELLS_PER_BATCH * (1 if device.type == "cpu" else 16) // max(shape.outputs, 4 * max(shape.layers))
         )
 
+        # Quasi-random noise covers its space more evenly than independent draws, and so do the rows.
+        sobol = SobolEngine(shape.numbers + len(shape.level_counts), scramble=True, seed=int(random.integers(2**62)))
+
         def run(part: Known) -> tuple[torch.Tensor, torch.Tensor]:
-            return run_chain(step, lambda tensor: torch.from_numpy(fill(tensor, part, random)))
+            # Shuffled, or the sequence's own pattern could line up with one in the conditions.
+            points = sobol.draw(len(part))[random.permutation(len(part))].clamp(1e-7, 1 - 1e-7)
+            even = {
+                "numbers": torch.special.ndtri(points[:, : shape.numbers]),
+                "code_noise": points[:, shape.numbers :],
+            }
+
+            def supply(tensor: Mapping[str, Any]) -> torch.Tensor:
+                is_even = tensor["name"] in even and tensor["role"] != "fresh"
+                return even[tensor["name"]] if is_even else torch.from_numpy(fill(tensor, part, random))
+
+            return run_chain(step, supply)
 
         with torch.autocast(device.type, torch.bfloat16, enabled=is_rough and self.diffusion.suits_bfloat16(device)):
             parts = [run(known[first : first + batch]) for first in range(0, len(known), batch)]

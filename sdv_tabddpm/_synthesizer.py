@@ -12,7 +12,6 @@ from dataclasses import asdict
 from typing import Any, Literal
 
 import pandas as pd
-import torch
 from sdv.data_processing import DataProcessor
 from sdv.errors import NotFittedError, RefitWarning, SynthesizerInputError
 
@@ -20,15 +19,11 @@ from tabddpm_onnx._atomic import replacing
 from tabddpm_onnx._completion import companion
 from tabddpm_onnx._sampler import check_count
 
-from . import _calibration
-from ._checkpoint import Checkpoint
-from ._fitting import train
-from ._model import FittedModel, build_diffusion, choose_device
-from ._options import check_options, choose_settings
+from ._fitting import fit_model
+from ._model import FittedModel
+from ._options import check_options
 from ._sampling import SamplingSynthesizer
 from ._sdv_versions import TAKES_DICTS, only_frame
-from .diffusion.training import Trainer
-from .table.encoding import encode_table
 from .table.guards import warn_of_leaks, with_text_names
 from .table.preparation import Prepared, find_rewritten, prepare
 from .table.transformers import set_date_formats, set_default_transformers
@@ -241,40 +236,11 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
             raise KeyboardInterrupt(message)
 
     def _fit(self, processed: pd.DataFrame) -> None:
-        started, is_paper = self._in_hand.get("started", time.perf_counter()), self.recipe == "paper"
-        target = str(self.target_column) if is_paper and self.target_column is not None else None
         labels = {column["name"] for column in self._table["columns"] if column["kind"] == "label"}
-        encoded = encode_table(processed, self._data_processor, labels, target, as_paper=is_paper)
-        layout, rows, label = encoded.layout, encoded.rows, encoded.label
-        self._table["own_decoders"] = encoded.own_decoders
-        if label is not None:
-            self._table["native"] = [target]
-
-        device = choose_device(self.enable_gpu)
-        settings = choose_settings(self.__dict__, len(rows), layout, on_gpu=device.type == "cuda")
-        checkpoint = stored = None
-        if self.checkpoint_path is not None:
-            identity = (label, self.random_state, self.max_fit_seconds, device.type)
-            checkpoint = Checkpoint(self.checkpoint_path, rows, settings, *identity)
-            stored = checkpoint.read()
-        if stored:
-            seed = stored["seed"]
-        else:
-            # As in SDV's own synthesizers, `torch.manual_seed` decides an unseeded fit.
-            seed = int(torch.randint(2**62, ()) if self.random_state is None else self.random_state)
-        seconds = None
-        if self.max_fit_seconds is not None:
-            seconds = max(self.max_fit_seconds - (time.perf_counter() - started), self.max_fit_seconds / 2)
-            seconds /= 1 if is_paper else 1 + _calibration.COST
-        trainer = Trainer(build_diffusion(settings, layout, label, seed), rows, seed, device, seconds)
-        if stored:
-            trainer.resume(stored["trainer"])
-        self._in_hand["interruption"] = train(trainer, checkpoint, verbose=self.verbose)
-        self._model = FittedModel(trainer.model, layout, self.random_state)
-        self._reports = [asdict(report) for report in trainer.reports]
-        self._table["trained_rows"] = trained_rows = trainer.position.step * min(settings.batch_size, len(rows))
-        if not is_paper and not self._in_hand["interruption"]:
-            self._model.layout = _calibration.calibrated(self._model, trained_rows, device, seed)
+        started = self._in_hand.get("started", time.perf_counter())
+        fit = fit_model(processed, self._data_processor, labels, self.__dict__, started)
+        self._model, self._reports, self._in_hand["interruption"] = fit.model, fit.reports, fit.interruption
+        self._table |= fit.table
 
     @functools.wraps(SamplingSynthesizer.sample)
     def sample(self, num_rows: int, *arguments: Any, **options: Any) -> Any:

@@ -22,6 +22,9 @@ def test_sums_and_copies_are_exact_in_the_share_of_rows_that_had_them(tmp_path):
         assert np.isclose(rows["total"], rows["net"] + rows["tax"] + rows["tip"], atol=1e-6).mean() > 0.99
         assert (rows["paid"] == rows["billed"]).mean() == pytest.approx(0.36, abs=0.05)
         assert rows["paid"].isna().mean() == pytest.approx(0.1, abs=0.03)
+    known = frame[["net", "tax", "tip"]].head(200)
+    for side in ("synthesizer", "export"):
+        assert np.isclose(fitted.complete(side, known)["total"], frame["total"].head(200)).mean() > 0.99
 
 
 def test_chance_agreement_is_no_identity():

@@ -13,6 +13,7 @@ from sdv.utils import load_synthesizer
 from helpers import fit, people, rng, run_python, sample
 from sdv_tabddpm import hookimpl, plugin_manager
 from sdv_tabddpm.diffusion import precision, training
+from sdv_tabddpm.diffusion.settings import PAPER
 
 REAL = people(300)[0]
 
@@ -53,6 +54,15 @@ def test_a_fit_resumed_in_a_new_process_equals_an_unbroken_one(steps, tmp_path):
     assert np.array_equal(weights(resumed), weights(unbroken))
     assert_frame_equal(resumed.get_loss_values(), unbroken.get_loss_values())
     assert not checkpoint.exists()
+
+
+def test_a_checkpoint_outlives_a_change_of_defaults(tmp_path, monkeypatch):
+    unbroken = fit(REAL, train_steps=20)
+    with watching(lambda report: True):
+        fit(REAL, train_steps=20, checkpoint_path=tmp_path / "fit.ckpt")
+    monkeypatch.setattr("sdv_tabddpm.table.fields.MAX_NUMBER_LEVELS", 2)
+    monkeypatch.setattr("sdv_tabddpm.diffusion.sizing.DEFAULT", PAPER)
+    assert np.array_equal(weights(fit(REAL, train_steps=20, checkpoint_path=tmp_path / "fit.ckpt")), weights(unbroken))
 
 
 def test_a_checkpoint_of_other_data_or_a_foreign_file_is_refused_and_kept(tmp_path):

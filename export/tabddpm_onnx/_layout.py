@@ -41,7 +41,7 @@ class Field:
         return self.nullable + len(self.levels) + bool(self.scores)
 
     @cached_property
-    def _curve(self) -> tuple[Floats, Floats]:
+    def curve(self) -> tuple[Floats, Floats]:
         return np.array(self.scores, dtype=float), np.array(self.quantiles, dtype=float)
 
     @cached_property
@@ -68,7 +68,7 @@ class Field:
 
     def interval_of(self, values: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest score that decode to each value; NaN for one that is off the curve."""
-        scores, quantiles = self._curve
+        scores, quantiles = self.curve
         inside = np.clip(values, quantiles[0], quantiles[-1])
         first, last = np.searchsorted(quantiles, inside), np.searchsorted(quantiles, inside, "right") - 1
         between = np.interp(inside, quantiles, scores)
@@ -81,7 +81,7 @@ class Field:
     def values_of(self, numbers: NDArray[np.float32], codes: NDArray[np.int64]) -> Floats:
         if not self.scores:
             return self._state_values[codes]
-        on_curve = np.interp(numbers, self._drawn_scores, self._curve[1])
+        on_curve = np.interp(numbers, self._drawn_scores, self.curve[1])
         return on_curve if self.states == 1 else np.where(codes == self.states - 1, on_curve, self._state_values[codes])
 
     def write(self, values: Floats) -> dict[str, Floats]:
@@ -125,6 +125,7 @@ class Layout:
         self.code_fields = [field for field in fields if field.states > 1]
         self.number_slots = {field.column: slot for slot, field in enumerate(self.number_fields)}
         self.code_slots = {field.column: slot for slot, field in enumerate(self.code_fields)}
+        self.has_identities = any(field.identity for field in fields)
         self.numbers = max(1, len(self.number_fields))
         self.level_counts = tuple(field.states for field in self.code_fields) or (1,)
 
@@ -155,8 +156,17 @@ class Layout:
     def fields_in(self, columns: Mapping[str, Any]) -> list[Field]:
         return [field for field in self.fields if (field.one_hot_columns or [field.column])[0] in columns]
 
-    def decode(self, numbers: NDArray[np.float32], codes: NDArray[np.int64]) -> dict[str, Floats]:
+    def decode(
+        self, numbers: NDArray[np.float32], codes: NDArray[np.int64], known: Known | None = None
+    ) -> dict[str, Floats]:
+        """The processed columns. Given `known`, identities work from the known numbers, and leave them alone."""
         values: dict[str, Floats] = {}
+        given: dict[str, Floats] = {}
+        if known is not None and self.has_identities and not np.isnan(known.numbers).all():
+            given = {
+                field.column: np.interp(known.numbers[:, slot], *field.curve)
+                for slot, field in enumerate(self.number_fields)
+            }
         only_state = np.zeros(len(codes), dtype=np.int64)
         for field in self.fields:
             slot = self.code_slots.get(field.column)
@@ -164,6 +174,9 @@ class Layout:
             values[field.column] = field.values_of(field_numbers, only_state if slot is None else codes[:, slot])
             if field.identity:
                 _make_exact(values, values.pop(field.column), **field.identity)
+            name = field.identity["target"] if field.identity else field.column
+            if name in given:
+                values[name] = np.where(np.isnan(given[name]), values[name], given[name])
         parts = (field.write(values[field.column]) for field in self.fields if not field.identity)
         return {name: column for part in parts for name, column in part.items()}
 

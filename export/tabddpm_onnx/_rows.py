@@ -62,7 +62,7 @@ class RowSource:
         numbers, codes, coins = map(np.concatenate, zip(*results, strict=True))
         shares = self.table.random_nulls.items()
         nulls = {name: (coin < share).astype(float) for (name, share), coin in zip(shares, coins.T, strict=True)}
-        return self.table.layout.decode(numbers, codes) | nulls
+        return self.table.layout.decode(numbers, codes, known) | nulls
 
     def generate(self, name: str, rows: range) -> NDArray[Any]:
         position, generator = next(pair for pair in enumerate(self.table.generators) if pair[1].column == name)

@@ -145,4 +145,5 @@ class ResidualMLP(nn.Module):
         return output
 
 
+# Stored models name these, so a changed network needs a new name.
 BUILT_IN = {"mlp": PaperMLP, "residual": ResidualMLP}

@@ -18,7 +18,8 @@ from .rows import Rows
 
 PROBE_ROWS = 4096  # held-out rows are repeated, with other noise, up to this many
 WATCHED_SHARE = 0.75  # of the fit; then the held-out rows join the others, so that none is lost
-PATIENCE = 1.5  # no better held-out loss for this multiple of the best step means memorising
+# Held-out loss is noisy while the rate is high, so only a long wait for a better one means memorising.
+PATIENCE, PATIENCE_EPOCHS = 1.5, 30  # it ends at this multiple of the best step, plus these epochs
 ENDING = 0.5  # the cool-down after such a stop, as a multiple of the best step
 
 
@@ -152,10 +153,11 @@ class Trainer:
         parts = [self._loss(part, same_noise) for part in self.probe.split(self.settings.batch_size)]
         self.model.train()
         loss = float(torch.cat(parts).mean())
+        grace = PATIENCE_EPOCHS * math.ceil(len(self.kept) / self.settings.batch_size)
         if loss < position.best_loss:
             position.best_loss, position.best_step, position.best_rate = loss, position.step, self.rate_share
             self.best_weights = copy.deepcopy(self.model.state_dict())
-        elif self.best_weights and position.step >= PATIENCE * position.best_step + 30:
+        elif self.best_weights and position.step >= PATIENCE * position.best_step + grace:
             self.model.load_state_dict(self.best_weights)
             position.ending = (position.step, position.step + math.ceil(ENDING * position.best_step))
         if position.ending or self.progress >= WATCHED_SHARE:

@@ -15,7 +15,7 @@ from tabddpm_onnx._table import build
 from ..diffusion.rows import Rows
 from .fields import encode_rows, fit_layout
 from .guards import check_levels
-from .identities import find_identities
+from .identities import find_identities, identity_columns
 from .transformers import find_sources, routes_of
 
 
@@ -28,18 +28,25 @@ class EncodedTable:
 
 
 def encode_table(
-    processed: pd.DataFrame, processor: Any, label_columns: set[str], target: str | None, *, as_paper: bool
+    processed: pd.DataFrame,
+    processor: Any,
+    label_columns: set[str],
+    target: str | None,
+    *,
+    as_paper: bool,
+    layout: Layout | None,
 ) -> EncodedTable:
+    """`layout` is a checkpoint's; without one, it is chosen here."""
     routes = routes_of(processor)
     sources, own = find_sources(processed, routes, label_columns | set(map(companion, label_columns)))
     values: dict[str, Any] = {name: processed[name] for name in map(str, processed)}
     values |= {name: build(DECODERS, entry).encode(processed[name])[name] for name, entry in own.items()}
-    layout = fit_layout(values, sources, as_paper=as_paper)
+    if layout is None:
+        fields = fit_layout(values, sources, as_paper=as_paper).fields
+        numbers = [field for field, source in zip(fields, sources, strict=True) if not source.is_discrete]
+        layout = Layout(fields if as_paper else fields + find_identities(numbers, values))
     check_levels({field.column: field.states for field in layout.code_fields})
-    if not as_paper:
-        numbers = [field for field, source in zip(layout.fields, sources, strict=True) if not source.is_discrete]
-        identities, states = find_identities(numbers, values)
-        layout, values = Layout(layout.fields + identities), values | states
+    values |= identity_columns(layout, values)
     label = None
     if target in label_columns:
         outputs = next((route.outputs for route in routes if route.columns == [target]), [str(target)])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tabddpm_onnx._layout import Field, Flags, Floats
+from tabddpm_onnx._layout import Field, Flags, Floats, Layout
 
 MAX_COLUMNS = 100  # the search grows with the fourth power of this
 SEARCH_ROWS = 2_000
@@ -56,10 +56,10 @@ def _candidates(sample: Mapping[str, Floats], target: Field, barred: set[str]) -
     return chosen
 
 
-def find_identities(fields: list[Field], processed: Mapping[str, Any]) -> tuple[list[Field], dict[str, Floats]]:
-    """A field for each column that has identities, in decoding order, and that field's values."""
+def find_identities(fields: list[Field], processed: Mapping[str, Any]) -> list[Field]:
+    """A field for each column that has identities, in decoding order."""
     if not 2 <= len(fields) <= MAX_COLUMNS:
-        return [], {}
+        return []
     values = {field.column: field.read(processed) for field in fields}
     rows = np.random.default_rng(0).permutation(len(values[fields[0].column]))[:SEARCH_ROWS]
     sample = {name: column[rows] for name, column in values.items()}
@@ -67,14 +67,26 @@ def find_identities(fields: list[Field], processed: Mapping[str, Any]) -> tuple[
     # Totals come first, so that a part is not tied to its total in the rows where the others are zero.
     curved.sort(key=lambda field: -max(map(len, _candidates(sample, field, set())), default=0))
     found: list[Field] = []
-    states = {}
     for target in curved:
         # Decoding runs in the opposite order, so a column that is settled later cannot be a term.
         if sums := _candidates(sample, target, {field.identity["target"] for field in found if field.identity}):
-            name = f"{target.column}#identity"
-            holds = [_holds(values, target, terms) for terms in sums]
-            states[name] = np.select(holds, range(1, len(sums) + 1), 0).astype(float)
             digits = {term: _digits(values[term]) for terms in sums for term in terms}
             identity = {"target": target.column, "sums": sums, "digits": digits}
-            found.append(Field(name, False, np.unique(states[name]).tolist(), [], [], identity=identity))
-    return found[::-1], states
+            levels = np.unique(_choices(values, target, sums)).tolist()
+            found.append(Field(f"{target.column}#identity", False, levels, [], [], identity=identity))
+    return found[::-1]
+
+
+def _choices(values: Mapping[str, Floats], target: Field, sums: list[list[str]]) -> Floats:
+    return np.select([_holds(values, target, terms) for terms in sums], range(1, len(sums) + 1), 0).astype(float)
+
+
+def identity_columns(layout: Layout, processed: Mapping[str, Any]) -> dict[str, Floats]:
+    """For each identity field, which of its sums holds in each row: the first, counted from 1, or 0."""
+    fields, columns = {field.column: field for field in layout.fields}, {}
+    for field in layout.fields:
+        if field.identity:
+            target, sums = field.identity["target"], field.identity["sums"]
+            values = {name: fields[name].read(processed) for name in {target}.union(*sums)}
+            columns[field.column] = _choices(values, fields[target], sums)
+    return columns
