@@ -1,4 +1,4 @@
-"""Conditioning and imputation on each table's test rows, with the models that `quality.py` saved in RESULTS.
+"""Conditioning and imputation on each table's test rows, with the models that `sdv-tabddpm benchmark` saved in RESULTS.
 
 python benchmarks/imputation.py RESULTS TABLE.parquet...
 """
@@ -17,7 +17,9 @@ from sdv.utils import load_synthesizer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
-from tables import Table, load
+
+from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
+from sdv_tabddpm.evaluation.benchmark import Table
 
 ROWS = 2_000
 DRAWS = 15
@@ -35,52 +37,61 @@ def seconds(call: Callable[[], Any]) -> float:
 
 def best_guess(table: Table, synthesizer: Any, holed: pd.DataFrame) -> pd.DataFrame:
     """Coded: the mean of several imputations for numbers, and their vote for categories."""
-    draws = table.coded(synthesizer.impute(pd.concat([holed] * DRAWS))).groupby(level=0)
-    return draws.mean().assign(**{name: draws[name].agg(lambda votes: votes.mode()[0]) for name in table.categorical})
+    draws = table.coding(synthesizer.impute(pd.concat([holed] * DRAWS))).groupby(lambda row: row % len(holed))
+    return draws.mean().assign(
+        **{name: draws[name].agg(lambda votes: votes.mode()[0]) for name in table.coding.categorical}
+    )
 
 
 def iterative(table: Table, holed: pd.DataFrame) -> pd.DataFrame:
     """scikit-learn's imputer at its defaults, on one-hot categories, fitted on the training rows."""
-    coded = pd.concat([table.coded(table.train), table.coded(holed).mask(holed.isna())], ignore_index=True)
+    coded = pd.concat([table.coding.real.copy(), table.coding(holed)], ignore_index=True)
     parts = {
         name: pd.get_dummies(values, dtype=float).mask(values.isna())
-        if name in table.categorical
+        if name in table.coding.categorical
         else values.to_frame()
         for name, values in coded.items()
     }
     wide = pd.concat(parts, axis=1)
     scaled = ((wide - wide.mean()) / wide.std()).to_numpy()
     # It must meet gaps while fitting, or it would learn to read a category's flag off its other flags.
-    seen = np.vstack([scaled[: 3 * ROWS], scaled[len(table.train) :]])
+    seen = np.vstack([scaled[: 3 * ROWS], scaled[len(table.real) :]])
     filled = pd.DataFrame(IterativeImputer().fit_transform(seen)[-len(holed) :], columns=wide.columns)
     filled = filled * wide.std() + wide.mean()
     return pd.DataFrame(
-        {name: filled[name].idxmax(axis=1) if name in table.categorical else filled[name].iloc[:, 0] for name in holed}
+        {
+            name: filled[name].idxmax(axis=1) if name in table.coding.categorical else filled[name].iloc[:, 0]
+            for name in holed
+        }
     )
 
 
 def errors(table: Table, guess: pd.DataFrame, truth: pd.DataFrame, is_hidden: pd.DataFrame) -> str:
-    gaps = (guess - table.coded(truth)).where(is_hidden)
-    numbers = gaps.drop(columns=table.categorical)
-    rmse = (numbers.pow(2).mean().pow(0.5) / table.train[numbers.columns].std()).mean()
-    accuracy = gaps[table.categorical].eq(0).sum().sum() / max(1, is_hidden[table.categorical].sum().sum())
+    gaps = (guess - table.coding(truth, "held-out")).where(is_hidden)
+    numbers = gaps.drop(columns=table.coding.categorical)
+    rmse = (numbers.pow(2).mean().pow(0.5) / table.real[numbers.columns].std()).mean()
+    accuracy = gaps[table.coding.categorical].eq(0).sum().sum() / max(
+        1, is_hidden[table.coding.categorical].sum().sum()
+    )
     return f"RMSE {rmse:.3f} standard deviations, accuracy {accuracy:.3f}"
 
 
 def measure(table: Table, synthesizer: Any) -> None:
-    known = table.train.head(ROWS).iloc[:, ::2]
+    known = table.real.head(ROWS).iloc[:, ::2]
     ratio = seconds(lambda: synthesizer.sample_remaining_columns(known)) / seconds(lambda: synthesizer.sample(ROWS))
     print(f"  completing {ROWS} rows takes {ratio:.2f} times as long as sampling them")
     test = table.test.sample(min(ROWS, len(table.test)), random_state=0, ignore_index=True)
-    if table.target in table.categorical:
-        train, coded = table.coded(table.train), table.coded(test)
+    if table.target in table.coding.categorical:
+        train, coded = table.coding.real.copy(), table.coding(test, "held-out")
         answers, truth = train.pop(table.target), coded.pop(table.target)
-        trees = HistGradientBoostingClassifier(categorical_features=[name in table.categorical for name in train])
+        trees = HistGradientBoostingClassifier(
+            categorical_features=[name in table.coding.categorical for name in train]
+        )
         trees.fit(train, answers)
         vote = best_guess(table, synthesizer, test.assign(**{table.target: None}))[table.target]
         print(f"  {table.target}: vote {(vote == truth).mean():.3f}, trees {trees.score(coded, truth):.3f}")
     is_hidden = pd.DataFrame(np.random.default_rng(0).random(test.shape) < HIDDEN, columns=test.columns)
-    holed = test.astype(dict.fromkeys(table.categorical, object)).mask(is_hidden)
+    holed = test.astype(dict.fromkeys(table.coding.categorical, object)).mask(is_hidden)
     print("  impute:", errors(table, best_guess(table, synthesizer, holed), test, is_hidden))
     print("  IterativeImputer:", errors(table, iterative(table, holed), test, is_hidden), flush=True)
 
@@ -88,4 +99,4 @@ def measure(table: Table, synthesizer: Any) -> None:
 if __name__ == "__main__":
     for path in map(Path, sys.argv[2:]):
         print(path.stem)
-        measure(load(path), load_synthesizer(Path(sys.argv[1], path.stem, "tabddpm.pkl")))
+        measure(read_benchmark_table(path), load_synthesizer(Path(sys.argv[1], path.stem, "default.pkl")))

@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tables import Table, load
+from sdv.metadata import Metadata
 
 import sdv_tabddpm
+from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
+from sdv_tabddpm.evaluation.methods import fitted
 
 STEPS = 60
 
@@ -29,19 +31,19 @@ class Stopwatch:
 
 
 if __name__ == "__main__":
-    table, down, across = load(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])
-    tall = pd.concat([table.train] * down)
+    table, down, across = read_benchmark_table(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3])
+    tall = pd.concat([table.real] * down)
     copies = [
         tall.sample(frac=1, random_state=copy, ignore_index=True).add_suffix(f" {copy}") for copy in range(across)
     ]
-    categorical = [f"{name} {copy}" for name in table.categorical for copy in range(across)]
-    large = Table(pd.concat(copies, axis=1), table.test, categorical, table.target)
+    columns = {f"{name} {copy}": entry for copy in range(across) for name, entry in table.coding.entries.items()}
+    large, metadata = pd.concat(copies, axis=1), Metadata.load_from_dict({"tables": {"table": {"columns": columns}}})
     sdv_tabddpm.plugin_manager().register(stopwatch := Stopwatch())
     started = time.process_time()
-    large.fit("tabddpm", train_steps=STEPS)
+    fitted("default", {"train_steps": STEPS}, large, metadata)
     (first, begun), (last, ended) = stopwatch.marks[0], stopwatch.marks[-1]
     step = (ended - begun) / (last - first)
     print(
-        f"{large.train.shape}: {begun - started - first * step:.1f} s to prepare, {1000 * step:.0f} ms a step, "
+        f"{large.shape}: {begun - started - first * step:.1f} s to prepare, {1000 * step:.0f} ms a step, "
         f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
     )

@@ -1,4 +1,4 @@
-"""Time sampling beside SDV's own synthesizers, from the models that `quality.py` saved in RESULTS.
+"""Time sampling beside SDV's own synthesizers, from the models that `sdv-tabddpm benchmark` saved in RESULTS.
 
 python benchmarks/speed.py RESULTS TABLE.parquet... [--plot FILE.png]
 """
@@ -15,10 +15,12 @@ from typing import Any
 
 import pandas as pd
 from sdv.utils import load_synthesizer
-from tables import Table, load
 
 from sdv_tabddpm._sdv_versions import only_frame
-from sdv_tabddpm.evaluation.fidelity import detection
+from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
+from sdv_tabddpm.evaluation.benchmark import Table
+from sdv_tabddpm.evaluation.fidelity import detect
+from sdv_tabddpm.evaluation.methods import base_settings, fitted
 from tabddpm_onnx import Sampler
 
 ROWS = 200_000
@@ -38,14 +40,10 @@ def timed(sample: Callable[[int], Any], rows: int) -> tuple[pd.DataFrame, float]
 
 
 def measure(table: Table, folder: Path) -> list[dict[str, Any]]:
-    ours = load_synthesizer(folder / "tabddpm.pkl")
-    ours.export_onnx(folder / "default.onnx")
-    started = time.perf_counter()
-    ours.export_onnx(folder / "speed.onnx", optimize="speed")
-    print(folder.name, f"speed export made in {time.perf_counter() - started:.0f} s", flush=True)
+    ours = load_synthesizer(folder / "default.pkl")
     samplers = {
-        "speed export": partial(Sampler(folder / "speed.onnx").sample, seed=0),
-        "default export": partial(Sampler(folder / "default.onnx").sample, seed=0),
+        "speed export": partial(Sampler(folder / "speed-export.onnx").sample, seed=0),
+        "default export": partial(Sampler(folder / "export.onnx").sample, seed=0),
         "synthesizer": ours.sample,
         "TVAE": load_synthesizer(folder / "tvae.pkl").sample,
         "CTGAN": load_synthesizer(folder / "ctgan.pkl").sample,
@@ -53,10 +51,10 @@ def measure(table: Table, folder: Path) -> list[dict[str, Any]]:
     results = []
     for method, sample in samplers.items():
         rows, rate = timed(sample, ROWS)
-        rows.head(len(table.train)).to_parquet(folder / f"timed {method}.parquet")
-        score = detection(table.coded(table.train), table.coded(rows), table.categorical)
+        score = detect(table.coding.real, table.coding(rows), table.coding.categorical).auc
         results.append({"table": folder.name, "method": method, "rows_per_second": rate, "detection": score})
-    paper, _ = table.fit("tabddpm", recipe="paper", layers=PAPER_ADULT_NETWORK, timesteps=100, train_steps=1)
+    untrained = base_settings("paper", table.target) | {"layers": PAPER_ADULT_NETWORK, "train_steps": 1}
+    paper = fitted("paper", untrained, table.real, table.metadata)
     return [*results, {"table": folder.name, "method": "paper", "rows_per_second": timed(paper.sample, PAPER_ROWS)[1]}]
 
 
@@ -81,7 +79,9 @@ if __name__ == "__main__":
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("--plot", type=Path, help="needs matplotlib")
     arguments = parser.parse_args()
-    cells = [cell for path in arguments.tables for cell in measure(load(path), arguments.results / path.stem)]
+    cells = [
+        cell for path in arguments.tables for cell in measure(read_benchmark_table(path), arguments.results / path.stem)
+    ]
     (arguments.results / "speed.json").write_text(json.dumps(cells))
     print(pd.DataFrame(cells).round(3).to_string(index=False))
     if arguments.plot:

@@ -10,11 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._synthesizer import TabDDPMSynthesizer
+    from .evaluation.smote import SMOTESynthesizer
     from .hookspecs import hookimpl, plugin_manager
 
-__all__ = ["TabDDPMSynthesizer", "hookimpl", "plugin_manager"]
+__all__ = ["SMOTESynthesizer", "TabDDPMSynthesizer", "hookimpl", "plugin_manager"]
 
-_HOMES = {"TabDDPMSynthesizer": "._synthesizer", "hookimpl": ".hookspecs", "plugin_manager": ".hookspecs"}
+_HOMES = {
+    "SMOTESynthesizer": ".evaluation.smote",
+    "TabDDPMSynthesizer": "._synthesizer",
+    "hookimpl": ".hookspecs",
+    "plugin_manager": ".hookspecs",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -116,3 +116,21 @@ def run_python(code, *arguments, returncode=0, **options):
     result = subprocess.run(command, capture_output=True, text=True, **options)
     assert result.returncode == returncode, result.stderr
     return result.stdout
+
+
+def linked(rows, seed):
+    """Every column depends on `size`, so that shuffling the columns destroys something."""
+    random = rng(seed)
+    size = random.normal(size=rows)
+    return pd.DataFrame(
+        {
+            "size": size,
+            "double": 2 * size + random.normal(0, 0.3, rows),
+            "other": size + random.normal(0, 1, rows),
+            "sign": np.where(size > 0, "plus", "minus"),
+        }
+    )
+
+
+def shuffled(frame):
+    return pd.DataFrame({name: rng(seed).permutation(frame[name]) for seed, name in enumerate(frame)})

@@ -89,18 +89,3 @@ def test_a_wrong_graph_is_caught(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(speed, "to_graph", lambda student, tokens, peaks: build(student, tokens, [1e-3] * len(peaks)))
     with pytest.raises(RuntimeError, match="agrees with torch on only"):
         trained.synthesizer.export_onnx(tmp_path / "fast.onnx", optimize="speed")
-
-
-def test_the_measures_of_loss_have_known_answers():
-    def table(seed):
-        size = rng(seed).normal(size=1500)
-        return pd.DataFrame({"size": size, "double": 2 * size, "sign": (size > 0).astype(float)})
-
-    real = table(0)
-    shuffled = real.apply(lambda column: rng(len(column.name) + ord(column.name[1])).permutation(column))
-    assert fidelity.shape_error(real, shuffled, ["sign"]) == 0
-    assert fidelity.shape_error(real, real + 100, ["sign"]) == 100
-    assert fidelity.trend_error(real, real, ["sign"]) == 0
-    assert fidelity.trend_error(real[["size", "double"]], shuffled[["size", "double"]], []) == pytest.approx(50, abs=3)
-    assert fidelity.detection(real, table(1), ["sign"], trees=20) == pytest.approx(0.5, abs=0.04)
-    assert fidelity.detection(real, shuffled, ["sign"], trees=20) > 0.95

@@ -7,6 +7,7 @@ import json
 import re
 import sys
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,23 @@ _DATE = re.compile(
 )
 
 
-def load_metadata(path: str) -> Metadata:
+def read_object(path: str | Path, keys: Collection[str] | None = None) -> dict[str, Any]:
+    """A JSON object, with none but `keys`."""
     try:
-        metadata = Metadata.load_from_dict(json.loads(Path(path).read_bytes()))
+        content = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(content, dict):
+        raise ValueError(f"{path} must hold a JSON object, in braces.")
+    if keys is not None and (unknown := [key for key in content if key not in keys]):
+        raise ValueError(f"{path} has the key {unknown[0]!r}, which is not one of {', '.join(keys)}.")
+    return content
+
+
+def metadata_from(description: Any, path: str | Path) -> Metadata:
+    try:
+        metadata = Metadata.load_from_dict(description)
         metadata.validate()
-    except OSError:
-        raise
     except Exception as error:  # SDV lets whatever a malformed entry causes escape
         raise ValueError(f"{path} is not valid SDV metadata: {error}") from error
     if len(metadata.tables) != 1:
@@ -75,14 +87,17 @@ def _print_columns(metadata: Metadata) -> None:
         print(f"  {name:<{width}}  {', '.join([entry['sdtype'], *filter(None, notes)])}", file=sys.stderr)
 
 
-def read_rows(path: str, arguments: argparse.Namespace, metadata: Any) -> pd.DataFrame:
+def text_columns(metadata: Any) -> list[str]:
     columns = next(iter(metadata.tables.values())).columns if metadata else {}
-    text_columns = [name for name, entry in columns.items() if entry["sdtype"] != "numerical"]
-    return read_table(path, encoding=arguments.encoding, decimal=arguments.decimal, text_columns=text_columns)
+    return [name for name, entry in columns.items() if entry["sdtype"] != "numerical"]
+
+
+def read_rows(path: str, arguments: argparse.Namespace, metadata: Any) -> pd.DataFrame:
+    return read_table(path, encoding=arguments.encoding, decimal=arguments.decimal, text_columns=text_columns(metadata))
 
 
 def read_input(path: str, arguments: argparse.Namespace) -> tuple[pd.DataFrame, Metadata]:
-    metadata = load_metadata(arguments.metadata) if arguments.metadata else None
+    metadata = metadata_from(read_object(arguments.metadata), arguments.metadata) if arguments.metadata else None
     frame = read_rows(path, arguments, metadata)
     if frame.empty:
         raise ValueError(f"{path} has no rows.")

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from typing import Any
 
 from tabddpm_onnx._commands import check_outputs
 from tabddpm_onnx._output import format_of, write_rows
 
+from .evidence import reporter
+
 ROWS_PER_CHUNK = 20_000
+SETTINGS = (
+    *("epochs", "batch_size", "recipe", "target_column", "max_fit_seconds", "min_count", "checkpoint_path"),
+    *("layers", "learning_rate", "train_steps", "timesteps"),
+)
 
 
-def _fitted(arguments: argparse.Namespace, save_to: str | None) -> tuple[Any, int]:
+def _fitted(frame: Any, metadata: Any, arguments: argparse.Namespace, save_to: str | None) -> Any:
     from .. import TabDDPMSynthesizer
     from .._sdv_versions import as_sdv_takes
-    from .inputs import read_input
+    from .inputs import read_object
 
-    frame, metadata = read_input(arguments.input, arguments)
-    names = ("epochs", "batch_size", "recipe", "target_column", "max_fit_seconds", "min_count", "checkpoint_path")
-    names += ("layers", "learning_rate", "train_steps", "timesteps")  # type: ignore[assignment]
-    options = {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
+    options = read_object(arguments.settings, SETTINGS) if arguments.settings else {}
+    options |= {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
     synthesizer = TabDDPMSynthesizer(metadata, verbose=not arguments.quiet, random_state=arguments.seed, **options)
     try:
         synthesizer.fit(as_sdv_takes(frame, metadata))
@@ -35,7 +40,7 @@ def _fitted(arguments: argparse.Namespace, save_to: str | None) -> tuple[Any, in
         raise KeyboardInterrupt(message) from None
     if save_to:
         synthesizer.save(save_to)
-    return synthesizer, len(frame)
+    return synthesizer
 
 
 def _load(path: str) -> Any:
@@ -55,33 +60,56 @@ def _load(path: str) -> Any:
     return synthesizer
 
 
-def _write(synthesizer: Any, rows: int, format: str, arguments: argparse.Namespace) -> None:
+def _write(synthesizer: Any, rows: int, format: str, arguments: argparse.Namespace, keep: int = 0) -> list[Any]:
+    """Returns the first chunks, enough to hold `keep` rows."""
+    kept: list[Any] = []
+
     def chunk(size: int) -> Any:
         frame = synthesizer._sample_with_progress_bar(size, show_progress_bar=False)
         if len(frame) < size:
             raise ValueError("Too few rows met the constraints, so nothing was written.")
+        if len(kept) * ROWS_PER_CHUNK < keep:
+            kept.append(frame)
         return frame
 
     frames = (chunk(min(ROWS_PER_CHUNK, rows - first)) for first in range(0, max(rows, 1), ROWS_PER_CHUNK))
     write_rows(frames, rows, arguments.output, format, raw=arguments.raw, quiet=arguments.quiet)
+    return kept
 
 
 def synthesize(arguments: argparse.Namespace) -> None:
     """Learn a table and write synthetic rows, in one go."""
+    import pandas as pd
+
+    from .inputs import read_input
+
     format = format_of(arguments.output, arguments.format)
+    if not arguments.report and (arguments.test or arguments.target):
+        raise ValueError("--test and --target are for the report. Add --report FILE.")
     check_outputs(
-        [arguments.output, arguments.save_metadata, arguments.checkpoint_path], [arguments.input, arguments.metadata]
+        [arguments.output, arguments.save_metadata, arguments.checkpoint_path, arguments.report],
+        [arguments.input, arguments.metadata, arguments.settings, arguments.test],
     )
-    synthesizer, real_rows = _fitted(arguments, None)
-    _write(synthesizer, real_rows if arguments.rows is None else arguments.rows, format, arguments)
+    real, metadata = read_input(arguments.input, arguments)
+    report_on = reporter(real, metadata, arguments) if arguments.report else None
+    synthesizer = _fitted(real, metadata, arguments, None)
+    rows = len(real) if arguments.rows is None else arguments.rows
+    kept = _write(synthesizer, rows, format, arguments, keep=len(real) if report_on else 0)
+    if report_on:
+        report = report_on(pd.concat(kept))
+        report.save_html(arguments.report)
+        print(report.verdict, file=sys.stderr)
 
 
 def fit(arguments: argparse.Namespace) -> None:
     """Learn a table and save the synthesizer, for `sample`, `export` or SDV's load_synthesizer."""
+    from .inputs import read_input
+
     check_outputs(
-        [arguments.output, arguments.save_metadata, arguments.checkpoint_path], [arguments.input, arguments.metadata]
+        [arguments.output, arguments.save_metadata, arguments.checkpoint_path],
+        [arguments.input, arguments.metadata, arguments.settings],
     )
-    _fitted(arguments, arguments.output)
+    _fitted(*read_input(arguments.input, arguments), arguments, arguments.output)
 
 
 def sample(arguments: argparse.Namespace) -> None:

@@ -1,1 +1,43 @@
-"""Measures of synthetic rows."""
+"""Evidence about any synthesizer's rows: measures, a report, tuning and a benchmark.
+
+Names load on first use, because the speed export uses this package without the `evaluation` extra.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .efficiency import ml_efficiency
+    from .metrics import associations, closest_record_distances, detection, privacy, shape, trend
+    from .report import evaluate
+    from .tuning import tune, tune_evaluator
+
+__all__ = [
+    "associations",
+    "closest_record_distances",
+    "detection",
+    "evaluate",
+    "ml_efficiency",
+    "privacy",
+    "shape",
+    "trend",
+    "tune",
+    "tune_evaluator",
+]
+
+_HOMES = {"ml_efficiency": ".efficiency", "evaluate": ".report", "tune": ".tuning", "tune_evaluator": ".tuning"}
+
+
+def _load(module: str) -> Any:
+    try:
+        return import_module(module, __name__)
+    except ModuleNotFoundError as error:
+        raise ImportError(f"This needs {error.name}. Install sdv-tabddpm with its [evaluation] extra.") from error
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_load(_HOMES.get(name, ".metrics")), name)

@@ -1,67 +1,130 @@
-"""How far one set of rows is from another. Frames hold floats: categories as codes, nulls as NaN."""
+"""How far one set of coded rows is from another."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ks_2samp
+from scipy.stats import entropy, ks_2samp
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import StratifiedKFold, cross_validate
 
 DETECTION_ROWS = 30_000
-MAX_PAIRS = 2_000
+BLAME_ROWS = 2_000
 TREE_LEVELS = 250  # scikit-learn's trees take no more as categories
 
 
+def _codes(values: np.ndarray) -> np.ndarray:
+    return pd.factorize(values, use_na_sentinel=False)[0]
+
+
 def _total_variation(left: np.ndarray, right: np.ndarray) -> float:
-    codes, distinct = pd.factorize(np.concatenate([left, right]), use_na_sentinel=False)
-    shares = [np.bincount(side, minlength=len(distinct)) / len(side) for side in np.split(codes, [len(left)])]
+    codes = _codes(np.concatenate([left, right]))
+    shares = [np.bincount(side, minlength=codes.max() + 1) / len(side) for side in np.split(codes, [len(left)])]
     return float(np.abs(shares[0] - shares[1]).sum() / 2)
 
 
+def column_errors(real: pd.DataFrame, fake: pd.DataFrame, categorical: Collection[str]) -> pd.Series:
+    """Each column's Kolmogorov-Smirnov or total variation distance, in percent."""
+
+    def error(name: str) -> float:
+        if name in categorical or real[name].isna().all() or fake[name].isna().all():
+            return _total_variation(real[name].to_numpy(), fake[name].to_numpy())
+        with np.errstate(all="ignore"):  # of the p-value, which is not used
+            return ks_2samp(real[name].dropna(), fake[name].dropna(), method="asymp").statistic
+
+    return 100 * pd.Series({name: error(name) for name in real.columns})
+
+
 def shape_error(real: pd.DataFrame, fake: pd.DataFrame, categorical: Collection[str]) -> float:
-    """The mean over columns of the Kolmogorov-Smirnov or total variation distance, in percent."""
-    errors = [
-        _total_variation(real[name].to_numpy(), fake[name].to_numpy())
-        if name in categorical or real[name].isna().all() or fake[name].isna().all()
-        else ks_2samp(real[name].dropna(), fake[name].dropna(), method="asymp").statistic
-        for name in real.columns
-    ]
-    return 100 * float(np.mean(errors))
+    return float(column_errors(real, fake, categorical).mean())
 
 
-def trend_error(real: pd.DataFrame, fake: pd.DataFrame, categorical: Collection[str]) -> float:
-    """The mean over pairs of half the gap in correlation, or of the joint table's total variation, in percent."""
+def trend_error(
+    real: pd.DataFrame, fake: pd.DataFrame, categorical: Collection[str], max_pairs: int | None = None
+) -> float:
+    """The mean over pairs of half the gap in correlation, or of the joint table's total variation, in percent.
+
+    SDMetrics leaves out weak pairs, and bins each side by its own range, so that one stray value moves every bin.
+    """
 
     def cells(name: str) -> list[np.ndarray]:
         values = np.concatenate([real[name], fake[name]])
         if name not in categorical:
             edges = np.linspace(real[name].min(), real[name].max(), 11)[1:-1]
             values = np.where(np.isnan(values), np.nan, np.searchsorted(edges, values, "right"))
-        return np.split(pd.factorize(values, use_na_sentinel=False)[0], [len(real)])
+        return np.split(_codes(values), [len(real)])
 
     def error(first: str, second: str) -> float:
         if first in categorical or second in categorical:
             sides = zip(binned[first], binned[second], strict=True)
             return _total_variation(*((left << 32) + right for left, right in sides))
-        with np.errstate(all="ignore"):  # a constant column has no correlation, and its pairs are left out
-            return abs(real[first].corr(real[second]) - fake[first].corr(fake[second])) / 2
+        return gaps[first][second]  # NaN, and so left out, for a constant column
 
+    numbers = [name for name in real.columns if name not in categorical]
+    gaps = ((real[numbers].corr() - fake[numbers].corr()).abs() / 2).to_dict()
     binned = {name: cells(name) for name in real.columns}
     pairs = list(itertools.combinations(real.columns, 2))
-    errors = pd.Series([error(*pair) for pair in pairs[:: 1 + len(pairs) // MAX_PAIRS]], dtype=float).dropna()
+    chosen = pairs[:: 1 + len(pairs) // max_pairs] if max_pairs else pairs
+    errors = pd.Series([error(*pair) for pair in chosen], dtype=float).dropna()
     return 100 * float(errors.mean()) if len(errors) else 0.0
 
 
-def detection(real: pd.DataFrame, fake: pd.DataFrame, categorical: Collection[str], trees: int = 300) -> float:
-    """The cross-validated AUC of boosted trees that tell the two apart: 0.5 is chance."""
+def _correlation_ratio(codes: np.ndarray, values: np.ndarray) -> float:
+    codes, values = codes[~np.isnan(values)], values[~np.isnan(values)]
+    if not len(values) or values.min() == values.max():
+        return 0.0
+    values = values - values.mean()
+    between = np.bincount(codes, values) ** 2 / np.bincount(codes).clip(min=1)
+    return float(np.sqrt(between.sum() / np.square(values).sum()))
+
+
+def association_matrix(rows: pd.DataFrame, categorical: Collection[str]) -> pd.DataFrame:
+    """Pearson between numbers, the correlation ratio for mixed pairs, and Theil's U of the row given the column."""
+    numbers = [name for name in rows.columns if name not in categorical]
+    matrix = rows[numbers].corr().reindex(index=rows.columns, columns=rows.columns)
+    codes = {name: _codes(rows[name].to_numpy()) for name in categorical}
+    entropies = {name: entropy(np.bincount(each)) for name, each in codes.items()}
+    for first, second in itertools.product(codes, numbers):
+        ratio = _correlation_ratio(codes[first], rows[second].to_numpy())
+        matrix.at[first, second] = matrix.at[second, first] = ratio
+    for first, second in itertools.combinations_with_replacement(codes, 2):
+        joint = entropy(np.bincount(_codes((codes[first] << 32) + codes[second])))
+        for told, given in ((first, second), (second, first)):
+            if entropies[told]:
+                matrix.at[told, given] = (entropies[first] + entropies[second] - joint) / entropies[told]
+    return matrix.fillna(0.0)
+
+
+@dataclass(frozen=True)
+class Detection:
+    auc: float  # 0.5 is chance; copies drag it below
+    giveaways: dict[str, float]  # the AUC that the detector loses when a column is shuffled, largest first
+
+
+def detect(
+    real: pd.DataFrame, fake: pd.DataFrame, categorical: Collection[str], *, trees: int = 300, blame: bool = False
+) -> Detection:
+    """Cross-validate boosted trees that tell the two apart."""
     count = min(len(real), len(fake), DETECTION_ROWS)
-    rows = pd.concat([real.sample(count, random_state=0), fake.sample(count, random_state=0)]).dropna(axis=1, how="all")
+    rows = pd.concat([real.sample(count, random_state=0), fake.sample(count, random_state=0)])
+    rows = rows.loc[:, rows.count() >= 3]  # or a fold could hold only nulls, which the trees refuse
     is_category = [name in categorical and rows[name].nunique() < TREE_LEVELS for name in rows.columns]
-    model = HistGradientBoostingClassifier(max_iter=trees, early_stopping=False, categorical_features=is_category)
-    folds = StratifiedKFold(3, shuffle=True, random_state=1)
-    scores = cross_val_score(model, rows.to_numpy(), np.arange(2 * count) >= count, cv=folds, scoring="roc_auc")
-    return float(scores.mean())
+    model = HistGradientBoostingClassifier(
+        max_iter=trees, early_stopping=False, categorical_features=is_category, random_state=0
+    )
+    cells, is_fake = rows.to_numpy(), np.arange(2 * count) >= count
+    folds = list(StratifiedKFold(3, shuffle=True, random_state=1).split(cells, is_fake))
+    result = cross_validate(model, cells, is_fake, cv=folds, scoring="roc_auc", return_estimator=True)
+    giveaways = pd.Series(dtype=float)
+    if blame:
+        unseen = folds[0][1][:: 1 + len(folds[0][1]) // BLAME_ROWS]
+        drops = permutation_importance(
+            result["estimator"][0], cells[unseen], is_fake[unseen], scoring="roc_auc", n_repeats=2, random_state=0
+        )
+        giveaways = pd.Series(drops.importances_mean, rows.columns).sort_values(ascending=False)
+    return Detection(float(result["test_score"].mean()), {str(name): drop for name, drop in giveaways.items()})

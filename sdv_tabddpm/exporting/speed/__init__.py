@@ -76,8 +76,8 @@ def _compare(layout: Layout, theirs: dict[str, Any], ours: dict[str, Any]) -> di
     return {
         "rows": len(frames[0]),
         "shape": round(fidelity.shape_error(frames[0], frames[1], categorical), 2),
-        "trend": round(fidelity.trend_error(frames[0], frames[1], categorical), 2),
-        "detection": round(fidelity.detection(frames[0], frames[1], categorical, trees=100), 3),
+        "trend": round(fidelity.trend_error(frames[0], frames[1], categorical, max_pairs=2_000), 2),
+        "detection": round(fidelity.detect(frames[0], frames[1], categorical, trees=100).auc, 3),
     }
 
 

@@ -1,0 +1,119 @@
+"""Any table as floats, the one form that every measure reads: categories as codes, dates as seconds, nulls as NaN."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._sdv_versions import only_frame
+from ..table.dates import find_date_form
+from ..table.guards import with_text_names
+
+CATEGORY_SDTYPES = ("categorical", "boolean", "ordinal")
+MIN_ROWS = 10
+
+
+def _loosely(label: str) -> str:
+    """What is left of a label after a trip through CSV or a spreadsheet: `TRUE`, `1.0`, `'=x`."""
+    return re.sub(r"(?<=\d)\.0$", "", label.removeprefix("'").strip()).casefold()
+
+
+def _labels(values: pd.Series) -> pd.Series:
+    return values.astype(object).dropna().astype(str)
+
+
+class Coding:
+    """Learned from the real rows. Keys and PII are made up by design, so they are left out."""
+
+    def __init__(self, real: Any, metadata: Any) -> None:
+        if len(metadata.tables) != 1:
+            raise ValueError(f"The metadata must describe one table, not {len(metadata.tables)}.")
+        table = next(iter(metadata.tables.values()))
+        keys = [table.primary_key, *table.alternate_keys]
+        self.entries: dict[str, dict[str, Any]] = {
+            name: entry
+            for name, entry in table.columns.items()
+            if entry["sdtype"] in ("numerical", "datetime", *CATEGORY_SDTYPES) and name not in keys
+        }
+        if not self.entries:
+            raise ValueError("There is nothing to compare: the metadata has no numbers, dates or categories.")
+        self.left_out = [name for name in table.columns if name not in self.entries]
+        frame = self._checked(real, "real")
+        self.categorical = [name for name, entry in self.entries.items() if entry["sdtype"] in CATEGORY_SDTYPES]
+        self.levels = {name: _labels(frame[name]).value_counts().index for name in self.categorical}
+        self.real = self(frame, "real")
+
+    def _checked(self, rows: Any, role: str) -> pd.DataFrame:
+        frame = with_text_names(only_frame(rows)).reset_index(drop=True)
+        if missing := [name for name in self.entries if name not in frame]:
+            raise ValueError(f"The {role} rows have no column {', '.join(map(repr, missing))}.")
+        if len(frame) < MIN_ROWS:
+            raise ValueError(f"There are {len(frame)} {role} rows, and a comparison needs at least {MIN_ROWS}.")
+        return frame
+
+    def __call__(self, rows: Any, role: str = "synthetic") -> pd.DataFrame:
+        frame, columns = self._checked(rows, role), {}
+        for name in self.entries:
+            try:
+                columns[name] = self._codes(frame[name], role) if name in self.levels else self._numbers(frame[name])
+            except (ValueError, TypeError) as error:
+                raise ValueError(f"Column {name!r} of the {role} rows: {error}") from error
+        return pd.DataFrame(columns, index=frame.index, dtype=float)
+
+    def _codes(self, values: pd.Series, role: str) -> pd.Series:
+        """The rank by frequency among the real rows. Labels that those lack share the code after the last."""
+        levels, labels = self.levels[str(values.name)], _labels(values)
+        exact = {label: code for code, label in enumerate(levels)}
+        loose = {_loosely(label): code for label, code in reversed(exact.items())}
+        codes = labels.map({each: exact.get(each, loose.get(_loosely(each), len(levels))) for each in labels.unique()})
+        if role == "synthetic" and len(unseen := labels[codes == len(levels)]):
+            message = f"Column {values.name!r} has synthetic values that no real row has, such as {unseen.iloc[0]!r}."
+            warnings.warn(message, stacklevel=2)
+        return codes
+
+    def _numbers(self, values: pd.Series) -> pd.Series:
+        entry = self.entries[str(values.name)]
+        if entry["sdtype"] == "datetime":
+            try:
+                form = find_date_form(values, entry.get("datetime_format"))
+            except ValueError:
+                form = find_date_form(values, None)  # another tool may have spelled the dates its own way
+            return (form.parse(values) - pd.Timestamp(0)).dt.total_seconds()
+        numbers = pd.to_numeric(values).astype(float)
+        if np.isinf(numbers).any():
+            raise ValueError("it holds infinite values.")
+        return numbers
+
+    def column(self, target: Any) -> str:
+        if str(target) not in self.entries:
+            raise ValueError(f"The target {target!r} is not among the table's numbers, dates and categories.")
+        if len(self.entries) == 1:
+            raise ValueError(f"There is no other column to predict {target!r} from.")
+        return str(target)
+
+
+def hold_out(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Four fifths and one fifth, at random but the same every time."""
+    is_held = np.random.default_rng(0).permutation(len(rows)) < len(rows) // 5
+    return rows[~is_held].reset_index(drop=True), rows[is_held].reset_index(drop=True)
+
+
+def at_most(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    return rows if len(rows) <= count else rows.sample(count, random_state=0)
+
+
+def row_hashes(coded: pd.DataFrame) -> pd.Series:
+    return pd.util.hash_pandas_object(coded + 0.0, index=False)  # the sum turns -0.0 into 0.0
+
+
+def fingerprint(coding: Coding, *others: pd.DataFrame) -> str:
+    """Tells whether stored work was done on these rows."""
+    digest = hashlib.sha256(repr((list(coding.entries), coding.categorical)).encode())
+    for coded in (coding.real, *(coding(rows, "held-out") for rows in others)):
+        digest.update(row_hashes(coded).to_numpy().tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,58 @@
+"""The measures, on frames and SDV metadata. `real` is the rows that the synthesizer was fitted on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import closeness, fidelity
+from .coding import Coding, at_most
+
+PAPER_ROWS = 50_000
+
+
+def shape(real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any) -> float:
+    """The mean error of the columns' distributions, in percent. 0 is best."""
+    coding = Coding(real, metadata)
+    return fidelity.shape_error(coding.real, coding(synthetic), coding.categorical)
+
+
+def trend(real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any) -> float:
+    """The mean error over all pairs of columns, in percent. 0 is best."""
+    coding = Coding(real, metadata)
+    return fidelity.trend_error(coding.real, coding(synthetic), coding.categorical)
+
+
+def associations(rows: pd.DataFrame, metadata: Any) -> pd.DataFrame:
+    """Pearson's r, the correlation ratio or Theil's U for each pair. Subtract two of these to compare tables."""
+    coding = Coding(rows, metadata)
+    return fidelity.association_matrix(coding.real, coding.categorical)
+
+
+def detection(real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any) -> fidelity.Detection:
+    """The `auc` of boosted trees that tell synthetic rows from real ones, and the `giveaways` that they use."""
+    coding = Coding(real, metadata)
+    return fidelity.detect(coding.real, coding(synthetic), coding.categorical, blame=True)
+
+
+def closest_record_distances(real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any) -> np.ndarray:
+    """The paper's distance to the nearest real row, for each synthetic row or for 50,000 of them."""
+    coding = Coding(real, metadata)
+    return closeness.closest_records(coding.real, at_most(coding(synthetic), PAPER_ROWS), coding.categorical)
+
+
+def held_out(coding: Coding, test: pd.DataFrame) -> pd.DataFrame:
+    coded = coding(test, "held-out")
+    closeness.check_held_out(coding.real, coded)
+    return coded
+
+
+def privacy(
+    real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any, *, test: pd.DataFrame | None = None
+) -> closeness.Privacy:
+    """Signs of copying. Most need `test`, real rows that the synthesizer never saw, and are None without it."""
+    coding = Coding(real, metadata)
+    unseen = None if test is None else held_out(coding, test)
+    return closeness.measure_privacy(coding.real, coding(synthetic), unseen, coding.categorical)[0]

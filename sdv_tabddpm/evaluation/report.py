@@ -1,0 +1,113 @@
+"""Every measure of one synthetic table, as data and as one page."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from tabddpm_onnx._atomic import replacing
+
+from . import charts, closeness, fidelity
+from .coding import Coding, at_most, row_hashes
+from .efficiency import Task
+from .metrics import held_out
+from .verdict import judge
+
+FORMAT_VERSION = 1  # of the JSON
+UTILITY_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Report:
+    figures: dict[str, Any]  # what `save_json` writes
+    _charts: dict[str, Any] = field(repr=False)
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(section.answer for section in judge(self.figures))
+
+    def save_json(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(self.figures, indent=2, allow_nan=False) + "\n", "utf-8")
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """One page that needs no network and runs no script."""
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined,
+            trim_blocks=True, lstrip_blocks=True,
+        )  # fmt: skip
+        page = templates.get_template("report.html")
+        with replacing(path) as scratch:
+            scratch.write_text(page.render(figures=self.figures, sections=judge(self.figures), **self._charts), "utf-8")
+
+
+def _noise(real: pd.DataFrame, fake_rows: int, categorical: list[str]) -> dict[str, float]:
+    """The errors of a perfect synthesizer: those between two halves of the real rows, scaled to the sizes in hand."""
+    shuffled = real.sample(frac=1, random_state=0)
+    halves = shuffled.iloc[::2], shuffled.iloc[1::2]
+    scale = math.sqrt((1 + len(real) / fake_rows) / 4)
+    return {
+        "shape": scale * fidelity.shape_error(*halves, categorical),
+        "trend": scale * fidelity.trend_error(*halves, categorical, max_pairs=2_000),
+    }
+
+
+def utility(task: Task, rows: pd.DataFrame) -> float:
+    return task.score(at_most(rows, UTILITY_ROWS), "catboost", None, seed=0)
+
+
+def prepare(real: Any, metadata: Any, test: Any, target: Any) -> tuple[Coding, pd.DataFrame | None, Task | None]:
+    """All that can be checked before there are synthetic rows."""
+    if target is not None and test is None:
+        raise ValueError("A target needs held-out rows to be scored on. Give those too, or leave it out.")
+    coding = Coding(real, metadata)
+    unseen = None if test is None else held_out(coding, test)
+    return coding, unseen, None if target is None or unseen is None else Task(coding, target, unseen)
+
+
+def evaluate(
+    real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any, *, test: pd.DataFrame | None = None, target: Any = None
+) -> Report:
+    """Compare any synthesizer's rows with the rows that it was fitted on.
+
+    Args:
+        test: Real rows that it never saw, split off at random. Without them copying cannot be measured.
+        target: A column to predict, which shows how useful the rows are for training models.
+    """
+    coding, unseen, task = prepare(real, metadata, test, target)
+    seen, fake, categorical = coding.real, coding(synthetic), coding.categorical
+    errors = fidelity.column_errors(seen, fake, categorical)
+    detection = fidelity.detect(seen, fake, categorical, blame=True)
+    privacy, distances = closeness.measure_privacy(seen, fake, unseen, categorical)
+    matrices = [fidelity.association_matrix(side, categorical) for side in (seen, fake)]
+    figures: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "shape": float(errors.mean()),
+        "trend": fidelity.trend_error(seen, fake, categorical),
+        "detection": detection.auc,
+        **asdict(privacy),
+        "real_repeats": 100 * float(row_hashes(seen).duplicated(keep=False).mean()),
+        "utility": None,
+        "noise": _noise(seen, len(fake), categorical),
+        "association_gap": float((matrices[1] - matrices[0]).abs().max(axis=None)),  # type: ignore[arg-type]
+        "giveaways": detection.giveaways,
+        "column_errors": errors.to_dict(),
+        "left_out": coding.left_out,
+        "rows": {"real": len(seen), "synthetic": len(fake), "held_out": 0 if unseen is None else len(unseen)},
+    }
+    if task:
+        scores = {"synthetic": utility(task, fake), "real": utility(task, seen)}
+        figures["utility"] = {"target": task.target, "metric": task.metric, **scores}
+    innocent = pd.Series(distances[1] if unseen is not None else [], dtype=float)
+    drawn = {
+        "histograms": [charts.column_histogram(name, coding, fake) for name in seen.columns],
+        "heat_maps": charts.heat_maps(*matrices),
+        "distances": charts.number_histogram("Distance to the closest training row", innocent, pd.Series(distances[0])),
+    }
+    return Report(figures, drawn)

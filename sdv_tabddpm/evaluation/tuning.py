@@ -1,0 +1,179 @@
+"""The paper's search, with Optuna."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import optuna
+import pandas as pd
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from . import closeness, methods, spaces
+from .coding import MIN_ROWS, Coding, fingerprint, hold_out
+from .efficiency import Task
+from .metrics import held_out
+
+PAPER_TRIALS = 50
+FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
+WORST_SCORE = -1.0  # trials that copy are ranked below this
+
+
+@dataclass(frozen=True)
+class Tuned:
+    settings: dict[str, Any]  # arguments for the method's constructor
+    rows: int  # the size of sample that scored best
+    score: float  # CatBoost's macro-F1 or R2 on the validation rows
+    copying: float
+    clones: float
+    trials: int
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(level)
+
+
+def _open_study(storage: str | os.PathLike[str] | None, name: str, job: str) -> optuna.Study:
+    place: Any = None if storage is None else os.fspath(storage)
+    if place and "://" not in place:
+        if os.path.isfile(place):
+            with open(place, "rb") as file:
+                if not b'{"op_code"'.startswith(file.read(10)):  # Optuna would append to any file
+                    raise ValueError(f"{place} is not a tuning storage. Choose another name.")
+        place = JournalStorage(JournalFileBackend(place))
+    study = optuna.create_study(storage=place, study_name=name, direction="maximize", load_if_exists=True)
+    if study.user_attrs.get("job", job) != job:
+        raise ValueError(f"{storage} holds a search on other rows, or with other options. Choose another name.")
+    study.set_user_attr("job", job)
+    return study
+
+
+def _search(
+    study: optuna.Study, objective: Callable[[optuna.Trial], float], trials: int | None, seconds: float | None
+) -> int:
+    """Run until the study, over all workers and runs, has `trials`; return how many it has."""
+
+    def finished() -> int:
+        return len(study.get_trials(deepcopy=False, states=FINISHED))
+
+    if trials is None or finished() < trials:
+        budget = [optuna.study.MaxTrialsCallback(trials, FINISHED)] if trials else []
+        study.optimize(objective, timeout=seconds, callbacks=budget)
+    if not study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
+        raise RuntimeError("No trial finished with a score. Allow more trials or more time.")
+    return finished()
+
+
+def tune(
+    real: pd.DataFrame,
+    metadata: Any,
+    *,
+    target: Any,
+    method: Literal["default", "paper", "smote", "tvae"] = "default",
+    validation: pd.DataFrame | None = None,
+    trials: int | None = None,
+    seconds: float | None = None,
+    storage: str | os.PathLike[str] | None = None,
+    samples: int = 5,
+    max_fit_seconds: float | None = None,
+    catboost_settings: dict[str, Any] | None = None,
+    verbose: bool = False,
+) -> Tuned:
+    """Find the settings whose rows train the best CatBoost for `target`, among those that do not copy.
+
+    Args:
+        validation: Rows to score on; a fifth of `real` by default.
+        trials: How many the storage should hold in the end. 50 if neither budget is given.
+        seconds: Start no trial after this long.
+        storage: A file or a database URL. A search resumes from it, and several workers may share it.
+        samples: How many samples a trial's score is the mean of.
+        max_fit_seconds: The length of each fit, for the two recipes.
+        catboost_settings: Such as `tune_evaluator` finds.
+    """
+    if method not in spaces.SYNTHESIZERS:
+        raise ValueError(f"`method` must be one of {', '.join(spaces.SYNTHESIZERS)}, not {method!r}.")
+    for name, value in {"trials": trials, "seconds": seconds, "samples": samples}.items():
+        if value is not None and not value > 0:
+            raise ValueError(f"`{name}` must be above 0, not {value}.")
+    if max_fit_seconds is not None and method not in ("default", "paper"):
+        raise ValueError(f"`max_fit_seconds` is for the default and paper recipes, not for {method}.")
+    train, validation = hold_out(real) if validation is None else (real, validation)
+    coding = Coding(train, metadata)
+    unseen = held_out(coding, validation)
+    task, limits = Task(coding, target, unseen, unseen), closeness.copy_limits(len(train))
+    fixed = methods.base_settings(method, task.target)
+    if max_fit_seconds is not None:
+        fixed["max_fit_seconds"] = max_fit_seconds
+
+    def excess(copying: float, clones: float) -> float:
+        return max(copying / limits[0], clones / limits[1]) - 1
+
+    def objective(trial: optuna.Trial) -> float:
+        # The first trial is the untuned method, so that a search cannot end below it.
+        settings = fixed | (spaces.SYNTHESIZERS[method](trial) if trial.number else {})
+        size = 2.0 ** trial.suggest_int("log2_rows", -2, 3) if trial.number and method != "default" else 1
+        try:
+            synthesizer = methods.fitted(method, settings, train, metadata)
+        except FloatingPointError as error:
+            raise optuna.TrialPruned from error
+        rows = max(MIN_ROWS, round(size * len(train)))
+        drawn = [coding(methods.drawn(synthesizer, rows)) for _ in range(samples)]
+        score = np.mean([task.score(each, "catboost", catboost_settings, seed) for seed, each in enumerate(drawn)])
+        copying, clones = closeness.Ranked(
+            coding.real, unseen, pd.concat(drawn), coding.categorical
+        ).copying_and_clones()
+        result = {"settings": settings, "rows": rows, "score": float(score), "copying": copying, "clones": clones}
+        trial.set_user_attr("result", result)
+        copies = excess(copying, clones) > 0
+        if verbose:
+            print(f"Trial {trial.number}: {task.metric} {score:.3f}{', but it copies' * copies}", flush=True)
+        return WORST_SCORE - excess(copying, clones) if copies else max(WORST_SCORE, float(score))
+
+    job = repr((fingerprint(coding, validation), task.target, fixed, samples, catboost_settings))
+    with _quiet_optuna():
+        study = _open_study(storage, method, job)
+        finished = _search(study, objective, trials or (None if seconds else PAPER_TRIALS), seconds)
+    best = Tuned(**study.best_trial.user_attrs["result"], trials=finished)
+    if excess(best.copying, best.clones) > 0:
+        message = f"Every trial copies training rows. These settings copy least, at {best.copying:.2f}."
+        warnings.warn(message, stacklevel=2)
+    return best
+
+
+def tune_evaluator(
+    real: pd.DataFrame,
+    metadata: Any,
+    *,
+    target: Any,
+    model: Literal["catboost", "mlp"] = "catboost",
+    validation: pd.DataFrame | None = None,
+    trials: int = PAPER_TRIALS,
+) -> dict[str, Any]:
+    """The `settings` for `ml_efficiency` that do best on real rows."""
+    if model not in spaces.EVALUATORS or trials < 1:
+        raise ValueError("`model` must be 'catboost' or 'mlp', and `trials` at least 1.")
+    train, validation = hold_out(real) if validation is None else (real, validation)
+    coding = Coding(train, metadata)
+    unseen = held_out(coding, validation)
+    task = Task(coding, target, unseen, unseen)
+
+    def objective(trial: optuna.Trial) -> float:
+        trial.set_user_attr("settings", settings := spaces.EVALUATORS[model](trial))
+        return task.score(coding.real, model, settings, seed=0)
+
+    with _quiet_optuna():
+        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
+        _search(study, objective, trials, None)
+    return study.best_trial.user_attrs["settings"]
