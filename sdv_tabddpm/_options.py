@@ -19,7 +19,7 @@ RECIPES = ("default", "paper")
 MINIMUMS = {"epochs": 1, "batch_size": 1, "train_steps": 1, "timesteps": 2, "random_state": 0, "min_count": 2}
 
 
-def _is_whole(value: Any, minimum: int) -> bool:
+def is_whole(value: Any, minimum: int) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= minimum
 
 
@@ -29,12 +29,12 @@ def check_options(options: Mapping[str, Any], column_names: list[str]) -> None:
             raise SynthesizerInputError(f"`{name}` must be {expected}, not {options[name]!r}.")
 
     for name, minimum in MINIMUMS.items():
-        require(name, _is_whole(options[name], minimum), f"a whole number of at least {minimum}")
+        require(name, is_whole(options[name], minimum), f"a whole number of at least {minimum}")
     for name in ("max_fit_seconds", "learning_rate"):
         value = options[name]
         require(name, isinstance(value, numbers.Real) and 0 < float(value) < math.inf, "a positive number")
     layers = options["layers"]
-    are_widths = isinstance(layers, list | tuple) and len(layers) > 0 and all(_is_whole(width, 1) for width in layers)
+    are_widths = isinstance(layers, list | tuple) and len(layers) > 0 and all(is_whole(width, 1) for width in layers)
     require("layers", are_widths, "a list of widths, such as [256, 256]")
     require("target_column", str(options["target_column"]) in column_names, "a column of the metadata")
     if options["recipe"] not in RECIPES:

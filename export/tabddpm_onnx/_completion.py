@@ -158,7 +158,7 @@ class Pipeline:
             rows = np.repeat(pending, min(2**attempt, MAX_CANDIDATES))
             frame = self.decode(draw(known[rows], rows, attempt), rows)
             frame, verdicts = self._finish(frame, rows, request, derived)
-            frame = frame[np.all([np.ones(len(frame), dtype=bool), *verdicts.values()], axis=0)]
+            frame = frame.take(np.flatnonzero(np.all([np.ones(len(frame), dtype=bool), *verdicts.values()], axis=0)))
             frame.index = pd.Index(rows[frame.index])
             accepted.append(frame[~frame.index.duplicated()])
             pending = np.setdiff1d(pending, frame.index)

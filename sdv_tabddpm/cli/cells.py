@@ -13,7 +13,7 @@ GROUPED_NUMBER = "[-+]?[0-9]{1,3}(?:[,. '\xa0][0-9]{3})+(?:[.,][0-9]+)?"
 
 def typed(cells: pd.Series, decimal: str, is_text: bool) -> pd.Series:
     """Numbers if every cell is one. A leading zero marks a code, which stays text."""
-    text = cells.astype(object).where(cells != "", None)
+    text = cells.astype(object).where(cells != "", None)  # type: ignore[call-overload]
     present = cells[(cells != "") & ~cells.str.lower().isin(NULL_WORDS)]
     if present.empty:
         return text

@@ -80,7 +80,7 @@ def _shown(line: pd.Series) -> str:
 def _below_header(lines: pd.DataFrame, path: str) -> pd.DataFrame:
     if len(lines) < 2:
         raise ValueError("it needs a header and at least one row.")
-    is_filled, lengths = lines.fillna("").ne(""), lines.notna().sum(axis=1)
+    is_filled, lengths = lines.fillna("") != "", lines.notna().sum(axis=1)
     width, filled = int(lengths.mode().max()), is_filled.sum(axis=1)
     used = int(is_filled.iloc[:, :width].any().sum())
     # A title fills few cells, and starts in the first. A header may leave the first one empty, for an index.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import os
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from sdv.single_table.base import BaseSingleTableSynthesizer
 
 from tabddpm_onnx._atomic import replacing
 
+from .._options import is_whole
 from ..table.encoder import CategoryEncoder
 from ..table.transformers import routes_of, set_default_transformers
 from .neighbours import min_max_scaled, nearest
@@ -48,12 +48,14 @@ class SMOTESynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
         super().__init__(
             metadata, enforce_min_max_values, enforce_rounding, list(locales) if isinstance(locales, tuple) else locales
         )
-        if not isinstance(neighbors, numbers.Integral) or neighbors < 1:
+        if not is_whole(neighbors, 1):
             raise SynthesizerInputError(f"`neighbors` must be a whole number of at least 1, not {neighbors!r}.")
         if not 0 <= margin <= 1:
             raise SynthesizerInputError(f"`margin` must be from 0 to 1, not {margin!r}.")
-        self.target_column, self.neighbors = target_column, int(neighbors)
-        self.margin, self.random_state = margin, random_state
+        self.target_column = target_column
+        self.neighbors = int(neighbors)
+        self.margin = margin
+        self.random_state = random_state
         self._model: dict[str, Any] = {}  # plain data and arrays
         self._format_version = FORMAT_VERSION
 
