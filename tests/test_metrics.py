@@ -135,6 +135,11 @@ def test_spelling_does_not_hide_a_copy():
     assert evaluation.privacy(real, respelled.iloc[::-1, ::-1], metadata).exact_matches == 100
 
 
+def test_a_nearly_empty_column_is_measured():
+    real = REAL[:30].assign(rare=[1.0] + [np.nan] * 29)
+    assert evaluation.detection(real, real.assign(size=9, rare=np.nan), metadata_for(real)).auc == 1
+
+
 def test_bad_rows_are_named():
     with pytest.raises(ValueError, match="synthetic rows have no column 'sign'"):
         evaluation.shape(REAL, FRESH.drop(columns="sign"), METADATA)

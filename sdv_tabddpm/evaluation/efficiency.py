@@ -62,7 +62,7 @@ class Task:
             assert validation is not None
             guesses = [self._boost(features, answers, validation, settings or UNTUNED_CATBOOST, seed)]
         else:
-            learners = self._simple(seed) if model == "simple" else [self._network(features, settings or {}, seed)]
+            learners = self._simple(seed) if model == "simple" else [self._network(answers, settings or {}, seed)]
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)  # the protocol caps the iterations
                 guesses = [learner.fit(features, answers).predict(self.features) for learner in learners]
@@ -81,16 +81,17 @@ class Task:
         booster.fit(features, answers, eval_set=self._split(watched) if watched[self.target].count() else None)
         return booster.predict(self.features).ravel()
 
-    def _network(self, features: pd.DataFrame, settings: Mapping[str, Any], seed: int) -> Any:
+    def _network(self, answers: pd.Series, settings: Mapping[str, Any], seed: int) -> Any:
         quantiles = preprocessing.QuantileTransformer(
-            n_quantiles=min(1000, len(features)), output_distribution="normal", random_state=seed
+            n_quantiles=min(1000, len(answers)), output_distribution="normal", random_state=seed
         )
         flags = preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=256, sparse_output=False)
         inputs = compose.make_column_transformer(
             (flags, self.categorical), remainder=make_pipeline(_filler(), quantiles)
         )
         # Early stopping splits by class, which needs two rows of each.
-        options = {"hidden_layer_sizes": (256, 256), "early_stopping": len(features) >= 1000, **settings}
+        can_stop = len(answers) >= 1000 and (not self.is_class or answers.value_counts().min() > 1)
+        options = {"hidden_layer_sizes": (256, 256), "early_stopping": bool(can_stop), **settings}
         if self.is_class:
             return make_pipeline(inputs, neural_network.MLPClassifier(**options, random_state=seed))
         network = neural_network.MLPRegressor(**options, random_state=seed)

@@ -112,13 +112,15 @@ def detect(
     """Cross-validate boosted trees that tell the two apart."""
     count = min(len(real), len(fake), DETECTION_ROWS)
     rows = pd.concat([real.sample(count, random_state=0), fake.sample(count, random_state=0)])
-    rows = rows.loc[:, rows.count() >= 3]  # or a fold could hold only nulls, which the trees refuse
+    is_fake = np.arange(2 * count) >= count
+    folds = list(StratifiedKFold(3, shuffle=True, random_state=1).split(rows, is_fake))
+    # The trees refuse a column that holds only nulls.
+    rows = rows.loc[:, np.all([rows.iloc[seen].count() > 0 for seen, _ in folds], axis=0)]
     is_category = [name in categorical and rows[name].nunique() < TREE_LEVELS for name in rows.columns]
     model = HistGradientBoostingClassifier(
         max_iter=trees, early_stopping=False, categorical_features=is_category, random_state=0
     )
-    cells, is_fake = rows.to_numpy(), np.arange(2 * count) >= count
-    folds = list(StratifiedKFold(3, shuffle=True, random_state=1).split(cells, is_fake))
+    cells = rows.to_numpy()
     result = cross_validate(model, cells, is_fake, cv=folds, scoring="roc_auc", return_estimator=True)
     giveaways = pd.Series(dtype=float)
     if blame:

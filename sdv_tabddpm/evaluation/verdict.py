@@ -95,10 +95,12 @@ def _useful(figures: Mapping[str, Any]) -> Section:
 def _private(figures: Mapping[str, Any]) -> Section:
     copying, clones = copy_limits(figures["rows"]["real"])
     natural = figures["real_repeats"] if figures["copying"] is None else figures["held_out_exact_matches"]
+    is_rough = figures["rows"]["held_out"] < max(100, figures["rows"]["real"] / 20)
     findings = [
         _lower_is_better(
             "Copying", figures["copying"], copying, 0.4, "{:.2f}",
-            "How much nearer synthetic rows lie to training rows than to held-out ones: 0 is no nearer, 1 is a copy.",
+            "How much nearer synthetic rows lie to training rows than to held-out ones: 0 is no nearer, 1 is a copy."
+            + " With so few held-out rows this is rough: hold out a fifth." * is_rough,
         ),
         _lower_is_better(
             "Near-clones", figures["clones"], clones, 2.5 * clones, "{:.1f}%",
