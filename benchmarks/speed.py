@@ -19,12 +19,18 @@ from sdv.utils import load_synthesizer
 from sdv_tabddpm._sdv_versions import only_frame
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
 from sdv_tabddpm.evaluation.benchmark import Table
-from sdv_tabddpm.evaluation.fidelity import detect
 from sdv_tabddpm.evaluation.methods import base_settings, fitted
 from tabddpm_onnx import Sampler
 
 ROWS = 200_000
 PAPER_ROWS = 2_000
+CELLS = {
+    "speed export": "speed-export",
+    "default export": "export",
+    "synthesizer": "default",
+    "TVAE": "tvae",
+    "CTGAN": "ctgan",
+}
 PAPER_ADULT_NETWORK = [256, 1024, 1024, 1024, 1024, 256]
 
 
@@ -39,6 +45,15 @@ def timed(sample: Callable[[int], Any], rows: int) -> tuple[pd.DataFrame, float]
     return frame, rows / min(times)
 
 
+def ctgan(table: Table, folder: Path) -> Any:
+    """Its speed does not depend on how long it trained, so one epoch stands in where there is no full fit."""
+    if (folder / "ctgan.pkl").exists():
+        return load_synthesizer(folder / "ctgan.pkl")
+    if not (folder / "ctgan-1.pkl").exists():
+        fitted("ctgan", {"epochs": 1}, table.real, table.metadata).save(folder / "ctgan-1.pkl")
+    return load_synthesizer(folder / "ctgan-1.pkl")
+
+
 def measure(table: Table, folder: Path) -> list[dict[str, Any]]:
     ours = load_synthesizer(folder / "default.pkl")
     samplers = {
@@ -46,12 +61,14 @@ def measure(table: Table, folder: Path) -> list[dict[str, Any]]:
         "default export": partial(Sampler(folder / "export.onnx").sample, seed=0),
         "synthesizer": ours.sample,
         "TVAE": load_synthesizer(folder / "tvae.pkl").sample,
-        "CTGAN": load_synthesizer(folder / "ctgan.pkl").sample,
+        "CTGAN": ctgan(table, folder).sample,
     }
     results = []
     for method, sample in samplers.items():
         rows, rate = timed(sample, ROWS)
-        score = detect(table.coding.real, table.coding(rows), table.coding.categorical).auc
+        rows.head(len(table.real)).to_parquet(folder / f"timed {method}.parquet")
+        cell = folder / f"{CELLS[method]}.json"
+        score = json.loads(cell.read_bytes())["detection"] if cell.exists() else None
         results.append({"table": folder.name, "method": method, "rows_per_second": rate, "detection": score})
     untrained = base_settings("paper", table.target) | {"layers": PAPER_ADULT_NETWORK, "train_steps": 1}
     paper = fitted("paper", untrained, table.real, table.metadata)
@@ -61,11 +78,14 @@ def measure(table: Table, folder: Path) -> list[dict[str, Any]]:
 def plot(results: pd.DataFrame, path: Path) -> None:
     from matplotlib import pyplot
 
-    tables = results.dropna().groupby("table")
+    tables = results[results["method"] != "paper"].groupby("table")
     figure, panels = pyplot.subplots(1, len(tables), figsize=(10, 3.2), sharex=True, sharey=True, squeeze=False)
     for panel, (name, rows) in zip(panels[0], tables, strict=True):
         for (_, row), marker in zip(rows.iterrows(), "*osv^", strict=True):
-            panel.scatter(row["rows_per_second"], row["detection"], s=90, marker=marker, label=row["method"])
+            if pd.isna(row["detection"]):
+                panel.axvline(row["rows_per_second"], color="C4", label=f"{row['method']}, speed only")
+            else:
+                panel.scatter(row["rows_per_second"], row["detection"], s=90, marker=marker, label=row["method"])
         panel.axhline(0.5, color="grey", linestyle=":")
         panel.set(title=name, xscale="log", xlabel="rows a second")
     panels[0, 0].set_ylabel("detection (0.5 is best)")
