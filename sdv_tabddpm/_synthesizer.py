@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from sdv.data_processing import DataProcessor
 from sdv.errors import NotFittedError, RefitWarning, SynthesizerInputError
@@ -143,10 +144,12 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         if self._fitted:
             # SDV validates by fitting the constraints, which must not disturb a fitted synthesizer's.
             self._chained_constraints, self._reject_sampling_constraints = copy.deepcopy(fitted)
+        users_stream = np.random.get_state()  # noqa: NPY002 (SDV draws from it to spot-check dates)
         try:
             super().validate(self._like(data, with_text_names(only_frame(data))))
         finally:
             self._chained_constraints, self._reject_sampling_constraints = fitted
+            np.random.set_state(users_stream)  # noqa: NPY002
 
     def validate_constraints(self, synthetic_data: Any) -> None:
         frame = only_frame(synthetic_data)

@@ -21,6 +21,7 @@ def both(frame, folder, *arguments, rows=1000, **options):
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])
+@pytest.mark.slow
 def test_two_hundred_coins(recipe, tmp_path):
     frame = (
         pd.DataFrame(rng().random((2000, 200)) < 0.5)
@@ -117,6 +118,7 @@ def test_nulls_follow_the_other_columns(trained, side):
     assert (rows["salary"].isna() == ~rows["employed"]).mean() >= 0.98
 
 
+@pytest.mark.slow
 def test_nulls_follow_the_other_columns_at_default_settings():
     frame = people(600)[0][["employed", "salary"]]
     defaults = dict.fromkeys(["layers", "batch_size", "learning_rate", "train_steps"])
@@ -264,7 +266,8 @@ def test_a_seed_repeats_the_rows_and_the_export_and_leaves_global_state_alone(tm
     frame, sdtypes = people(100)
 
     def global_state():
-        return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), global_random.getstate()  # noqa: NPY002
+        _, keys, position, *_ = np.random.get_state()  # noqa: NPY002
+        return torch.get_rng_state().tolist(), keys.tolist(), position, global_random.getstate()
 
     before = global_state()
     first, again, other = (both(frame, tmp_path, sdtypes, key="id", rows=20, random_state=seed) for seed in (1, 1, 2))

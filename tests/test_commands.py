@@ -92,7 +92,7 @@ def test_the_light_command_writes_the_samplers_rows(trained, tmp_path, capfd):
         (full, "synthesize real.csv -o real.csv", "also uses that file"),
         (full, "synthesize real.csv -o out.xlsx", "--format"),
         (full, "synthesize real.csv -o nowhere/out.csv", "folder is missing"),
-        (full, "fit real.csv -o model.pkl --metadata real.csv", "real.csv is not valid SDV metadata"),
+        (full, "fit real.csv -o model.pkl --metadata real.csv", "real.csv is not valid JSON"),
         (full, "sample real.csv -n 1 -o out.csv", "Cannot load real.csv"),
         (light, "sample real.csv -n 1 -o out.csv", "real.csv: it is not a TabDDPM export"),
         (light, "info missing.onnx", "missing.onnx: No such file"),

@@ -74,7 +74,8 @@ def test_an_impossible_condition_names_column_and_value(trained, side, known, me
 
 
 def test_impute_fills_every_null_and_touches_nothing_else(trained, side):
-    holed = NEW.mask(rng().random(NEW.shape) < 0.25).set_axis([f"row {index // 2}" for index in range(500)])
+    whole = people(2000, seed=1)[0]
+    holed = whole.mask(rng().random(whole.shape) < 0.25).set_axis([f"row {index // 2}" for index in range(2000)])
     holed.iloc[0, holed.columns.get_indexer(["height", "group"])] = [1e6 + 0.123456789, "unseen"]
     before = holed.copy()
     filled = trained.impute(side, holed)
@@ -83,7 +84,7 @@ def test_impute_fills_every_null_and_touches_nothing_else(trained, side):
     assert_frame_equal(filled.mask(holed.isna()), holed)
     assert filled["id"].is_unique
     was_hidden = (holed["group"].isna() & holed["height"].notna()).to_numpy()
-    assert (filled["group"][was_hidden].to_numpy() == NEW["group"][was_hidden]).mean() > 0.9
+    assert (filled["group"][was_hidden].to_numpy() == whole["group"][was_hidden]).mean() > 0.9
 
 
 def test_fixed_conditions_in_the_sampler(trained):

@@ -127,7 +127,7 @@ def test_the_schedule_fits_a_budget_of_seconds(recipe, monkeypatch):
     monkeypatch.setattr(training, "time", Clock())
     monkeypatch.setattr(training.Trainer, "step", lambda self: rates.append(self.rate_share) or step(self))
     fit(REAL, max_fit_seconds=2500, recipe=recipe)
-    assert len(rates) == 50
+    assert len(rates) == {"paper": 50, "default": 47}[recipe]  # the default recipe keeps 8% for calibration
     assert max(rates) > 0.95
     assert rates[-1] < 0.05
 

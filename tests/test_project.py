@@ -15,7 +15,7 @@ def test_import_rules():
 
 
 def test_the_code_in_the_readme_and_the_manual_runs(tmp_path):
-    """As one program, so a page may use the README's variables. Fits are cut to a few steps."""
+    """As one program, so a page may use the README's variables. Fits are cut to a few small steps."""
     blocks = [block for page in PAGES for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
     shorten = (
         "import sdv_tabddpm\n"
@@ -23,6 +23,7 @@ def test_the_code_in_the_readme_and_the_manual_runs(tmp_path):
         "    @sdv_tabddpm.hookimpl\n"
         "    def tabddpm_watch(self): return True\n"
         "sdv_tabddpm.plugin_manager().register(Stop())\n"
+        "sdv_tabddpm.TabDDPMSynthesizer.__init__.__kwdefaults__['layers'] = [16]\n"
     )
     run_python(shorten + "\n".join(blocks), cwd=tmp_path)
     assert (tmp_path / "model.onnx").exists()

@@ -84,6 +84,20 @@ def test_other_shapes_and_recipes(columns, options, tmp_path):
     assert Sampler(tmp_path / "fast.onnx").sample(3000).iloc[:, 0].nunique() >= 0.95 * frame.iloc[:, 0].nunique()
 
 
+def test_a_dead_layer_keeps_the_marginals(monkeypatch, tmp_path):
+    def with_a_dead_layer(*arguments):
+        student = train(*arguments)
+        student.hidden[-1].bias.fill_(-1e3)
+        return student
+
+    train = speed.network.train_student
+    monkeypatch.setattr(speed.network, "train_student", with_a_dead_layer)
+    fit(pd.DataFrame({"side": ["common"] * 90 + ["rare"] * 10})).export_onnx(tmp_path / "fast.onnx", optimize="speed")
+    assert Sampler(tmp_path / "fast.onnx").sample(3000, seed=0)["side"].eq("rare").mean() == pytest.approx(
+        0.1, abs=0.05
+    )
+
+
 def test_a_wrong_graph_is_caught(trained, tmp_path, monkeypatch):
     build = speed.to_graph
     monkeypatch.setattr(speed, "to_graph", lambda student, tokens, peaks: build(student, tokens, [1e-3] * len(peaks)))

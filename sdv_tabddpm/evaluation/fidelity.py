@@ -115,7 +115,7 @@ def detect(
     is_fake = np.arange(2 * count) >= count
     folds = list(StratifiedKFold(3, shuffle=True, random_state=1).split(rows, is_fake))
     # The trees refuse a column that holds only nulls.
-    rows = rows.loc[:, np.all([rows.iloc[seen].count() > 0 for seen, _ in folds], axis=0)]
+    rows = rows.drop(columns=[name for seen, _ in folds for name in rows.columns[rows.iloc[seen].count() == 0]])
     is_category = [name in categorical and rows[name].nunique() < TREE_LEVELS for name in rows.columns]
     model = HistGradientBoostingClassifier(
         max_iter=trees, early_stopping=False, categorical_features=is_category, random_state=0

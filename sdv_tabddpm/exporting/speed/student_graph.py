@@ -62,9 +62,11 @@ class _Builder:
         """`relu(inputs) @ weights.T + bias`. Rounding to uint8 is itself the ReLU."""
         scale = np.float32(max(peak, 1e-6) / 255)
         scales = weights.abs().amax(1).clamp(min=1e-3).numpy() / np.float32(WEIGHT_LIMIT)
+        # After a layer that is always near zero, the bias is all there is, and must still fit 32 bits.
+        scales = np.maximum(scales, bias.abs().numpy() / (scale * 2**30))
         rounded = self("DequantizeLinear", self("QuantizeLinear", inputs, scale, np.uint8(0)), scale, np.uint8(0))
         whole_weights = np.round(weights.numpy().T / scales).astype(np.int8)
-        whole_bias = np.round(bias.numpy() / (scale * scales)).clip(-(2**30), 2**30).astype(np.int32)
+        whole_bias = np.round(bias.numpy() / (scale * scales)).astype(np.int32)
         return self(
             "Gemm",
             rounded,
