@@ -67,7 +67,9 @@ class FittedModel:
     def draw_raw(
         self, known: Known, device: torch.device, random: np.random.Generator, *, is_rough: bool = False
     ) -> tuple[Any, Any]:
-        """Numbers and codes. A rough draw may use bfloat16, which is fine for statistics of many rows."""
+        """Numbers and codes. A rough draw is for statistics of many rows: it may use bfloat16, and its rows are not
+        independent. Any other is drawn as the export draws it.
+        """
         step = ReverseStep(self.diffusion if device.type == "cpu" else copy.deepcopy(self.diffusion).to(device))
         shape = self.diffusion.shape
         batch = max(
@@ -77,13 +79,15 @@ class FittedModel:
         # Quasi-random noise covers its space more evenly than independent draws, and so do the rows.
         sobol = SobolEngine(shape.numbers + len(shape.level_counts), scramble=True, seed=int(random.integers(2**62)))
 
-        def run(part: Known) -> tuple[torch.Tensor, torch.Tensor]:
-            # Shuffled, or the sequence's own pattern could line up with one in the conditions.
-            points = sobol.draw(len(part))[random.permutation(len(part))].clamp(1e-7, 1 - 1e-7)
-            even = {
+        def even_noise(rows: int) -> dict[str, torch.Tensor]:
+            points = sobol.draw(rows)[random.permutation(rows)].clamp(1e-7, 1 - 1e-7)
+            return {
                 "numbers": torch.special.ndtri(points[:, : shape.numbers]),
                 "code_noise": points[:, shape.numbers :],
             }
+
+        def run(part: Known) -> tuple[torch.Tensor, torch.Tensor]:
+            even = even_noise(len(part)) if is_rough else {}
 
             def supply(tensor: Mapping[str, Any]) -> torch.Tensor:
                 is_even = tensor["name"] in even and tensor["role"] != "fresh"
