@@ -27,7 +27,7 @@ def product_share(path: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         options = onnxruntime.SessionOptions()
         options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
-        with mock.patch("onnxruntime.SessionOptions", lambda: options):
+        with mock.patch("onnxruntime.SessionOptions", return_value=options):
             Sampler(path, threads=1).sample(PROFILED_ROWS, seed=0)  # the profile is written when the session goes
         events = [event for file in Path(folder).iterdir() for event in json.loads(file.read_bytes())]
     times = [(event["args"]["op_name"], event["dur"]) for event in events if event["cat"] == "Node"]
