@@ -31,6 +31,8 @@ class DenoiserShape:
 class CodeEmbedding(nn.Module):
     """The sum of one learned vector for each column's code: a linear map of one-hot rows."""
 
+    ONE_HOT_LEVELS = 32  # a column, on average; up to here onnxruntime multiplies faster than it looks up
+
     offsets: Tensor
 
     def __init__(self, level_counts: tuple[int, ...], width: int, bound: float) -> None:
@@ -41,10 +43,13 @@ class CodeEmbedding(nn.Module):
 
     def forward(self, codes: Tensor, table: Tensor | None = None) -> Tensor:
         table = self.table if table is None else table
-        if torch.compiler.is_exporting():
-            # The fused form becomes a loop over rows in ONNX.
-            return nn.functional.embedding(codes + self.offsets, table).sum(1)
-        return nn.functional.embedding_bag(codes + self.offsets, table, mode="sum")
+        index = codes + self.offsets
+        if not torch.compiler.is_exporting():
+            return nn.functional.embedding_bag(index, table, mode="sum")  # in ONNX this would be a loop over rows
+        if len(table) > self.ONE_HOT_LEVELS * len(self.offsets):
+            return nn.functional.embedding(index, table).sum(1)
+        flags = table.new_zeros(index.shape[0], len(table))
+        return flags.scatter(1, index, torch.ones_like(index, dtype=table.dtype)) @ table
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:
