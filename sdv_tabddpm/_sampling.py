@@ -7,18 +7,19 @@ import warnings
 from typing import Any
 
 import pandas as pd
-from sdv.single_table.base import FIXED_RNG_SEED, BaseSingleTableSynthesizer
+from sdv.single_table.base import FIXED_RNG_SEED
 
 from tabddpm_onnx._completion import ATTEMPTS, Completion, Request
 from tabddpm_onnx._layout import Floats, Known, Positions
 
+from ._base import Synthesizer
 from ._model import choose_device
 from .table.pipeline import SdvPipeline
 
 BATCH_ROWS = 50_000  # bounds the working memory when the caller gives no batch size
 
 
-class SamplingSynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
+class SamplingSynthesizer(Synthesizer):
     _chained_constraints: list[Any]
     _reject_sampling_constraints: list[Any]
     _data_processor: Any

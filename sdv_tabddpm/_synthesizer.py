@@ -16,10 +16,10 @@ import pandas as pd
 from sdv.data_processing import DataProcessor
 from sdv.errors import NotFittedError, RefitWarning, SynthesizerInputError
 
-from tabddpm_onnx._atomic import replacing
 from tabddpm_onnx._completion import companion
 from tabddpm_onnx._sampler import check_count
 
+from ._base import check_format_version
 from ._fitting import fit_model
 from ._model import FittedModel
 from ._options import check_options
@@ -27,7 +27,7 @@ from ._sampling import SamplingSynthesizer
 from ._sdv_versions import TAKES_DICTS, only_frame
 from .table.guards import warn_of_leaks, with_text_names
 from .table.preparation import Prepared, find_rewritten, prepare
-from .table.transformers import set_date_formats, set_default_transformers
+from .table.transformers import set_date_formats
 
 FORMAT_VERSION = 1  # of our part of a saved synthesizer
 
@@ -102,23 +102,11 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         return self.__dict__ | {"_format_version": FORMAT_VERSION, "_model": model, "_in_hand": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["_format_version"] > FORMAT_VERSION:
-            raise ValueError("This synthesizer was saved by a newer sdv-tabddpm. Upgrade the package to load it.")
+        check_format_version(state, FORMAT_VERSION)
         self.__dict__ = state | {"_model": FittedModel.from_data(state["_model"]) if state["_model"] else None}
-
-    def save(self, filepath: str | os.PathLike[str]) -> None:
-        """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
-        with replacing(filepath) as scratch:
-            super().save(scratch)
-
-    def _update_default_transformers(self) -> None:
-        set_default_transformers(
-            self._data_processor, enforce_rounding=self.enforce_rounding, enforce_bounds=self.enforce_min_max_values
-        )
 
     def add_constraints(self, constraints: list[Any]) -> None:
         super().add_constraints(constraints)
-        self._update_default_transformers()
         self._fitted = False  # SDV has just dropped the fitted transformers
 
     @functools.wraps(SamplingSynthesizer.update_transformers)

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sdv.errors import SynthesizerInputError
-from sdv.single_table.base import BaseSingleTableSynthesizer
 
-from tabddpm_onnx._atomic import replacing
-
+from .._base import Synthesizer, check_format_version
 from .._options import is_whole
 from ..table.encoder import CategoryEncoder
-from ..table.transformers import routes_of, set_default_transformers
+from ..table.transformers import routes_of
 from .neighbours import min_max_scaled, nearest
 
 FORMAT_VERSION = 1  # of our part of a saved synthesizer
 SNAPPED_VALUES = 32
 
 
-class SMOTESynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
+class SMOTESynthesizer(Synthesizer):
     """Interpolation between real rows. It is a yardstick: its rows are near-copies, and it stores the real ones.
 
     Args:
@@ -60,22 +57,8 @@ class SMOTESynthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
         self._format_version = FORMAT_VERSION
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["_format_version"] > FORMAT_VERSION:
-            raise ValueError("This synthesizer was saved by a newer sdv-tabddpm. Upgrade the package to load it.")
+        check_format_version(state, FORMAT_VERSION)
         self.__dict__ = state
-
-    def save(self, filepath: str | os.PathLike[str]) -> None:
-        with replacing(filepath) as scratch:
-            super().save(scratch)
-
-    def _update_default_transformers(self) -> None:
-        set_default_transformers(
-            self._data_processor, enforce_rounding=self.enforce_rounding, enforce_bounds=self.enforce_min_max_values
-        )
-
-    def add_constraints(self, constraints: list[Any]) -> None:
-        super().add_constraints(constraints)
-        self._update_default_transformers()
 
     def _classes(self, rows: pd.DataFrame, categorical: list[str]) -> pd.Series:
         if self.target_column is None:
