@@ -56,6 +56,20 @@ def test_a_fit_resumed_in_a_new_process_equals_an_unbroken_one(steps, tmp_path):
     assert not checkpoint.exists()
 
 
+def test_the_momentum_of_dead_units_never_becomes_subnormal(monkeypatch):
+    smallest, step = [], training.Trainer.step
+
+    def step_and_look(trainer):
+        report = step(trainer)
+        moments = torch.cat([state["exp_avg"].ravel() for state in trainer.optimizers[0].state.values()]).abs()
+        smallest.append(moments[moments > 0].min())
+        return report
+
+    monkeypatch.setattr(training.Trainer, "step", step_and_look)
+    fit(REAL, recipe="paper", layers=[16, 16], batch_size=8, learning_rate=0.02, train_steps=900)
+    assert torch.finfo(torch.float32).tiny < min(smallest) < 1e-19
+
+
 def test_a_checkpoint_outlives_a_change_of_defaults(tmp_path, monkeypatch):
     unbroken = fit(REAL, train_steps=20)
     with watching(lambda report: True):

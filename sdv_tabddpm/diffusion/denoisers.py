@@ -85,7 +85,7 @@ class PaperMLP(nn.Module):
         if shape.label is not None:
             self.embed_label = nn.Embedding(shape.level_counts[shape.label], width)
         widths = (width, *shape.layers)
-        hidden = [(nn.Linear(*sizes), nn.ReLU()) for sizes in itertools.pairwise(widths)]
+        hidden = [(nn.Linear(*sizes), nn.ReLU(inplace=True)) for sizes in itertools.pairwise(widths)]
         self.hidden = nn.Sequential(*itertools.chain(*hidden))
         self.head = _zeroed(nn.Linear(widths[-1], shape.outputs))
 

@@ -21,6 +21,7 @@ WATCHED_SHARE = 0.75  # of the fit; then the held-out rows join the others, so t
 # Held-out loss is noisy while the rate is high, so only a long wait for a better one means memorising.
 PATIENCE, PATIENCE_EPOCHS = 1.5, 30  # it ends at this multiple of the best step, plus these epochs
 ENDING = 0.5  # the cool-down after such a stop, as a multiple of the best step
+NEGLIGIBLE_MOMENT = 1e-20
 
 
 @dataclass(frozen=True)
@@ -126,9 +127,18 @@ class Trainer:
         position.step, position.batch = position.step + 1, (position.batch + 1) % batches
 
         is_check = position.step >= position.next_check
+        if is_check:
+            self._drop_faded_moments()
         held_out_loss = self._check() if is_check else None
         position.seconds += time.perf_counter() - started
         return self._report(held_out_loss) if is_check or position.batch == 0 or self.progress >= 1 else None
+
+    def _drop_faded_moments(self) -> None:
+        """The momentum of a dead unit or an unseen level fades to subnormal floats, which slow Intel processors."""
+        for optimizer in self.optimizers:
+            for state in optimizer.state.values():
+                if "exp_avg" in state:
+                    state["exp_avg"] = torch.hardshrink(state["exp_avg"], NEGLIGIBLE_MOMENT)
 
     def _with_rare_rows(self, index: Tensor) -> tuple[Tensor, Tensor | None]:
         count = math.ceil(len(index) * self.rare_share)
