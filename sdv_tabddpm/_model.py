@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -45,6 +45,17 @@ def build_diffusion(settings: Settings, layout: Layout, label: int | None, seed:
         return Diffusion(settings, layout.numbers, layout.level_counts, label, build_denoiser)
 
 
+def _quasi_random_noise(shape: DenoiserShape, random: np.random.Generator) -> Callable[[int], dict[str, torch.Tensor]]:
+    """Sobol points are even over all columns together and from batch to batch, where `fill` evens out each alone."""
+    sobol = SobolEngine(shape.numbers + len(shape.level_counts), scramble=True, seed=int(random.integers(2**62)))
+
+    def noise(rows: int) -> dict[str, torch.Tensor]:
+        points = sobol.draw(rows)[random.permutation(rows)].clamp(1e-7, 1 - 1e-7)
+        return {"numbers": torch.special.ndtri(points[:, : shape.numbers]), "code_noise": points[:, shape.numbers :]}
+
+    return noise
+
+
 class FittedModel:
     """The weights rest on the CPU, so that a saved synthesizer loads anywhere."""
 
@@ -67,27 +78,18 @@ class FittedModel:
     def draw_raw(
         self, known: Known, device: torch.device, random: np.random.Generator, *, is_rough: bool = False
     ) -> tuple[Any, Any]:
-        """Numbers and codes. A rough draw is for statistics of many rows: it may use bfloat16, and its rows are not
-        independent. Any other is drawn as the export draws it.
+        """Numbers and codes. A rough draw is for statistics of many rows: it may use bfloat16, and its noise is
+        quasi-random. Any other is drawn as the export draws it.
         """
         step = ReverseStep(self.diffusion if device.type == "cpu" else copy.deepcopy(self.diffusion).to(device))
         shape = self.diffusion.shape
         batch = max(
             64, CELLS_PER_BATCH * (1 if device.type == "cpu" else 16) // max(shape.outputs, 4 * max(shape.layers))
         )
-
-        # Quasi-random noise covers its space more evenly than independent draws, and so do the rows.
-        sobol = SobolEngine(shape.numbers + len(shape.level_counts), scramble=True, seed=int(random.integers(2**62)))
-
-        def even_noise(rows: int) -> dict[str, torch.Tensor]:
-            points = sobol.draw(rows)[random.permutation(rows)].clamp(1e-7, 1 - 1e-7)
-            return {
-                "numbers": torch.special.ndtri(points[:, : shape.numbers]),
-                "code_noise": points[:, shape.numbers :],
-            }
+        quasi_random = _quasi_random_noise(shape, random) if is_rough else None
 
         def run(part: Known) -> tuple[torch.Tensor, torch.Tensor]:
-            even = even_noise(len(part)) if is_rough else {}
+            even = quasi_random(len(part)) if quasi_random else {}
 
             def supply(tensor: Mapping[str, Any]) -> torch.Tensor:
                 is_even = tensor["name"] in even and tensor["role"] != "fresh"

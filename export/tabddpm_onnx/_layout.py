@@ -115,6 +115,10 @@ class Known:
     def __getitem__(self, rows: Any) -> Known:
         return Known(self.numbers[rows], self.codes[rows])
 
+    @property
+    def is_blank(self) -> bool:
+        return bool((self.codes == UNKNOWN).all() and np.isnan(self.numbers).all())
+
 
 class Layout:
     """Gives each field its slots. There is always one number and one code, so no tensor is empty."""
