@@ -144,6 +144,17 @@ def test_orthogonalize_keeps_the_singular_vectors_and_levels_the_values():
     assert torch.allclose(core, torch.eye(16).expand(2, -1, -1), atol=0.35)
 
 
+@pytest.mark.parametrize("rank", [1, 8, 64])
+def test_orthogonalize_is_stable_on_gradients_of_low_rank(rank):
+    generator = torch.Generator().manual_seed(0)
+    matrices = 1e-4 * torch.randn(4, 64, rank, generator=generator) @ torch.randn(4, rank, 256, generator=generator)
+    left, values, right = torch.linalg.svd(matrices.double(), full_matrices=False)
+    values = values / values.norm(dim=1, keepdim=True)
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    assert torch.allclose(orthogonalize(matrices).double(), left * values.unsqueeze(1) @ right, atol=2e-3)
+
+
 def test_paper_curve_is_the_inverse_of_scikit_learns_transform():
     values = np.random.default_rng(0).lognormal(size=3000)
     transform = QuantileTransformer(n_quantiles=100, output_distribution="normal").fit(values[:, None])

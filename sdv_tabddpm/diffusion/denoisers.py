@@ -139,8 +139,9 @@ class ResidualMLP(nn.Module):
 
     def forward(self, numbers: Tensor, noise_level: Tensor, codes: Tensor, time: Tensor) -> Tensor:
         phase = numbers.unsqueeze(1) * self.frequencies
-        # A wave shorter than the noise carries nothing but noise, so it is faded out.
-        fade = torch.exp(-((noise_level.unsqueeze(1) * self.frequencies / 2) ** 2))
+        # A wave shorter than the noise carries nothing but noise, so it is faded out. The fade stops short of
+        # subnormal floats, which slow Intel processors.
+        fade = torch.exp(-((noise_level.unsqueeze(1) * self.frequencies / 2).clamp(max=4.5) ** 2))
         waves = [(fade * phase.sin()).flatten(1), (fade * phase.cos()).flatten(1)]
         features = torch.cat([numbers, (noise_level == 0).to(numbers.dtype), *waves], 1)
         clock = time * self.time_frequencies

@@ -54,6 +54,8 @@ class Trainer:
     """Trains `model` in place. `max_seconds` makes the schedule follow the clock."""
 
     def __init__(self, model: Diffusion, rows: Rows, seed: int, device: torch.device, max_seconds: float | None):
+        # Once glibc has freed a block this large, it keeps a step's memory for the next, sparing the page faults.
+        torch.empty(30 * 2**20, dtype=torch.uint8)
         model.count_levels(rows.codes)
         self.model, self.rows, self.settings = model.to(device), rows.to(device), model.settings
         self.seed, self.device, self.max_seconds = seed, device, max_seconds
@@ -82,7 +84,7 @@ class Trainer:
         if named:
             optimizers.append(torch.optim.AdamW(named.values(), rate, (0.9, 0.99), weight_decay=0.0, fused=True))
         if matrices:
-            optimizers.append(Muon(matrices, rate, torch.bfloat16 if self.use_bfloat16 else torch.float32))
+            optimizers.append(Muon(matrices, rate))
         return optimizers
 
     def _shuffle(self, index: Tensor) -> Tensor:
