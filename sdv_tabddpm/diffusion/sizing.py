@@ -13,7 +13,10 @@ USUAL_WEIGHTS = 1_200_000  # a larger network gets fewer steps, so that its fit 
 
 def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, on_gpu: bool) -> Settings:
     """A ceiling on the length: training stops sooner where the held-out loss says so."""
-    width = 256 if numbers + len(level_counts) <= 128 else 512
+    columns = numbers + len(level_counts)
+    width = 256 if columns <= 128 else 512
+    if rows < SMALL_TABLE and columns <= 16 and sum(level_counts) <= 256:
+        width = 128  # so few cells are memorised before a wider network could gain
     weights = 9 * width**2 + width * (min(18 * numbers, 4 * numbers + 1024) + sum(level_counts))
     if rows < SMALL_TABLE:
         batch_size, steps = 256, 2500.0
