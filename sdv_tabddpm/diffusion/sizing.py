@@ -19,7 +19,7 @@ def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, 
         width = 128  # so few cells are memorised before a wider network could gain
     weights = 9 * width**2 + width * (min(18 * numbers, 4 * numbers + 1024) + sum(level_counts))
     if rows < SMALL_TABLE:
-        batch_size, steps = 256, 2500.0
+        batch_size, steps = 256, 2000.0
     else:
         batch_size, steps = 1024, 4000 * min(2, max(1, math.sqrt(rows / 100_000)))
     if on_gpu and rows >= SMALL_TABLE:
