@@ -126,7 +126,7 @@ def train_student(tokens: Tensor, counts: Sequence[int], steps: int, advance: Ca
     others = [value for value in student.parameters() if not any(value is matrix for matrix in matrices)]
     optimizers = [
         torch.optim.AdamW(others, LEARNING_RATE, (0.9, 0.99), weight_decay=0.0, fused=True),
-        Muon(matrices, LEARNING_RATE, torch.bfloat16 if is_fast else torch.float32),
+        Muon(matrices, LEARNING_RATE),
     ]
     for step in range(steps):
         batch = tokens[torch.randint(len(tokens), (BATCH,))].long()
