@@ -111,7 +111,7 @@ def fit_model(
         model = FittedModel(diffusion, plan.layout, options["random_state"])
         trained_rows = trainer.position.step * min(plan.settings.batch_size, len(table.rows))
         if not is_paper and not interrupted.is_set():
-            model.layout = _calibration.calibrated(model, trained_rows, device, plan.seed)
+            model.layout = _calibration.calibrated(model, table.rows, trained_rows, device, plan.seed)
     if checkpoint and is_finished:
         checkpoint.path.unlink(missing_ok=True)
 

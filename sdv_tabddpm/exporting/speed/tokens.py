@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from tabddpm_onnx._layout import Floats, Layout
+from tabddpm_onnx._layout import Field, Floats, Layout
 
 BINS = 128
 TAIL_EMPHASIS = 0.7  # how much narrower than even the end bins are: outliers in two columns go together
@@ -20,14 +20,22 @@ def bin_edges() -> Floats:
     return even - TAIL_EMPHASIS * np.sin(2 * np.pi * even) / (2 * np.pi)
 
 
+def _in_shares(field: Field) -> Field:
+    """The student's numbers are quantiles rather than normal scores, so that a bin is filled evenly."""
+    shares = ndtr(field.scores)
+    field, drawn = replace(field, scores=shares.tolist()), field.drawn_scores
+    if not drawn:
+        return field
+    # It learns from calibrated rows, so all that it keeps of the calibration is the knots merged into each end.
+    ends = shares[drawn.count(drawn[0]) - 1], shares[drawn.index(drawn[-1])]
+    return replace(field, drawn_scores=shares.clip(*ends).tolist())
+
+
 class Tokens:
     """Fields in the order in which the student draws them: from the fewest tokens to the most."""
 
     def __init__(self, layout: Layout) -> None:
-        # The student's numbers are quantiles rather than normal scores, so that a bin is filled evenly.
-        self.layout = Layout(
-            [replace(field, scores=ndtr(field.scores).tolist(), drawn_scores=None) for field in layout.fields]
-        )
+        self.layout = Layout([_in_shares(field) for field in layout.fields])
         self.teacher_layout = layout
         fields = [field for field in layout.fields if field.scores or field.states > 1]
         self.fields = sorted(fields, key=lambda field: field.states + (BINS - 1) * bool(field.scores))
