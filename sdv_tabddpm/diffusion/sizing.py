@@ -8,6 +8,7 @@ from dataclasses import replace
 from .settings import DEFAULT, Settings
 
 SMALL_TABLE = 5_000  # rows
+TINY_TABLE = 200  # rows; its few steps cost little, and a narrow network may be stopped before it has learned
 USUAL_WEIGHTS = 1_200_000  # a larger network gets fewer steps, so that its fit still takes minutes
 
 
@@ -15,7 +16,7 @@ def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, 
     """A ceiling on the length: training stops sooner where the held-out loss says so."""
     columns = numbers + len(level_counts)
     width = 256 if columns <= 128 else 512
-    if rows < SMALL_TABLE and columns <= 16 and sum(level_counts) <= 256:
+    if TINY_TABLE <= rows < SMALL_TABLE and columns <= 16 and sum(level_counts) <= 256:
         width = 128  # so few cells are memorised before a wider network could gain
     weights = 9 * width**2 + width * (min(18 * numbers, 4 * numbers + 1024) + sum(level_counts))
     if rows < SMALL_TABLE:
