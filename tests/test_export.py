@@ -82,8 +82,11 @@ class TestSeeds:
         assert_frame_equal(pd.concat(chunks, ignore_index=True), whole)
         assert not trained.sampler.sample(1700, seed=6)["height"].equals(whole["height"])
 
-    def test_threads_share_one_sampler(self, trained):
-        sampler = Sampler(trained.path)
+    def test_threads_share_one_sampler(self, tmp_path):
+        # Rounded rows coincide by chance. With an unrounded column, a repeat can only be reused noise.
+        real = REAL.assign(unrounded=rng(1).normal(size=len(REAL)))
+        fit(real, {"id": "id"}, key="id", train_steps=60).export_onnx(tmp_path / "model.onnx")
+        sampler = Sampler(tmp_path / "model.onnx")
         with ThreadPoolExecutor(4) as pool:
             seeded = list(pool.map(lambda _: sampler.sample(100, seed=1), range(4)))
             unseeded = pd.concat(pool.map(sampler.sample, [1, 50, 700, 3] * 3))
