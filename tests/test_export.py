@@ -12,7 +12,7 @@ import torch
 from pandas.testing import assert_frame_equal
 from rdt import transformers as rdt
 
-from helpers import ROOT, fit, people, rng, run_python
+from helpers import ROOT, Fitted, fit, people, rng, run_python
 from sdv_tabddpm.diffusion.reverse import ReverseStep, run_chain
 from sdv_tabddpm.exporting import graph, seal
 from tabddpm_onnx import Sampler, _file
@@ -85,8 +85,8 @@ class TestSeeds:
     def test_threads_share_one_sampler(self, tmp_path):
         # Rounded rows coincide by chance. With an unrounded column, a repeat can only be reused noise.
         real = REAL.assign(unrounded=rng(1).normal(size=len(REAL)))
-        fit(real, {"id": "id"}, key="id", train_steps=60).export_onnx(tmp_path / "model.onnx")
-        sampler = Sampler(tmp_path / "model.onnx")
+        fitted = Fitted(real, fit(real, {"id": "id"}, key="id", train_steps=60), tmp_path)
+        sampler = Sampler(fitted.path)
         with ThreadPoolExecutor(4) as pool:
             seeded = list(pool.map(lambda _: sampler.sample(100, seed=1), range(4)))
             unseeded = pd.concat(pool.map(sampler.sample, [1, 50, 700, 3] * 3))
