@@ -1,0 +1,153 @@
+"""What a release stored still opens, and what it offered is still there."""
+
+import argparse
+import dataclasses
+import inspect
+import json
+import shutil
+from importlib.metadata import entry_points
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sdv.utils import load_synthesizer
+
+import sdv_tabddpm
+import tabddpm_onnx
+from released import make
+from sdv_tabddpm import evaluation
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def stored(pattern):
+    return pytest.mark.parametrize(
+        "path", sorted(RELEASED.glob(f"v*/{pattern}")), ids=lambda path: f"{path.parent.name}/{path.name}"
+    )
+
+
+def assert_as_released(rows, path, *, apart_from=()):
+    """Emails follow Faker's version, and another processor may round a cent the other way."""
+    expected = pd.read_csv(f"{path}.csv")
+    assert rows["email"].str.contains("@").all()
+    compared = expected.columns.drop(["email", *apart_from])
+    assert list(rows) == list(expected)
+    assert_frame_equal(rows.reset_index(drop=True)[compared], expected[compared], atol=0.021, rtol=0)
+
+
+@stored("*.pkl")
+def test_a_saved_synthesizer_gives_the_rows_that_it_gave(path):
+    assert_as_released(make.rows_of_synthesizer(load_synthesizer(path)), path)
+
+
+@stored("[dp]*.pkl")
+def test_a_saved_synthesizer_can_be_saved_again_exported_and_refitted(path, tmp_path):
+    load_synthesizer(path).save(tmp_path / "again.pkl")
+    synthesizer = load_synthesizer(tmp_path / "again.pkl")
+    assert synthesizer.get_parameters()["layers"] == [16, 16]
+    assert synthesizer.get_loss_values()["Step"].max() == 60
+    assert_as_released(make.rows_of_synthesizer(synthesizer), path)
+    synthesizer.export_onnx(tmp_path / "model.onnx")
+    assert_as_released(make.rows_of_export(tmp_path / "model.onnx"), path.with_suffix(".onnx"))
+    synthesizer.fit({"t": make.orders().assign(kind=["new", "newer"] * 100)})
+    assert set(synthesizer.sample(50)["t"]["kind"]) == {"new", "newer"}
+
+
+@stored("*.onnx")
+def test_an_export_gives_the_rows_that_it_gave(path):
+    rows = make.rows_of_export(path)
+    if path.stem != "speed":
+        return assert_as_released(rows, path)
+    # int8 products differ between processors, and one tipped draw changes the rest of its row.
+    expected = pd.read_csv(f"{path}.csv").drop(columns="email")
+    is_same = rows.reset_index(drop=True)[list(expected)].fillna(-1) == expected.fillna(-1)
+    assert is_same.all(axis=1).mean() >= 0.8
+
+
+@stored("*.ckpt")
+def test_a_checkpoint_resumes(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    steps = []
+
+    class Watcher:
+        @sdv_tabddpm.hookimpl
+        def tabddpm_watch(self, report):
+            steps.append(report.step)
+
+    sdv_tabddpm.plugin_manager().register(watcher := Watcher())
+    try:
+        copy = shutil.copy(path, tmp_path)
+        synthesizer = make.fitted(**make.SMALL, **make.CHECKPOINTS[path.stem], checkpoint_path=copy)
+    finally:
+        sdv_tabddpm.plugin_manager().unregister(watcher)
+    assert min(steps) > 30 > synthesizer.get_loss_values()["Step"].min()
+    rows = make.rows_of_synthesizer(synthesizer)
+    assert (rows["net"] + rows["tax"] - rows["total"]).abs().median() < 1e-6
+    if path.stem == "half":  # where held-out rows decide the length, a later release may decide otherwise
+        assert_as_released(rows, path, apart_from=["id"])
+
+
+def parameters_of(function):
+    """Each as a caller may pass it: by place, by name, or not at all."""
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        yield each.name
+        if each.kind is each.POSITIONAL_OR_KEYWORD:
+            yield f"{each.name} at {place}"
+        if each.default is not each.empty:
+            yield f"{each.name} is optional"
+
+
+def flags_of(script):
+    with (
+        mock.patch.object(argparse.ArgumentParser, "parse_args", autospec=True, side_effect=SystemExit) as parse,
+        pytest.raises(SystemExit),
+    ):
+        entry_points(group="console_scripts")[script].load()([])
+    for name, command in parse.call_args.args[0]._subparsers._group_actions[0].choices.items():
+        flags = []
+        for action in command._actions:
+            names = action.option_strings or [action.dest]
+            flags += [*names, *(f"{names[-1]} {choice}" for choice in action.choices or ())]
+            flags += [] if action.required else [f"{names[-1]} is optional"]
+        yield f"{script} {name}", flags
+
+
+def public_surface():
+    from sdv_tabddpm.diffusion.denoisers import DenoiserShape
+    from sdv_tabddpm.diffusion.training import Report as TrainingReport
+    from sdv_tabddpm.evaluation import closeness, efficiency, fidelity, report, tuning
+
+    surface = {}
+    for package in (sdv_tabddpm, tabddpm_onnx, evaluation):
+        surface[package.__name__] = package.__all__
+        for name in package.__all__:
+            member = getattr(package, name)
+            if inspect.isclass(member) or inspect.isfunction(member):
+                surface[name] = list(parameters_of(member))
+            for method, function in inspect.getmembers(member, inspect.isfunction) if inspect.isclass(member) else ():
+                if not method.startswith("_") and "tabddpm" in function.__module__:
+                    surface[f"{name}.{method}"] = list(parameters_of(function))
+    for package in (sdv_tabddpm, tabddpm_onnx):
+        surface |= {name: list(hook.spec.argnames) for name, hook in vars(package.plugin_manager().hook).items()}
+    results = {
+        "shape of a denoiser": DenoiserShape,
+        "report of training": TrainingReport,
+        "result of privacy": closeness.Privacy,
+        "result of ml_efficiency": efficiency.Efficiency,
+        "result of detection": fidelity.Detection,
+        "result of evaluate": report.Report,
+        "result of tune": tuning.Tuned,
+    }
+    for name, kind in results.items():
+        members = [*(field.name for field in dataclasses.fields(kind)), *vars(kind)]
+        surface[name] = sorted({member for member in members if not member.startswith("_")})
+    return surface | dict([*flags_of("sdv-tabddpm"), *flags_of("tabddpm-onnx")])
+
+
+@stored("surface.json")
+def test_every_released_name_parameter_and_flag_is_still_offered(path):
+    offered = public_surface()
+    lost = {name: set(parts) - set(offered.get(name, ())) for name, parts in json.loads(path.read_text()).items()}
+    assert not {name: parts for name, parts in lost.items() if parts or name not in offered}
