@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 from sdv.utils import load_synthesizer
 
-from sdv_tabddpm._sdv_versions import only_frame
+from sdv_tabddpm.adapter.versions import only_frame
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
 from sdv_tabddpm.evaluation.benchmark import Table
 from sdv_tabddpm.evaluation.methods import base_settings, fitted

@@ -9,15 +9,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._synthesizer import TabDDPMSynthesizer
-    from .evaluation.smote import SMOTESynthesizer
+    from .adapter.smote import SMOTESynthesizer
+    from .adapter.synthesizer import TabDDPMSynthesizer
     from .hookspecs import hookimpl, plugin_manager
 
 __all__ = ["SMOTESynthesizer", "TabDDPMSynthesizer", "hookimpl", "plugin_manager"]
 
 _HOMES = {
-    "SMOTESynthesizer": ".evaluation.smote",
-    "TabDDPMSynthesizer": "._synthesizer",
+    "SMOTESynthesizer": ".adapter.smote",
+    "TabDDPMSynthesizer": ".adapter.synthesizer",
     "hookimpl": ".hookspecs",
     "plugin_manager": ".hookspecs",
 }

@@ -10,7 +10,7 @@ import pandas as pd
 from sdv.metadata import Metadata
 
 from sdv_tabddpm import TabDDPMSynthesizer
-from sdv_tabddpm._sdv_versions import as_sdv_takes, only_frame
+from sdv_tabddpm.adapter.versions import as_sdv_takes, only_frame
 from tabddpm_onnx import Sampler
 
 ROOT = Path(__file__).parent.parent

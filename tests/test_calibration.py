@@ -6,10 +6,10 @@ import pytest
 from scipy.special import ndtr
 
 from helpers import fit, rng, sample
-from sdv_tabddpm._calibration import firm_ends
+from sdv_tabddpm.model.calibration import firm_ends
 from sdv_tabddpm.table.fields import tied_curve
 from tabddpm_onnx import Sampler
-from tabddpm_onnx._layout import Field
+from tabddpm_onnx.core.layout import Field
 
 
 def rows_at_ends(values):

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 from helpers import people
 from sdv_tabddpm.cli import main as full
 from tabddpm_onnx._cli import main as light
-from tabddpm_onnx._output import escape_formulas
+from tabddpm_onnx.core.output import escape_formulas
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--seed", "0", "-q"]
 

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from helpers import Fitted, fit, people, rng
-from tabddpm_onnx._completion import Pipeline
+from tabddpm_onnx.core.pipeline import Pipeline
 
 NEW = people(500, seed=1)[0]
 

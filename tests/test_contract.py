@@ -19,7 +19,7 @@ from sdv.utils import load_synthesizer
 
 from helpers import Fitted, build, fit, given, metadata_for, people, rng, run_python, sample
 from sdv_tabddpm import TabDDPMSynthesizer
-from sdv_tabddpm._sdv_versions import TAKES_DICTS, only_frame
+from sdv_tabddpm.adapter.versions import TAKES_DICTS, only_frame
 
 pytestmark = pytest.mark.contract
 REAL, SDTYPES = people(200)
@@ -95,7 +95,7 @@ def test_a_saved_synthesizer_names_two_of_our_classes_and_no_tensor(tmp_path):
 
 def test_a_synthesizer_from_a_newer_release_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("sdv_tabddpm._synthesizer.FORMAT_VERSION", 99)
+        patch.setattr("sdv_tabddpm.storage.saved.FORMAT_VERSION", 99)
         saved = pickle.dumps(build(REAL))
     with pytest.raises(ValueError, match="newer sdv-tabddpm"):
         pickle.loads(saved)

@@ -11,11 +11,11 @@ from rdt import transformers as rdt
 from sdv import cag
 
 from helpers import Fitted, fit, rng
-from sdv_tabddpm.exporting.table import describe_table
-from sdv_tabddpm.table.pipeline import SdvPipeline
-from tabddpm_onnx._file import from_json, to_json
-from tabddpm_onnx._generators import permute
-from tabddpm_onnx._table import ExportedTable
+from sdv_tabddpm.adapter.description import describe_table
+from sdv_tabddpm.adapter.pipeline import SdvPipeline
+from tabddpm_onnx.core.described import DescribedPipeline
+from tabddpm_onnx.core.envelope import from_json, to_json
+from tabddpm_onnx.core.generators import permute
 
 pytestmark = pytest.mark.contract
 ROWS = 60
@@ -82,13 +82,13 @@ def test_decoding_equals_sdvs(schema, constraint_name, enforce, seed):
         pd.DataFrame(cells), sdtypes, constraints=[constraint], transformers=transformers, train_steps=1, **flags
     )
 
-    layout = synthesizer._model.layout
+    layout = synthesizer._model.network.layout
     numbers = 2 * random.standard_normal((200, layout.numbers), dtype=np.float32)
     processed = layout.decode(numbers, random.integers(layout.level_counts, size=(200, len(layout.level_counts))))
     theirs = pd.DataFrame(SdvPipeline(synthesizer).from_numbers(processed))
     theirs = synthesizer.reverse_transform_constraints(synthesizer._data_processor.reverse_transform(theirs))
     assert len(theirs) > 50
-    for pipeline in (ExportedTable(from_json(to_json(describe_table(synthesizer)))), SdvPipeline(synthesizer)):
+    for pipeline in (DescribedPipeline(from_json(to_json(describe_table(synthesizer)))), SdvPipeline(synthesizer)):
         ours = pipeline.rebuild(pipeline.decode(processed, np.arange(200)))
         ours = ours[np.all(list(pipeline.verdicts(ours).values()), axis=0)]
         for name, column in pipeline.columns.items():

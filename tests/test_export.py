@@ -14,9 +14,11 @@ from rdt import transformers as rdt
 
 from helpers import ROOT, Fitted, fit, people, rng, run_python
 from sdv_tabddpm.diffusion.reverse import ReverseStep, run_chain
-from sdv_tabddpm.exporting import graph, seal
-from tabddpm_onnx import Sampler, _file
-from tabddpm_onnx._noise import fill
+from sdv_tabddpm.storage import graph
+from sdv_tabddpm.storage.export import seal
+from tabddpm_onnx import Sampler
+from tabddpm_onnx.core import envelope
+from tabddpm_onnx.core.noise import fill
 
 REAL = people(300)[0]
 
@@ -27,10 +29,10 @@ REAL = people(300)[0]
 def test_torch_and_onnxruntime_give_the_same_rows_from_the_same_noise(options, tmp_path):
     synthesizer = fit(REAL, train_steps=60, learning_rate=2e-3, **options)
     synthesizer.export_onnx(tmp_path / "model.onnx")
-    known = synthesizer._model.layout.unknown(300)
+    known = synthesizer._model.network.layout.unknown(300)
     known.numbers[:100, 0], known.codes[50:150, 0] = 0.5, 1
     random = rng(1)
-    step = ReverseStep(synthesizer._model.diffusion)
+    step = ReverseStep(synthesizer._model.network.diffusion)
     expected = run_chain(step, lambda tensor: torch.from_numpy(fill(tensor, known, random)))
     numbers, codes = Sampler(tmp_path / "model.onnx")._chain.run(known, rng(1))
     is_same = np.isclose(numbers, expected[0], atol=1e-3).all(1) & (codes == expected[1].numpy()).all(1)
@@ -132,9 +134,9 @@ class TestDamagedFiles:
 
     def test_foreign_and_newer(self, trained, tmp_path, monkeypatch):
         model = onnx.load(trained.path)
-        description = _file.from_json(model.metadata_props[1].value)
+        description = envelope.from_json(model.metadata_props[1].value)
         with monkeypatch.context() as patch:
-            patch.setattr(_file, "FORMAT_VERSION", 2)
+            patch.setattr(envelope, "FORMAT_VERSION", 99)
             newer = seal(model, description)
         self.assert_refused(tmp_path, newer, "Upgrade")
         for foreign in (b"", b"a,b\n1,2\n", model.SerializeToString()):

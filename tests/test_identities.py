@@ -29,4 +29,4 @@ def test_sums_and_copies_are_exact_in_the_share_of_rows_that_had_them(tmp_path):
 
 def test_chance_agreement_is_no_identity():
     frame = pd.DataFrame(np.where(rng().random((1000, 4)) < 0.5, 0, rng(1).geometric(0.02, (1000, 4))))
-    assert not any(field.identity for field in fit(frame)._model.layout.fields)
+    assert not any(field.identity for field in fit(frame)._model.network.layout.fields)

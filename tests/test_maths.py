@@ -18,8 +18,8 @@ from sdv_tabddpm.diffusion.reverse import ReverseStep, run_chain
 from sdv_tabddpm.diffusion.schedule import Schedule, cosine_alpha_bar
 from sdv_tabddpm.diffusion.settings import DEFAULT, PAPER
 from sdv_tabddpm.table.fields import paper_curve, tied_curve
-from tabddpm_onnx._layout import Known
-from tabddpm_onnx._noise import fill
+from tabddpm_onnx.core.layout import Known
+from tabddpm_onnx.core.noise import fill
 
 
 def test_cosine_schedule_has_the_published_values():

@@ -11,7 +11,7 @@ from sdmetrics.single_column import KSComplement, TVComplement
 
 from helpers import linked, metadata_for, people, rng, shuffled
 from sdv_tabddpm import evaluation
-from sdv_tabddpm.evaluation.neighbours import nearest
+from sdv_tabddpm.measures.neighbours import nearest
 
 REAL, TEST, FRESH = linked(1000, 0), linked(1000, 1), linked(1000, 2)
 SHUFFLED, METADATA = shuffled(REAL), metadata_for(REAL)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tabddpm_onnx._layout import Known
-from tabddpm_onnx._noise import fill
+from tabddpm_onnx.core.layout import Known
+from tabddpm_onnx.core.noise import fill
 
 LAWS = {"normal": stats.norm, "uniform": stats.uniform}
 

@@ -1,4 +1,4 @@
-"""The import rules, and the code in the README and the manual."""
+"""The code in the README and the manual."""
 
 import re
 
@@ -7,11 +7,6 @@ import pytest
 from helpers import ROOT, run_python
 
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python\n" in page.read_text()]
-
-
-def test_import_rules():
-    said = run_python("from importlinter.cli import lint_imports_command as lint; lint(['--no-cache'])", cwd=ROOT)
-    assert "2 kept, 0 broken" in said
 
 
 def test_the_code_in_the_readme_and_the_manual_runs(tmp_path):

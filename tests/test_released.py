@@ -117,7 +117,8 @@ def flags_of(script):
 def public_surface():
     from sdv_tabddpm.diffusion.denoisers import DenoiserShape
     from sdv_tabddpm.diffusion.training import Report as TrainingReport
-    from sdv_tabddpm.evaluation import closeness, efficiency, fidelity, report, tuning
+    from sdv_tabddpm.evaluation import closeness, efficiency, report, tuning
+    from sdv_tabddpm.measures import fidelity
 
     surface = {}
     for package in (sdv_tabddpm, tabddpm_onnx, evaluation):

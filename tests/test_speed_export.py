@@ -9,8 +9,9 @@ from pandas.testing import assert_frame_equal
 from sdv.utils import load_synthesizer
 
 from helpers import fit, people, rng
-from sdv_tabddpm.evaluation import fidelity
-from sdv_tabddpm.exporting import speed
+from sdv_tabddpm.measures import fidelity
+from sdv_tabddpm.model.student import network
+from sdv_tabddpm.storage import speed_export
 from tabddpm_onnx import Sampler
 from tabddpm_onnx._cli import main
 
@@ -22,7 +23,7 @@ def path(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("speed")
     trained.synthesizer.save(folder / "model.pkl")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(speed, "STEPS", (500, 500))  # a fit this short would allow fewer
+        patch.setattr(speed_export, "STEPS", (500, 500))  # a fit this short would allow fewer
         load_synthesizer(folder / "model.pkl").export_onnx(folder / "fast.onnx", optimize="speed")
     return folder / "fast.onnx"
 
@@ -90,8 +91,8 @@ def test_a_dead_layer_keeps_the_marginals(monkeypatch, tmp_path):
         student.hidden[-1].bias.fill_(-1e3)
         return student
 
-    train = speed.network.train_student
-    monkeypatch.setattr(speed.network, "train_student", with_a_dead_layer)
+    train = network.train_student
+    monkeypatch.setattr(network, "train_student", with_a_dead_layer)
     fit(pd.DataFrame({"side": ["common"] * 90 + ["rare"] * 10})).export_onnx(tmp_path / "fast.onnx", optimize="speed")
     assert Sampler(tmp_path / "fast.onnx").sample(3000, seed=0)["side"].eq("rare").mean() == pytest.approx(
         0.1, abs=0.05
@@ -99,7 +100,9 @@ def test_a_dead_layer_keeps_the_marginals(monkeypatch, tmp_path):
 
 
 def test_a_wrong_graph_is_caught(trained, tmp_path, monkeypatch):
-    build = speed.to_graph
-    monkeypatch.setattr(speed, "to_graph", lambda student, tokens, peaks: build(student, tokens, [1e-3] * len(peaks)))
+    build = speed_export.to_graph
+    monkeypatch.setattr(
+        speed_export, "to_graph", lambda student, tokens, peaks: build(student, tokens, [1e-3] * len(peaks))
+    )
     with pytest.raises(RuntimeError, match="agrees with torch on only"):
         trained.synthesizer.export_onnx(tmp_path / "fast.onnx", optimize="speed")

@@ -7,9 +7,9 @@ import json
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from . import _commands
-from ._output import format_of, write_rows
 from ._sampler import Sampler
+from .core import commands
+from .core.output import format_of, write_rows
 
 
 def _conditions(sampler: Sampler, texts: list[str]) -> dict[Hashable, Any]:
@@ -19,11 +19,11 @@ def _conditions(sampler: Sampler, texts: list[str]) -> dict[Hashable, Any]:
         column = next((each for name, each in sampler._table.columns.items() if text.startswith(f"{name}=")), None)
         if column is None:
             raise ValueError(f"--condition takes COLUMN=VALUE with a column of the model, not {text!r}.")
-        if column.label in conditions:
-            raise ValueError(f"Column {column.label!r} has two conditions.")
+        if column.header in conditions:
+            raise ValueError(f"Column {column.header!r} has two conditions.")
         value = text[len(column.name) + 1 :]
-        labels = {str(label): label for label in column.labels or () if label is not None}
-        conditions[column.label] = labels.get(value, value or None)
+        categories = {str(each): each for each in column.categories or () if each is not None}
+        conditions[column.header] = categories.get(value, value or None)
     return conditions
 
 
@@ -33,7 +33,7 @@ def sample(arguments: argparse.Namespace) -> None:
     With --seed, row N is always the same row, so several machines can each draw a range with --start.
     """
     format = format_of(arguments.output, arguments.format)
-    _commands.check_outputs([arguments.output], [arguments.model])
+    commands.check_outputs([arguments.output], [arguments.model])
     sampler = Sampler(arguments.model, device=arguments.device, threads=arguments.threads)
     conditions = _conditions(sampler, arguments.condition)
     frames = sampler.stream(arguments.rows, seed=arguments.seed, start=arguments.start, conditions=conditions)
@@ -43,23 +43,23 @@ def sample(arguments: argparse.Namespace) -> None:
 def info(arguments: argparse.Namespace) -> None:
     """Print what an export holds, as JSON: its columns, constraints, steps and any loss of quality."""
     about = Sampler(arguments.model).info()
-    about["columns"] = {str(label): dtype for label, dtype in about["columns"].items()}
+    about["columns"] = {str(header): dtype for header, dtype in about["columns"].items()}
     print(json.dumps(about, indent=2, ensure_ascii=False))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tabddpm-onnx", description="Sample a TabDDPM export without torch or SDV.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     model_help = "a file written by `export_onnx` or `sdv-tabddpm export`"
 
-    command = _commands.add_command(
-        commands, sample, "tabddpm-onnx sample model.onnx --rows 1000000 -o rows.parquet --seed 0"
+    command = commands.add_command(
+        subcommands, sample, "tabddpm-onnx sample model.onnx --rows 1000000 -o rows.parquet --seed 0"
     )
     command.add_argument("model", help=model_help)
-    command.add_argument("-n", "--rows", type=_commands.count, required=True, help="how many rows")
-    _commands.add_output_arguments(command)
-    command.add_argument("--seed", type=_commands.count, help="the same seed gives the same rows; random by default")
-    command.add_argument("--start", type=_commands.count, default=0, help="the first of the seed's rows to draw")
+    command.add_argument("-n", "--rows", type=commands.count, required=True, help="how many rows")
+    commands.add_output_arguments(command)
+    command.add_argument("--seed", type=commands.count, help="the same seed gives the same rows; random by default")
+    command.add_argument("--start", type=commands.count, default=0, help="the first of the seed's rows to draw")
     command.add_argument(
         "--condition",
         action="append",
@@ -67,8 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="COLUMN=VALUE",
         help="fix a column; no value asks for a null",
     )
-    command.add_argument("--threads", type=_commands.count, help="all cores by default; it does not change the rows")
+    command.add_argument("--threads", type=commands.count, help="all cores by default; it does not change the rows")
     command.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs tabddpm-onnx[gpu]")
 
-    _commands.add_command(commands, info, "tabddpm-onnx info model.onnx").add_argument("model", help=model_help)
-    return _commands.run(parser, argv)
+    commands.add_command(subcommands, info, "tabddpm-onnx info model.onnx").add_argument("model", help=model_help)
+    return commands.run(parser, argv)

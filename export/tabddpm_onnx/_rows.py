@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ._chain import Chain
-from ._columns import as_series
-from ._completion import ATTEMPTS, Request
-from ._layout import Floats, Known, Positions
-from ._table import ExportedTable
+from .core.chain import Chain
+from .core.columns import as_series
+from .core.described import DescribedPipeline
+from .core.layout import Floats, Known, Positions
+from .core.pipeline import ATTEMPTS, Request
 
 BLOCK_ROWS = 512
 _NOISE, _GENERATED = 0, 1  # separate streams of one seed
@@ -45,7 +45,7 @@ class RowSource:
     """The rows of `seed` from number `first` on."""
 
     chain: Chain
-    table: ExportedTable
+    table: DescribedPipeline
     seed: int
     first: int
     threads: int
@@ -84,4 +84,6 @@ class RowSource:
         # No row can be turned down, so none of the frames that track them is needed.
         processed = self._draw(table.layout.unknown(request.rows), np.arange(request.rows), 0)
         arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated
-        return pd.DataFrame({each.label: each.finish(arrays[name]) for name, each in table.columns.items()}, copy=False)
+        return pd.DataFrame(
+            {each.header: each.finish(arrays[name]) for name, each in table.columns.items()}, copy=False
+        )

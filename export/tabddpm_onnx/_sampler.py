@@ -6,26 +6,25 @@ import os
 import threading
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ._chain import Chain, DeviceError, open_session
-from ._columns import as_series
-from ._completion import Request
 from ._dask import lazy_frame
-from ._file import DESCRIPTION_KEY, VERSION_KEY, from_json, verify
 from ._rows import BLOCK_ROWS, RowSource, in_order
-from ._table import ExportedTable
+from .core.chain import Chain, DeviceError, open_session
+from .core.columns import as_series
+from .core.counts import as_count
+from .core.described import DescribedPipeline
+from .core.envelope import DESCRIPTION_KEY, VERSION_KEY, from_json, upgraded, verify
+from .core.imputation import fill_in
+from .core.pipeline import Request
+from .core.requests import for_conditions, for_imputation
 
 CHUNK_ROWS = 32 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
-
-
-def check_count(name: str, value: Any, minimum: int = 0) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < minimum:
-        raise ValueError(f"`{name}` must be a whole number of at least {minimum}, not {value!r}.")
 
 
 class Sampler:
@@ -45,7 +44,7 @@ class Sampler:
         if device not in ("cpu", "cuda"):
             raise ValueError(f"`device` must be 'cpu' or 'cuda', not {device!r}.")
         if threads is not None:
-            check_count("threads", threads, 1)
+            threads = as_count("threads", threads, 1)
         self.__setstate__({"path": str(path), "content": Path(path).read_bytes(), "device": device, "threads": threads})
 
     def __getstate__(self) -> dict[str, Any]:
@@ -58,9 +57,9 @@ class Sampler:
             session = open_session(source["content"], source["device"])
             properties = session.get_modelmeta().custom_metadata_map
             self._version = int(properties[VERSION_KEY])
-            self._description = from_json(properties[DESCRIPTION_KEY])
+            self._description = upgraded(from_json(properties[DESCRIPTION_KEY]), self._version)
             self._chain = Chain(session, self._description["chain"], source["device"])
-            self._table = ExportedTable(self._description["table"])
+            self._table = DescribedPipeline(self._description["table"])
             self._about = dict(self._description["about"])
         self._threads = source["threads"] or _usable_cores()
         self._lock = threading.Lock()
@@ -73,7 +72,7 @@ class Sampler:
             "format_version": self._version,
             **self._about,
             "steps": self._chain.steps,
-            "columns": {column.label: column.dtype["name"] for column in table.columns.values()},
+            "columns": {column.header: column.dtype["name"] for column in table.columns.values()},
             "constraints": [constraint.name for constraint in table.constraints + table.checks],
         }
 
@@ -107,11 +106,12 @@ class Sampler:
         chunk_rows: int = CHUNK_ROWS,
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample`, in frames of at most `chunk_rows`, in flat memory."""
-        check_count("chunk_rows", chunk_rows, 1)
+        chunk_rows = as_count("chunk_rows", chunk_rows, 1)
         fixed = None
         if conditions:
-            fixed = pd.DataFrame({label: [value] for label, value in conditions.items()})
-            self._table.conditions(fixed, enforce_bounds=self._table.enforce_bounds)
+            fixed = pd.DataFrame({header: [value] for header, value in conditions.items()})
+            for_conditions(self._table, fixed, enforce_bounds=self._table.enforce_bounds)
+        num_rows = as_count("num_rows", num_rows)
         stream_seed, first = self._claim(num_rows, seed, start)
         starts = range(first, first + max(num_rows, 1), chunk_rows)
 
@@ -121,7 +121,7 @@ class Sampler:
             lead, tail = (0, 0) if seed is None else (low % BLOCK_ROWS, -high % BLOCK_ROWS)
             request = Request(max(1, lead + high - low + tail))
             if fixed is not None:
-                request = self._table.conditions(fixed.iloc[np.zeros(request.rows, np.intp)], enforce_bounds=False)
+                request = for_conditions(self._table, fixed.iloc[np.zeros(request.rows, np.intp)], enforce_bounds=False)
             with self._naming_the_file("sample"):
                 rows = self._rows(stream_seed, low - lead, max(1, self._threads // len(starts)))
                 return rows.finished(request, range(lead, lead + high - low))
@@ -138,10 +138,11 @@ class Sampler:
         partition_rows: int = 32 * CHUNK_ROWS,
     ) -> Any:
         """The rows of `sample` as a lazy Dask DataFrame, each partition a range of them."""
-        check_count("num_rows", num_rows)
-        check_count("seed", seed)
-        check_count("partition_rows", partition_rows, 1)
-        return lazy_frame(self, num_rows, seed, conditions, partition_rows)
+        num_rows = as_count("num_rows", num_rows)
+        seed = as_count("seed", seed)
+        partition_rows = as_count("partition_rows", partition_rows, 1)
+        sample = partial(self.sample, seed=seed, conditions=conditions)
+        return lazy_frame(sample, list(self._table.columns.values()), num_rows, partition_rows)
 
     def sample_remaining_columns(
         self, known_columns: pd.DataFrame, *, seed: int | None = None, start: int = 0
@@ -150,7 +151,7 @@ class Sampler:
 
         Keys are those of the seed's rows from `start` on.
         """
-        request = self._table.conditions(known_columns, enforce_bounds=self._table.enforce_bounds)
+        request = for_conditions(self._table, known_columns, enforce_bounds=self._table.enforce_bounds)
         if not request.rows:
             return self.sample(0)
         rows = self._rows(*self._claim(request.rows, seed, start), self._threads)
@@ -159,7 +160,7 @@ class Sampler:
 
     def impute(self, frame: pd.DataFrame, *, seed: int | None = None) -> pd.DataFrame:
         """A copy of `frame` with a value drawn for each null, given the rest of its row."""
-        request = self._table.imputation(frame)
+        request = for_imputation(self._table, frame)
         if not request.rows:
             return frame.copy()
         stream_seed, first = self._claim(request.rows, seed, 0)
@@ -171,15 +172,15 @@ class Sampler:
             return as_series(self._rows(stream_seed, low, 1).generate(name, range(count)))
 
         with self._naming_the_file("impute with"):
-            return self._table.fill_in(frame, self._rows(stream_seed, first, self._threads).plain(request), generate)
+            return fill_in(
+                frame, self._table.columns, self._rows(stream_seed, first, self._threads).plain(request), generate
+            )
 
     def _claim(self, num_rows: int, seed: int | None, start: int) -> tuple[int, int]:
         """The seed and first row number for a call."""
-        check_count("num_rows", num_rows)
-        check_count("start", start)
+        start = as_count("start", start)
         if seed is not None:
-            check_count("seed", seed)
-            return int(seed), int(start)
+            return as_count("seed", seed), start
         if start:
             raise ValueError("`start` needs a `seed`: it counts rows of that seed's table.")
         with self._lock:

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from tabddpm_onnx._commands import add_command, add_output_arguments, count, run
+from tabddpm_onnx.core.commands import add_command, add_output_arguments, count, run
 
 from . import evidence, synthesis
 

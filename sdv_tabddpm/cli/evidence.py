@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tabddpm_onnx._atomic import replacing
-from tabddpm_onnx._commands import check_outputs
+from tabddpm_onnx.core.commands import check_outputs
+from tabddpm_onnx.core.files import replacing
 
 from .. import evaluation
 
@@ -80,22 +80,22 @@ def benchmark(arguments: argparse.Namespace) -> None:
 
     from .benchmark_tables import read_benchmark_table
 
-    cells_of, summary = evaluation._load(".benchmark").Cells, evaluation._load(".summary")
+    results_of, summary = evaluation._load(".benchmark").Results, evaluation._load(".summary")
     folder, paths = Path(arguments.output), [Path(path) for path in arguments.tables]
     if len({path.stem for path in paths}) < len(paths):
         raise ValueError("Two tables have the same name, and would share their results. Rename one.")
     reading = {"target": arguments.target, "encoding": arguments.encoding, "decimal": arguments.decimal}
-    tables = [cells_of(read_benchmark_table(path, **reading), folder, arguments.paper_seconds) for path in paths]
+    tables = [results_of(read_benchmark_table(path, **reading), folder, arguments.paper_seconds) for path in paths]
     folder.mkdir(parents=True, exist_ok=True)
     finished, failures = [], []
-    for cells in tables:
+    for results in tables:
         for method in dict.fromkeys(arguments.methods):
             if not arguments.quiet:
-                print(f"{cells.table.name}: {method}", file=sys.stderr, flush=True)
+                print(f"{results.table.name}: {method}", file=sys.stderr, flush=True)
             try:
-                finished.append(cells.run(method))
+                finished.append(results.run(method))
             except Exception as error:  # one method's failure must not cost the others their night
-                failures.append(f"{method} on {cells.table.name}: {error}")
+                failures.append(f"{method} on {results.table.name}: {error}")
     if finished:
         summary.write_markdown(pd.DataFrame(finished), folder / "results.md")
         summary.write_plot(pd.DataFrame(finished), folder / "results.png")

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 from sdv.metadata import Metadata
 
-from tabddpm_onnx._atomic import replacing
+from tabddpm_onnx.core.files import replacing
 
 from ..table.dates import guess_format
 from .reading import read_table

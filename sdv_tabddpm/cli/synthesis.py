@@ -6,8 +6,8 @@ import argparse
 import sys
 from typing import Any
 
-from tabddpm_onnx._commands import check_outputs
-from tabddpm_onnx._output import format_of, write_rows
+from tabddpm_onnx.core.commands import check_outputs
+from tabddpm_onnx.core.output import format_of, write_rows
 
 from .evidence import reporter
 
@@ -20,7 +20,7 @@ SETTINGS = (
 
 def _fitted(frame: Any, metadata: Any, arguments: argparse.Namespace, save_to: str | None) -> Any:
     from .. import TabDDPMSynthesizer
-    from .._sdv_versions import as_sdv_takes
+    from ..adapter.versions import as_sdv_takes
     from .inputs import read_object
 
     options = read_object(arguments.settings, SETTINGS) if arguments.settings else {}
@@ -62,10 +62,12 @@ def _load(path: str) -> Any:
 
 def _write(synthesizer: Any, rows: int, format: str, arguments: argparse.Namespace, keep: int = 0) -> list[Any]:
     """Returns the first chunks, enough to hold `keep` rows."""
+    from ..adapter.access import sample_quietly
+
     kept: list[Any] = []
 
     def chunk(size: int) -> Any:
-        frame = synthesizer._sample_with_progress_bar(size, show_progress_bar=False)
+        frame = sample_quietly(synthesizer, size)
         if len(frame) < size:
             raise ValueError("Too few rows met the constraints, so nothing was written.")
         if len(kept) * ROWS_PER_CHUNK < keep:
@@ -120,9 +122,9 @@ def sample(arguments: argparse.Namespace) -> None:
     format = format_of(arguments.output, arguments.format)
     check_outputs([arguments.output], [arguments.model])
     synthesizer = _load(arguments.model)
-    synthesizer._validate_fit_before_sample()
-    if arguments.seed is not None and synthesizer._model:
-        synthesizer._set_random_state(arguments.seed)
+    from ..adapter.access import start_sampling
+
+    start_sampling(synthesizer, arguments.seed)
     _write(synthesizer, arguments.rows, format, arguments)
 
 

@@ -1,6 +1,6 @@
 """Evidence about any synthesizer's rows: measures, a report, tuning and a benchmark.
 
-Names load on first use, because the speed export uses this package without the `evaluation` extra.
+Names load on first use, so that a missing `evaluation` extra can be named.
 """
 
 from __future__ import annotations

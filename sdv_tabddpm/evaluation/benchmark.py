@@ -14,9 +14,10 @@ import pandas as pd
 from sdv.utils import load_synthesizer
 
 from tabddpm_onnx import Sampler
-from tabddpm_onnx._atomic import replacing
+from tabddpm_onnx.core.files import replacing
 
-from . import closeness, fidelity, methods
+from ..measures import fidelity
+from . import closeness, methods
 from .coding import Coding, fingerprint
 from .efficiency import Task
 from .metrics import held_out
@@ -53,7 +54,7 @@ def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.perf_counter() - started
 
 
-class Cells:
+class Results:
     """One table's cells."""
 
     def __init__(self, table: Table, folder: Path, paper_seconds: float) -> None:

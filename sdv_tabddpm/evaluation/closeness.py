@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from ..measures.neighbours import min_max_scaled, nearest
 from .coding import at_most, row_hashes
-from .neighbours import min_max_scaled, nearest
 
 QUERY_ROWS = 3_000  # the rows that they are compared with are never sampled: that would hide copies
 SMALL_TABLE = 2_000

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._sdv_versions import only_frame
+from ..adapter.errors import as_invalid_data
+from ..adapter.versions import only_frame
 from ..table.dates import find_date_form
 from ..table.guards import with_text_names
 
@@ -49,7 +50,8 @@ class Coding:
         self.real = self(frame, "real")
 
     def _checked(self, rows: Any, role: str) -> pd.DataFrame:
-        frame = with_text_names(only_frame(rows)).reset_index(drop=True)
+        with as_invalid_data():
+            frame = with_text_names(only_frame(rows)).reset_index(drop=True)
         if missing := [name for name in self.entries if name not in frame]:
             raise ValueError(f"The {role} rows have no column {', '.join(map(repr, missing))}.")
         if len(frame) < MIN_ROWS:

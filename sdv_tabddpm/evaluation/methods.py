@@ -10,7 +10,7 @@ import pandas as pd
 from sdv import single_table
 
 from .. import SMOTESynthesizer, TabDDPMSynthesizer
-from .._sdv_versions import as_sdv_takes, only_frame
+from ..adapter.versions import as_sdv_takes, only_frame
 
 CLASSES = {
     "default": TabDDPMSynthesizer,

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import closeness, fidelity
+from ..measures import fidelity
+from . import closeness
 from .coding import Coding, at_most
 
 PAPER_ROWS = 50_000

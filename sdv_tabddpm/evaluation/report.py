@@ -11,9 +11,10 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from tabddpm_onnx._atomic import replacing
+from tabddpm_onnx.core.files import replacing
 
-from . import charts, closeness, fidelity
+from ..measures import fidelity
+from . import charts, closeness
 from .coding import Coding, at_most, row_hashes
 from .efficiency import Task
 from .metrics import held_out

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tabddpm_onnx._atomic import replacing
+from tabddpm_onnx.core.files import replacing
 
 COLUMNS = {
     "detection": ("Detection", ".3f"),

@@ -1,1 +1,1 @@
-"""From what SDV and RDT make of a table to numbers and codes."""
+"""What is learned about a table before training. Only this package takes statistics of real values."""

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format  # type: ignore[attr-defined]
 
-from tabddpm_onnx._dates import RESOLUTIONS, SPELLINGS, DateForm
+from tabddpm_onnx.core.dates import RESOLUTIONS, SPELLINGS, DateForm
 
 EXAMPLES = 200
 

@@ -1,4 +1,4 @@
-"""The default transformer for categories. Saved synthesizers name this path, so it never moves."""
+"""The default transformer for categories. Saved synthesizers hold this path and its attributes: neither may change."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from rdt.transformers import BaseTransformer
 
-from tabddpm_onnx._columns import distinct_labels
-from tabddpm_onnx._decoders import Labels
+from tabddpm_onnx.core.columns import distinct_categories
+from tabddpm_onnx.core.decoders import Categories
 
 
 class CategoryEncoder(BaseTransformer):  # type: ignore[misc]
@@ -26,11 +26,11 @@ class CategoryEncoder(BaseTransformer):  # type: ignore[misc]
         self.order_by, self.order = order_by, order
 
     def _fit(self, data: pd.Series) -> None:
-        self.labels, self.dtype = distinct_labels(data.dropna()), data.dtype
+        self.labels, self.dtype = distinct_categories(data.dropna()), data.dtype
 
     def _transform(self, data: pd.Series) -> Any:
-        return Labels("code", self.labels).encode(data)["code"]
+        return Categories("code", self.labels).encode(data)["code"]
 
     def _reverse_transform(self, data: pd.Series) -> pd.Series:
-        values = pd.Series(Labels("code", self.labels).decode({"code": data}), dtype=object)
+        values = pd.Series(Categories("code", self.labels).decode({"code": data}), dtype=object)
         return values if self.dtype.kind in "iub" and np.isnan(data).any() else values.astype(self.dtype)

@@ -1,54 +1,77 @@
-"""From SDV's processed table to the rows that the diffusion trains on."""
+"""From a processed table to the numbers and codes that the diffusion trains on."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
+import numpy as np
+from numpy.typing import NDArray
 
-from tabddpm_onnx._completion import companion
-from tabddpm_onnx._decoders import DECODERS
-from tabddpm_onnx._layout import Layout
-from tabddpm_onnx._table import build
+from tabddpm_onnx.core.columns import distinct_categories
+from tabddpm_onnx.core.decoders import DECODERS
+from tabddpm_onnx.core.entries import Entry, build
+from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.pipeline import companion
 
-from ..diffusion.rows import Rows
-from .fields import encode_rows, fit_layout
+from .fields import Source, fit_layout, tie_at_the_middle
 from .guards import check_levels
 from .identities import find_identities, identity_columns
-from .transformers import find_sources, routes_of
+from .preparation import Processed, Schema
 
 
 @dataclass(frozen=True)
-class EncodedTable:
+class Encoded:
+    schema: Schema
     layout: Layout
-    rows: Rows
-    own_decoders: dict[str, dict[str, Any]]  # for the columns that no transformer made numeric
-    label: int | None  # the code slot of `target`, if it is a category
+    low: NDArray[np.float32]  # (rows, numbers): where each value's interval of scores starts; NaN if it has none
+    high: NDArray[np.float32]  # where it ends
+    codes: NDArray[np.int32]  # (rows, codes)
+    label: int | None  # the code slot of the paper's class label
 
 
-def encode_table(
-    processed: pd.DataFrame,
-    processor: Any,
-    label_columns: set[str],
-    target: str | None,
-    *,
-    as_paper: bool,
-    layout: Layout | None,
-) -> EncodedTable:
+def _all_sources(table: Processed) -> tuple[list[Source], dict[str, Entry]]:
+    """The table's sources and decoders, with one of each for every column that no transformer made numeric."""
+    frame, sources, decoders = table.frame, table.sources, {}
+    transformed = {name for source in sources for name in source.columns}
+    if missing := transformed - set(frame):
+        raise ValueError(f"The processed data lacks column {min(missing)!r}. Pass what `preprocess` returned.")
+    categorical = {name for name, column in table.schema.columns.items() if column.kind == "category"}
+    categorical |= set(map(companion, categorical))
+    for name in sorted(map(str, frame)):
+        kind = frame[name].dtype.kind
+        if name in transformed and kind in "iufb":
+            continue
+        parameters: dict[str, Any] = {"source": name}
+        if is_category := name in categorical or kind not in "iufM":
+            parameters["categories"] = distinct_categories(frame[name].dropna())
+        entry = {"kind": "categories" if is_category else "timestamp" if kind == "M" else "number"}
+        decoders[name] = table.schema.decoders.get(name, entry | {"parameters": parameters})
+        sources = [*(source for source in sources if source.column != name), Source(name, name, is_category)]
+    return sources, decoders
+
+
+def encode_table(table: Processed, label: str | None, *, as_paper: bool, layout: Layout | None) -> Encoded:
     """`layout` is a checkpoint's; without one, it is chosen here."""
-    routes = routes_of(processor)
-    sources, own = find_sources(processed, routes, label_columns | set(map(companion, label_columns)))
-    values: dict[str, Any] = {name: processed[name] for name in map(str, processed)}
-    values |= {name: build(DECODERS, entry).encode(processed[name])[name] for name, entry in own.items()}
+    (sources, decoders), frame = _all_sources(table), table.frame
+    values: dict[str, Any] = {name: frame[name] for name in map(str, frame)}
+    values |= {name: build(DECODERS, entry).encode(frame[name])[name] for name, entry in decoders.items()}
     if layout is None:
         fields = fit_layout(values, sources, as_paper=as_paper).fields
         numbers = [field for field, source in zip(fields, sources, strict=True) if not source.is_discrete]
         layout = Layout(fields if as_paper else fields + find_identities(numbers, values))
     check_levels({field.column: field.states for field in layout.code_fields})
     values |= identity_columns(layout, values)
-    label = None
-    if target in label_columns:
-        outputs = next((route.outputs for route in routes if route.columns == [target]), [str(target)])
-        label = next((layout.code_slots.get(field.column) for field in layout.fields_in(dict.fromkeys(outputs))), None)
-    return EncodedTable(layout, encode_rows(layout, values, len(processed), as_paper=as_paper), own, label)
+
+    low, high = np.full((2, len(frame), layout.numbers), np.nan, dtype=np.float32)
+    codes = np.zeros((len(frame), len(layout.level_counts)), dtype=np.int32)
+    for slot, field in enumerate(layout.number_fields):
+        low[:, slot], high[:, slot] = field.interval_of(field.read(values))
+    for slot, field in enumerate(layout.code_fields):
+        codes[:, slot] = field.codes_of(field.read(values))
+    if as_paper:
+        low = high = tie_at_the_middle(low, high).astype(np.float32)
+    slot_of_label = None
+    if label is not None and table.schema.columns[label].kind == "category":
+        slot_of_label = next((layout.code_slots.get(each.column) for each in sources if each.origin == label), None)
+    return Encoded(replace(table.schema, decoders=decoders), layout, low, high, codes, slot_of_label)

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import ndtr, ndtri
 
-from tabddpm_onnx._layout import Field, Floats, Layout, read_values
+from tabddpm_onnx.core.layout import Field, Floats, Layout, read_values
 
 from ..diffusion.gaussian import LIMIT
-from ..diffusion.rows import Rows
 
 MAX_KNOTS = 1000
 MAX_NUMBER_LEVELS = 128
@@ -27,9 +25,19 @@ class Source:
     """The processed columns behind one field, and whether their transformer made them discrete."""
 
     column: str
+    origin: str  # the column that they were made from
     is_discrete: bool
     null_column: str | None = None
     one_hot_columns: list[str] | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return self.one_hot_columns or [self.column, *filter(None, [self.null_column])]
+
+
+def decimals_of(values: Floats) -> int | None:
+    present = values[~np.isnan(values)]
+    return next((digits for digits in range(10) if np.array_equal(present.round(digits), present)), None)
 
 
 def _scores(shares: Floats) -> Floats:
@@ -104,15 +112,7 @@ def fit_layout(processed: Mapping[str, Any], sources: list[Source], *, as_paper:
     return Layout(fields)
 
 
-def encode_rows(layout: Layout, processed: Mapping[str, Any], rows: int, *, as_paper: bool) -> Rows:
-    low, high = np.full((2, rows, layout.numbers), np.nan, dtype=np.float32)
-    codes = np.zeros((rows, len(layout.level_counts)), dtype=np.int32)
-    for slot, field in enumerate(layout.number_fields):
-        low[:, slot], high[:, slot] = field.interval_of(field.read(processed))
-    for slot, field in enumerate(layout.code_fields):
-        codes[:, slot] = field.codes_of(field.read(processed))
-    if as_paper:
-        # scikit-learn's rule: a tie sits at the middle of its share, or at the limit it touches.
-        middle = _scores((ndtr(low) + ndtr(high)) / 2)
-        low = high = np.where(low <= -LIMIT, low, np.where(high >= LIMIT, high, middle)).astype(np.float32)
-    return Rows(torch.from_numpy(low), torch.from_numpy(high), torch.from_numpy(codes))
+def tie_at_the_middle(low: Any, high: Any) -> Floats:
+    """scikit-learn's rule, which the paper follows: a tie sits at the middle of its share, or at a limit it touches."""
+    middle = _scores((ndtr(low) + ndtr(high)) / 2)
+    return np.where(low <= -LIMIT, low, np.where(high >= LIMIT, high, middle))

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from tabddpm_onnx._layout import Field, Flags, Floats, Layout
+from tabddpm_onnx.core.layout import Field, Flags, Floats, Layout
+
+from .fields import decimals_of
 
 MAX_COLUMNS = 100  # the search grows with the fourth power of this
 SEARCH_ROWS = 2_000
@@ -34,11 +36,6 @@ def _summands(values: Mapping[str, Floats], target: str) -> list[str]:
     scales = np.abs(columns).max(axis=0) + 1e-30
     weights = np.linalg.lstsq(columns / scales, np.nan_to_num(values[target]), rcond=None)[0] / scales
     return [name for name, weight in zip(others, weights, strict=True) if abs(weight - 1) < 0.1]
-
-
-def _digits(values: Floats) -> int | None:
-    present = values[~np.isnan(values)]
-    return next((digits for digits in range(10) if np.array_equal(present.round(digits), present)), None)
 
 
 def _candidates(sample: Mapping[str, Floats], target: Field, barred: set[str]) -> list[list[str]]:
@@ -70,7 +67,7 @@ def find_identities(fields: list[Field], processed: Mapping[str, Any]) -> list[F
     for target in curved:
         # Decoding runs in the opposite order, so a column that is settled later cannot be a term.
         if sums := _candidates(sample, target, {field.identity["target"] for field in found if field.identity}):
-            digits = {term: _digits(values[term]) for terms in sums for term in terms}
+            digits = {term: decimals_of(values[term]) for terms in sums for term in terms}
             identity = {"target": target.column, "sums": sums, "digits": digits}
             levels = np.unique(_choices(values, target, sums)).tolist()
             found.append(Field(f"{target.column}#identity", False, levels, [], [], identity=identity))

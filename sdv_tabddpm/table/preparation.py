@@ -1,21 +1,37 @@
-"""From the user's frame to the plain one that SDV's constraints and transformers get."""
+"""From the user's frame to plain columns, and from those to the columns that the model learns."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
-from sdv.errors import InvalidDataError
 
-from tabddpm_onnx._columns import Column
+from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.entries import Entry
 
-from .columns import find_forms, to_plain, with_contents
-from .constraints import columns_of
-from .guards import check_contents, with_text_names
-from .pipeline import as_constraint
-from .rare import hide_rare
+from .columns import Declared, find_forms, to_plain, with_contents
+from .fields import Source, decimals_of
+from .guards import TableError, check_contents, with_text_names
+from .min_count import hide_rare
+
+
+@dataclass(frozen=True)
+class Schema:
+    """All that is kept of a table's columns."""
+
+    columns: dict[str, Column]
+    rewritten: list[str] = field(default_factory=list)  # columns that constraints turn into others
+    decoders: dict[str, Entry] = field(default_factory=dict)  # of the columns that no transformer made numeric
+
+
+@dataclass(frozen=True)
+class Processed:
+    """A table that is ready to be learned."""
+
+    schema: Schema
+    frame: pd.DataFrame
+    sources: list[Source] = field(default_factory=list)  # the columns of `frame` that transformers made
 
 
 @dataclass(frozen=True)
@@ -23,38 +39,35 @@ class Prepared:
     plain: pd.DataFrame
     columns: dict[str, Column]
 
+    def without_transformers(self) -> Processed:
+        """Generated columns are left out, since nothing here makes them up."""
+        learned = {name: column for name, column in self.columns.items() if column.kind != "generated"}
+        decoders = {
+            name: {"kind": "number", "parameters": {"source": name, "digits": decimals_of(self.plain[name].to_numpy())}}
+            for name, column in learned.items()
+            if column.kind == "number"
+        }
+        return Processed(Schema(learned, decoders=decoders), self.plain[list(learned)])
+
 
 def prepare(
-    frame: pd.DataFrame, table: Any, chosen: Mapping[Any, Any], constraints: list[Any], min_count: int | None
+    frame: pd.DataFrame,
+    declared: Mapping[str, Declared],
+    min_count: int | None = None,
+    constrained: Sequence[list[str]] = (),
 ) -> Prepared:
-    """`table` is the metadata, which the frame has been validated against."""
+    """`constrained` are the groups of columns that constraints tie together."""
     named = with_text_names(frame)
     try:
-        columns = find_forms(named, list(frame.columns), table, chosen)
+        columns = find_forms(named, list(frame.columns), declared)
         plain = to_plain(named, columns)
         if min_count:
-            # A programmed constraint may read any column, but ties no categories together that we know of.
-            groups = [columns_of(constraint) for constraint in constraints]
-            constrained = [group for group in groups if group] + [[name] for name in columns if None in groups]
-            plain = hide_rare(plain, columns, min_count, constrained)
+            plain = hide_rare(plain, columns, min_count, list(constrained))
     except ValueError as error:
-        raise InvalidDataError([str(error)]) from error
+        raise TableError(str(error)) from error
     columns = {
-        name: with_contents(column, plain[name], table.columns[name]["sdtype"], hide_unused=bool(min_count))
+        name: with_contents(column, plain[name], declared[name].sdtype, hide_unused=bool(min_count))
         for name, column in columns.items()
     }
     check_contents(plain, columns)
     return Prepared(plain, columns)
-
-
-def find_rewritten(prepared: Prepared, constrained: pd.DataFrame, chained: list[Any]) -> tuple[list[str], list[str]]:
-    """The columns that constraints drop or change, and those of them that the model needs a copy of."""
-    rewritten = [
-        name
-        for name, column in prepared.columns.items()
-        if chained
-        and column.kind != "generated"
-        and not (name in constrained and constrained[name].equals(prepared.plain[name]))
-    ]
-    carried = {name for constraint in chained for name in as_constraint(constraint).carried()}
-    return rewritten, [name for name in rewritten if name not in carried or prepared.columns[name].nullable]

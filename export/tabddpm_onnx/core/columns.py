@@ -1,0 +1,198 @@
+"""A column as its user holds it, and the plain form in which the pipeline works on it.
+
+Plain means: numbers are float64 or int64, dates are naive datetime64[ns], categories have a numpy dtype.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .dates import DateForm, zone_from
+
+Kind = Literal["number", "date", "category", "generated"]
+
+
+def dtype_from(description: dict[str, Any]) -> Any:
+    """Dtypes are stated in full because pandas 2 and 3 read short names differently."""
+    if "categories" in description:
+        categories = pd.Index(description["categories"], dtype=dtype_from(description["categories_dtype"]))
+        return pd.CategoricalDtype(categories, description["ordered"])
+    if "storage" in description:
+        if description["null"] == "nan":
+            return pd.StringDtype(description["storage"], na_value=np.nan)
+        return pd.StringDtype(description["storage"])
+    if "zone" in description:
+        return pd.DatetimeTZDtype(description["unit"], zone_from(description["zone"]))
+    if "arrow" in description:
+        import pyarrow
+
+        return pd.ArrowDtype(pyarrow.type_for_alias(description["arrow"]))
+    return pd.api.types.pandas_dtype(description["name"])
+
+
+def positions_in(categories: list[Any], values: pd.Series) -> NDArray[np.intp]:
+    """Where each value stands in `categories`, or -1. Every kind of null matches None."""
+    lookup = {category: position for position, category in enumerate(categories)}
+    codes, distinct = pd.factorize(values)
+    return np.array([*(lookup.get(value, -1) for value in distinct), lookup.get(None, -1)])[codes]
+
+
+def distinct_categories(values: pd.Series) -> list[Any]:
+    """In order of first appearance, with None for every kind of null."""
+    return [*pd.factorize(values)[1].tolist(), *([None] if values.isna().any() else [])]
+
+
+def object_array(categories: list[Any]) -> NDArray[np.object_]:
+    """Categories as they are, with NaN for None: numpy would turn a mix of 1 and "1" into text."""
+    return np.fromiter((np.nan if category is None else category for category in categories), object, len(categories))
+
+
+def as_series(values: NDArray[Any]) -> pd.Series:
+    """The dtype is stated because pandas 3 would turn an array of str objects into its own type."""
+    return pd.Series(values, dtype=values.dtype, copy=False)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # as SDV's metadata has it
+    header: Hashable  # as the user's frame has it
+    kind: Kind
+    dtype: dict[str, Any]
+    nullable: bool
+    is_key: bool = False
+    bounds: list[Any] | None = None  # of a number, of a date in nanoseconds, or of ordered numeric categories
+    categories: list[Any] | None = None
+    dates: dict[str, Any] | None = None
+
+    @cached_property
+    def real_dtype(self) -> Any:
+        return dtype_from(self.dtype)
+
+    @cached_property
+    def date_form(self) -> DateForm | None:
+        return DateForm(**self.dates) if self.dates else None
+
+    @property
+    def has_open_categories(self) -> bool:
+        """A generated column of `category` dtype has other categories in each frame."""
+        return self.kind == "generated" and "categories" in self.dtype
+
+    def to_plain(self, values: pd.Series) -> pd.Series:
+        try:
+            if self.date_form:
+                return self.date_form.parse(values)
+            if self.kind == "number":
+                return _plain_numbers(values)
+        except (ValueError, TypeError, OverflowError) as error:
+            cause = str(error).split(". You might want")[0].splitlines()[0]
+            raise ValueError(
+                f"Column {self.header!r} holds a value that is not a usable {self.kind}: {cause}"
+            ) from error
+        if self.kind == "category" and not isinstance(values.dtype, np.dtype):
+            return values.astype(object).where(values.notna(), np.nan)
+        return values
+
+    def snap(self, plain: pd.Series) -> pd.Series:
+        return self.date_form.snap(plain.astype("datetime64[ns]")) if self.date_form else plain
+
+    def restore(self, plain: pd.Series) -> pd.Series:
+        """Give plain values the form and dtype that the real column had."""
+        values, dtype = self.date_form.render(plain) if self.date_form else plain, self.real_dtype
+        if isinstance(dtype, np.dtype) and dtype.kind in "iub" and values.isna().any():
+            return values.astype(object if dtype.kind == "b" else float)
+        if self.kind == "number" and dtype.kind in "iu" and values.dtype.kind == "f":
+            whole = pd.Series(self._whole(values.fillna(0).to_numpy()), values.index, name=values.name)
+            return whole.astype(dtype).mask(values.isna())
+        if self.kind == "generated":
+            try:
+                return values.astype("category" if self.has_open_categories else dtype)
+            except (ValueError, TypeError, OverflowError):
+                return values  # a fake need not fit the real dtype: a postcode may have a hyphen
+        return values.astype(dtype)
+
+    def finish(self, decoded: NDArray[Any]) -> Any:
+        """`snap` and `restore` of an array. Common dtypes skip pandas, which costs most of one row's time."""
+        dtype = self.real_dtype
+        if self.kind in ("number", "category") and isinstance(dtype, np.dtype):
+            if dtype.kind == "f" or (dtype.kind in "iub" and not self.nullable):
+                return (
+                    self._whole(decoded)
+                    if decoded.dtype.kind == "f" and dtype.kind in "iu"
+                    else decoded.astype(dtype, copy=False)
+                )
+            if dtype.kind == "O":
+                return as_series(decoded.astype(object, copy=False))
+        return self.restore(self.snap(as_series(decoded)))
+
+    def _whole(self, values: NDArray[Any]) -> NDArray[Any]:
+        limits = np.iinfo(_storage(self.real_dtype))
+        # Above 2**53 a float bound may round to just outside the dtype, or the real range.
+        whole = values.round().clip(limits.min, np.nextafter(float(limits.max) + 1, 0)).astype(limits.dtype)
+        is_huge = self.bounds and max(map(abs, self.bounds)) > 2**53
+        return whole.clip(*self.bounds or ()) if is_huge else whole
+
+    def nearest_seen(self, plain: pd.Series) -> pd.Series:
+        """What the model can be told of these values: it has no code for a category it never saw."""
+        if self.categories is None:
+            return plain
+        is_seen = positions_in(self.categories, plain) >= 0
+        if is_seen.all() or self.bounds is None:
+            return plain[is_seen]
+        numbers = pd.to_numeric(plain, errors="coerce")
+        levels = pd.Index(sorted(category for category in self.categories if category is not None))
+        nearest = levels[levels.get_indexer(pd.Index(numbers.fillna(0)), method="nearest")]
+        return plain.where(is_seen, pd.Series(nearest, index=plain.index))[is_seen | numbers.notna()]
+
+    def check_condition(self, plain: pd.Series, *, enforce_bounds: bool) -> None:
+        """Refuse values that no sampled row could have."""
+        if self.kind == "generated":
+            return
+        if not self.nullable and plain.isna().any():
+            raise ValueError(
+                f"Column {self.header!r} cannot be null: it never was in the real data. "
+                "To fill in unknown cells, use `impute`."
+            )
+        present = plain.dropna()
+        if self.categories is not None:
+            present = present[positions_in(self.categories, present) < 0]
+            unseen = present if self.bounds is None else present[pd.to_numeric(present, errors="coerce").isna()]
+            if len(unseen):
+                raise ValueError(f"Column {self.header!r} has no category {unseen.tolist()[0]!r} in the real data.")
+            present = pd.to_numeric(present)
+        if self.kind == "number" and not np.isfinite(present).all():
+            raise ValueError(f"Column {self.header!r} cannot be infinite.")
+        if self.bounds and self.real_dtype.kind in "iu" and not self.date_form and (present % 1 != 0).any():
+            fraction = present[present % 1 != 0].iloc[0]
+            raise ValueError(f"Column {self.header!r} holds whole numbers, so it cannot be {fraction}.")
+        if self.bounds and enforce_bounds:
+            low, high = pd.to_datetime(self.bounds).tolist() if self.date_form else self.bounds
+            outside = present[~present.between(low, high)]
+            if len(outside):
+                raise ValueError(
+                    f"Column {self.header!r} cannot be {outside.iloc[0]}: the real data runs from {low} to {high}."
+                )
+
+
+def _storage(dtype: Any) -> np.dtype[Any]:
+    return np.dtype(getattr(dtype, "numpy_dtype", dtype))
+
+
+def _plain_numbers(values: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(values)
+    if numbers.dtype.kind in "iub" and not numbers.isna().any():
+        return numbers.astype("uint64" if len(numbers) and numbers.max() >= 2**63 else "int64")
+    wide = numbers.astype("float64")
+    narrow = _storage(numbers.dtype)
+    if narrow.kind == "f" and narrow.itemsize < 8:
+        # Widening 0.1 gives 0.10000000149, which would hide the column's decimals.
+        for digits in range(8):
+            if np.array_equal(wide.round(digits).astype(narrow), wide.astype(narrow), equal_nan=True):
+                return wide.round(digits)
+    return wide

@@ -1,0 +1,57 @@
+"""How columns and fields are stored, in every kind of file. A change here needs new format versions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+from .columns import Column
+from .entries import Entry
+from .layout import Field, Layout
+
+Data = dict[str, Any]
+Stored = TypeVar("Stored")
+
+
+class Record(Generic[Stored]):
+    """The keys of one class's stored form, so that a new or renamed attribute cannot change a format unnoticed."""
+
+    def __init__(self, kind: Callable[..., Stored], keys: str) -> None:
+        self.kind, self.keys = kind, keys.split()
+
+    def write(self, value: Stored) -> Data:
+        return {key: getattr(value, key) for key in self.keys}
+
+    def read(self, data: Mapping[str, Any]) -> Stored:
+        return self.kind(**{key: data[key] for key in self.keys})
+
+
+COLUMN = Record(Column, "name header kind dtype nullable is_key bounds categories dates")
+FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
+
+
+def write_layout(layout: Layout) -> Data:
+    return {"fields": [FIELD.write(field) for field in layout.fields]}
+
+
+def read_layout(data: Mapping[str, Any]) -> Layout:
+    return Layout([FIELD.read(field) for field in data["fields"]])
+
+
+def renamed(data: Mapping[str, Any], **new_names: str) -> Data:
+    return {new_names.get(key, key): value for key, value in data.items()}
+
+
+def column_from_version_1(column: Data) -> Data:
+    kind = "category" if column["kind"] == "label" else column["kind"]
+    return renamed(column, label="header", labels="categories") | {"kind": kind}
+
+
+def decoder_from_version_1(entry: Entry) -> Entry:
+    if entry["kind"] != "labels":
+        return entry
+    return entry | {"kind": "categories", "parameters": renamed(entry["parameters"], labels="categories")}
+
+
+def layout_from_version_1(fields: list[Data]) -> Data:
+    return {"fields": fields}

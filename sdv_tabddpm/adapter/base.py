@@ -1,0 +1,32 @@
+"""What all our synthesizers change in SDV's base class: the default transformers, and safe saving."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from sdv.single_table.base import BaseSingleTableSynthesizer
+
+from tabddpm_onnx.core.files import replacing
+
+from .transformers import set_default_transformers
+
+
+class Synthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
+    def __init__(self, metadata: Any, enforce_min_max_values: bool, enforce_rounding: bool, locales: Any) -> None:
+        locales = list(locales) if isinstance(locales, tuple) else locales
+        super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
+
+    def save(self, filepath: str | os.PathLike[str]) -> None:
+        """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
+        with replacing(filepath) as scratch:
+            super().save(scratch)
+
+    def _update_default_transformers(self) -> None:
+        set_default_transformers(
+            self._data_processor, enforce_rounding=self.enforce_rounding, enforce_bounds=self.enforce_min_max_values
+        )
+
+    def add_constraints(self, constraints: list[Any]) -> None:
+        super().add_constraints(constraints)
+        self._update_default_transformers()

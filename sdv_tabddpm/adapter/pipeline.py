@@ -1,0 +1,111 @@
+"""The synthesizer's way between model and rows: RDT's transformers and SDV's constraints do the work."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.constraints import CONSTRAINTS, Constraint
+from tabddpm_onnx.core.decoders import DECODERS
+from tabddpm_onnx.core.entries import build
+from tabddpm_onnx.core.layout import Flags, Floats, Positions
+from tabddpm_onnx.core.pipeline import Pipeline
+
+from ..model.fitted_table import FittedTable
+from .base import Synthesizer
+from .constraints import describe_constraint, name_of
+from .transformers import routes_of
+
+
+@dataclass(frozen=True)
+class Programmed(Constraint):
+    """A constraint that only its own code understands."""
+
+    original: Any | None  # None if it cannot judge finished rows; it has then judged them on the way
+
+    def is_valid(self, rows: pd.DataFrame) -> Flags:
+        if self.original is None or rows.empty:
+            return np.ones(len(rows), dtype=bool)
+        return np.asarray(self.original.is_valid(rows), dtype=bool)
+
+
+def as_constraint(constraint: Any, *, sees_finished_rows: bool = True) -> Constraint:
+    entry = describe_constraint(constraint)
+    if entry is None:
+        return Programmed(name_of(constraint), [], constraint if sees_finished_rows else None)
+    built: Constraint = build(CONSTRAINTS, entry)
+    return built
+
+
+class SdvPipeline(Pipeline):
+    def __init__(self, synthesizer: Synthesizer) -> None:
+        table: FittedTable = synthesizer._model
+        chained, checked = synthesizer._chained_constraints, synthesizer._reject_sampling_constraints
+        super().__init__(
+            list(table.schema.columns.values()),
+            table.network.layout,
+            [as_constraint(each, sees_finished_rows=index == 0) for index, each in enumerate(chained)],
+            [as_constraint(each) for each in checked],
+            table.schema.rewritten,
+            table.native,
+        )
+        self.processor, self.rebuild_in_sdv = synthesizer._data_processor, synthesizer.reverse_transform_constraints
+        routes = routes_of(self.processor)
+        self.routes = [route for route in routes if route.outputs]
+        self.generator_routes = [route for route in routes if not route.outputs]
+        self.route_of = {route.columns[0]: route for route in self.routes if len(route.columns) == 1}
+        self.own = {name: build(DECODERS, entry) for name, entry in table.schema.decoders.items()}
+        self.generated = pd.DataFrame()  # for the request in hand, if a programmed constraint may read them
+
+    def encode(self, name: str, values: pd.Series) -> Mapping[str, Any]:
+        frame = pd.DataFrame({name: values.reset_index(drop=True)})
+        if name in self.route_of:
+            frame = self.route_of[name].forward(frame)
+        elif name not in self.own:
+            return {}
+        return self.as_numbers(frame)
+
+    def as_numbers(self, processed: pd.DataFrame) -> dict[str, Any]:
+        return {
+            name: self.own[name].encode(processed[name])[name] if name in self.own else processed[name].to_numpy()
+            for name in map(str, processed)
+        }
+
+    def from_numbers(self, numbers: Mapping[str, Floats]) -> dict[str, Any]:
+        return dict(numbers) | {name: decoder.decode(numbers) for name, decoder in self.own.items()}
+
+    def outputs(self, name: str) -> list[str]:
+        return self.route_of[name].outputs if name in self.route_of else [name]
+
+    def decode(self, processed: dict[str, Floats], rows: Positions) -> pd.DataFrame:
+        values = self.from_numbers(processed)
+        columns = {name: pd.Series(values[name]) for name in self.own if name in self.processor.metadata.columns}
+        for route in self.routes:
+            columns |= {str(name): column for name, column in route.backward(values).items()}
+        for name, formatter in self.processor.formatters.items():
+            if name in columns and columns[name].dtype.kind in "iuf" and hasattr(formatter, "enforce_rounding"):
+                columns[name] = formatter.format_data(columns[name])
+        columns |= {str(name): column.iloc[rows].reset_index(drop=True) for name, column in self.generated.items()}
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
+
+    def rebuild(self, frame: pd.DataFrame) -> pd.DataFrame:
+        rebuilt: pd.DataFrame = self.rebuild_in_sdv(frame)
+        return rebuilt
+
+    @property
+    def needs_generated(self) -> bool:
+        return any(isinstance(constraint, Programmed) for constraint in self.constraints + self.checks)
+
+    def generate(self, rows: int, names: list[str] | None = None) -> pd.DataFrame:
+        """Keys and fakes from SDV's own generators, which remember the keys they have given."""
+        routes = [route for route in self.generator_routes if names is None or route.columns[0] in names]
+        frame = pd.DataFrame(index=pd.RangeIndex(rows))
+        for route in routes:
+            frame = (
+                route.transformers[0].reverse_transform(frame) if rows else frame.assign(**dict.fromkeys(route.columns))
+            )
+        return frame

@@ -1,0 +1,156 @@
+"""SDV's hooks before a fit: validation, then its constraints and RDT's transformers, on plain columns."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sdv.data_processing import DataProcessor
+from sdv.errors import RefitWarning, SynthesizerInputError
+
+from tabddpm_onnx.core.pipeline import companion
+
+from ..table.columns import Declared
+from ..table.guards import warn_of_leaks, with_text_names
+from ..table.preparation import Prepared, Schema, prepare
+from .base import Synthesizer
+from .constraints import columns_of
+from .errors import as_invalid_data
+from .metadata import declared_by
+from .pipeline import as_constraint
+from .transformers import fit_and_transform
+from .versions import TAKES_DICTS, only_frame
+
+
+class PreprocessingSynthesizer(Synthesizer):
+    _chained_constraints: list[Any]
+    _reject_sampling_constraints: list[Any]
+    _data_processor: Any
+    _preprocessing_seconds = 0.0
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._chosen_transformers: dict[Any, Any] = {}  # unfitted copies, for each later fit
+        self._schema: Schema | None = None
+        self._model: Any = None
+
+    def add_constraints(self, constraints: list[Any]) -> None:
+        super().add_constraints(constraints)
+        self._fitted = False  # SDV has just dropped the fitted transformers
+
+    @functools.wraps(Synthesizer.update_transformers)
+    def update_transformers(self, column_name_to_transformer: dict[Any, Any], *arguments: Any, **options: Any) -> None:
+        named = {
+            key if isinstance(key, tuple) else str(key): value for key, value in column_name_to_transformer.items()
+        }
+        super().update_transformers(named, *arguments, **options)
+        self._chosen_transformers |= copy.deepcopy(named)
+
+    def _store_and_convert_original_cols(self, data: pd.DataFrame) -> bool:
+        return False  # SDV would rename the columns of the user's own frame
+
+    def _declared(self) -> dict[str, Declared]:
+        return declared_by(self._original_metadata, self._chosen_transformers)
+
+    def _prepare(self, frame: pd.DataFrame, min_count: int | None) -> Prepared:
+        groups = [columns_of(each) for each in self._chained_constraints + self._reject_sampling_constraints]
+        declared = self._declared()
+        # A programmed constraint may read any column, but ties no categories together that we know of.
+        constrained = [group for group in groups if group] + [[name] for name in declared if None in groups]
+        with as_invalid_data():
+            return prepare(frame, declared, min_count, constrained)
+
+    def _constrain(self, data: Any) -> tuple[Prepared, pd.DataFrame]:
+        """Validate the table, and fit the constraints to it."""
+        if isinstance(data, dict) != TAKES_DICTS or (TAKES_DICTS and len(data) != 1):
+            raise SynthesizerInputError(
+                "This SDV takes one table as " + ("{table name: DataFrame}." if TAKES_DICTS else "a DataFrame.")
+            )
+        with as_invalid_data():
+            named = with_text_names(only_frame(data))
+        users_stream = np.random.get_state()  # noqa: NPY002 (SDV draws from it to spot-check dates)
+        try:
+            super().validate(dict.fromkeys(data, named) if TAKES_DICTS else named)
+            prepared = self._prepare(only_frame(data), self.min_count)
+            return prepared, super()._validate_transform_constraints(prepared.plain, True)
+        finally:
+            np.random.set_state(users_stream)  # noqa: NPY002
+
+    def _validate_transform_constraints(self, data: pd.DataFrame, enforce_constraint_fitting: bool = False) -> Any:
+        if enforce_constraint_fitting:
+            return data  # `_constrain` fits them, once the columns are plain
+        return super()._validate_transform_constraints(self._prepare(data, self.min_count).plain)
+
+    def validate(self, data: Any) -> None:
+        fitted = self._chained_constraints, self._reject_sampling_constraints
+        if self._fitted:
+            # SDV validates by fitting the constraints, which must not disturb a fitted synthesizer's.
+            self._chained_constraints, self._reject_sampling_constraints = copy.deepcopy(fitted)
+        try:
+            self._constrain(data)
+        finally:
+            self._chained_constraints, self._reject_sampling_constraints = fitted
+
+    def validate_constraints(self, synthetic_data: Any) -> None:
+        frame = only_frame(synthetic_data)
+        super().validate_constraints(self._prepare(frame, None).plain if self.get_constraints() else frame)
+
+    def preprocess(self, data: Any) -> Any:
+        """The processed table, for `fit_processed_data`. Any earlier fit is forgotten."""
+        if self._fitted:
+            warnings.warn("This synthesizer was fitted. Fit it again before sampling.", RefitWarning, stacklevel=2)
+        self._fitted, started = False, time.perf_counter()
+        prepared, constrained = self._constrain(data)
+        warn_of_leaks(prepared.plain, prepared.columns, self._declared())
+        self._renew_transformers(constrained)
+        processed = fit_and_transform(self._data_processor, constrained)
+        rewritten, copied = _find_rewritten(prepared, constrained, self._chained_constraints)
+        if self.recipe == "default":
+            processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})
+        self._model, self._schema = None, Schema(prepared.columns, rewritten)
+        self._preprocessing_seconds = time.perf_counter() - started
+        return dict.fromkeys(data, processed) if TAKES_DICTS else processed
+
+    def _renew_transformers(self, constrained: pd.DataFrame) -> None:
+        """A fitted RDT transformer carries parts of one fit into the next, so each fit gets new ones."""
+        processor = self._data_processor
+        is_assigned = bool(processor._hyper_transformer.field_transformers)
+        if (
+            is_assigned
+            and not processor.fitted
+            and not any(each and each.columns for each in processor._hyper_transformer.field_transformers.values())
+        ):
+            return
+        self._data_processor = DataProcessor(
+            self.metadata._convert_to_single_table(),
+            self.enforce_rounding,
+            self.enforce_min_max_values,
+            locales=self.locales,
+        )
+        self._update_default_transformers()
+        self._data_processor.prepare_for_fitting(constrained)
+        for key, transformer in copy.deepcopy(self._chosen_transformers).items():
+            if set(key if isinstance(key, tuple) else [key]) <= set(constrained):
+                self._data_processor.update_transformers({key: transformer})
+            else:
+                warnings.warn(
+                    f"The transformer for {key!r} is not used: a constraint rewrites that column.", stacklevel=2
+                )
+
+
+def _find_rewritten(prepared: Prepared, constrained: pd.DataFrame, chained: list[Any]) -> tuple[list[str], list[str]]:
+    """The columns that constraints drop or change, and those of them that the model needs a copy of."""
+    rewritten = [
+        name
+        for name, column in prepared.columns.items()
+        if chained
+        and column.kind != "generated"
+        and not (name in constrained and constrained[name].equals(prepared.plain[name]))
+    ]
+    carried = {name for constraint in chained for name in as_constraint(constraint).carried()}
+    return rewritten, [name for name in rewritten if name not in carried or prepared.columns[name].nullable]

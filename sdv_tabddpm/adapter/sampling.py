@@ -1,0 +1,144 @@
+"""SDV's sampling hooks, all through one batched loop that takes different conditions on every row."""
+
+from __future__ import annotations
+
+import functools
+import os
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from sdv.single_table.base import FIXED_RNG_SEED
+
+from tabddpm_onnx.core.counts import as_count
+from tabddpm_onnx.core.imputation import fill_in
+from tabddpm_onnx.core.layout import Floats, Known, Positions
+from tabddpm_onnx.core.pipeline import ATTEMPTS, Completion, Request
+from tabddpm_onnx.core.requests import for_conditions, for_imputation
+
+from ..model.fitted_table import FittedTable
+from .pipeline import SdvPipeline
+from .preprocessing import PreprocessingSynthesizer
+
+BATCH_ROWS = 50_000  # bounds the working memory when the caller gives no batch size
+
+
+class SamplingSynthesizer(PreprocessingSynthesizer):
+    def _table(self) -> FittedTable:
+        """The fitted table, with what may be changed on the synthesizer after a fit."""
+        self._validate_fit_before_sample()
+        table: FittedTable = self._model
+        table.options = replace(table.options, verbose=self.verbose, enable_gpu=self.enable_gpu)
+        return table
+
+    def _draw(self, known: Known, rows: Positions | None = None, attempt: int = 0) -> dict[str, Floats]:
+        if not self._random_state_set:
+            self._set_random_state(FIXED_RNG_SEED)
+        return self._table().draw(known)
+
+    def _sample(self, num_rows: int, conditions: dict[str, Any] | None = None) -> pd.DataFrame:
+        """Processed rows, for SDV's code that asks for them directly."""
+        if conditions:
+            raise NotImplementedError("Conditions go through `_sample_with_conditions`.")
+        pipeline = SdvPipeline(self)
+        return pd.DataFrame(pipeline.from_numbers(self._draw(pipeline.layout.unknown(num_rows))))
+
+    def _complete(self, pipeline: SdvPipeline, request: Request, attempts: int) -> Completion:
+        """Finished plain rows. Keys are drawn once for each row, however many attempts it takes."""
+        given = {name: values for name, values in request.cells.items() if len(values) == request.rows}
+        names = [route.columns[0] for route in pipeline.generator_routes]
+        fresh = [name for name in names if name not in given]
+        if pipeline.needs_generated:
+            pipeline.generated = pipeline.generate(request.rows, fresh).assign(
+                **{name: given[name] for name in names if name in given}
+            )
+        return pipeline.complete(request, self._draw, attempts)
+
+    def _sample_frame(
+        self,
+        known: pd.DataFrame,
+        attempts: int,
+        batch_size: int | None,
+        progress_bar: Any,
+        output_file_path: str | None,
+    ) -> pd.DataFrame:
+        """Rows indexed by their position in `known`. As in SDV, ones that keep failing are left out."""
+        pipeline, parts = SdvPipeline(self), []
+        step = batch_size or BATCH_ROWS
+        for first in range(0, len(known), step):
+            request = for_conditions(pipeline, known.iloc[first : first + step], enforce_bounds=False)
+            plain = self._complete(pipeline, request, attempts).rows
+            absent = [name for name in pipeline.columns if name not in plain]
+            fresh = pipeline.generate(len(plain), [name for name in absent if name not in request.cells])
+            for name in absent:
+                plain[name] = request.cells[name] if name in request.cells else fresh[name].set_axis(plain.index)
+            parts.append(pipeline.restore(plain).set_axis(plain.index + first))
+            if output_file_path:
+                is_new = not os.path.exists(output_file_path) or not os.path.getsize(output_file_path)
+                parts[-1].to_csv(output_file_path, mode="a", header=is_new, index=False)
+            if progress_bar is not None:
+                progress_bar.update(len(plain))
+        return pipeline.join([part for part in parts if len(part)] or parts[:1]) if parts else pipeline.empty()
+
+    @functools.wraps(PreprocessingSynthesizer.sample)
+    def sample(self, num_rows: int, *arguments: Any, **options: Any) -> Any:
+        return super().sample(None if num_rows is None else as_count("num_rows", num_rows), *arguments, **options)
+
+    def _sample_with_progress_bar(self, num_rows: Any, *arguments: Any, **options: Any) -> Any:
+        return (
+            SdvPipeline(self).empty()
+            if num_rows == 0
+            else super()._sample_with_progress_bar(num_rows, *arguments, **options)
+        )
+
+    def _sample_in_batches(
+        self,
+        num_rows: int,
+        batch_size: int,
+        max_tries_per_batch: int,
+        progress_bar: Any = None,
+        output_file_path: str | None = None,
+    ) -> pd.DataFrame:
+        nothing_known = pd.DataFrame(index=pd.RangeIndex(num_rows))
+        step = min(batch_size, BATCH_ROWS)
+        rows = self._sample_frame(nothing_known, max_tries_per_batch, step, progress_bar, output_file_path)
+        if len(rows) < num_rows:
+            warnings.warn(
+                f"Only {len(rows):,} of {num_rows:,} rows met the constraints. Raise `max_tries_per_batch`.",
+                stacklevel=2,
+            )
+        return rows.reset_index(drop=True)
+
+    def _validate_conditions_unseen_columns(self, conditions: pd.DataFrame) -> None:
+        # Every check is here because SDV rewords errors that are raised once sampling has begun.
+        self._validate_fit_before_sample()
+        super()._validate_conditions_unseen_columns(
+            pd.DataFrame(columns=[str(header) for header in conditions.columns])
+        )
+        for_conditions(SdvPipeline(self), conditions, enforce_bounds=self.enforce_min_max_values)
+
+    def _sample_with_conditions(
+        self,
+        conditions: pd.DataFrame,
+        max_tries_per_batch: int,
+        batch_size: int | None,
+        progress_bar: Any = None,
+        output_file_path: str | None = None,
+        keep_extra_columns: bool = False,
+    ) -> pd.DataFrame:
+        rows = self._sample_frame(conditions, max_tries_per_batch, batch_size, progress_bar, output_file_path)
+        return rows.set_axis(conditions.index[rows.index]) if len(rows) else rows
+
+    def impute(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A copy of `frame` with a value drawn for each null, given the rest of its row.
+
+        Every other cell is left exactly as it is. `frame` may hold any of the real table's columns.
+        """
+        self._validate_fit_before_sample()
+        pipeline = SdvPipeline(self)
+        request = for_imputation(pipeline, frame)
+        if not request.rows:
+            return frame.copy()
+        plain = self._complete(pipeline, request, ATTEMPTS).whole(request.rows)
+        return fill_in(frame, pipeline.columns, plain, lambda name, count: pipeline.generate(count, [name])[name])

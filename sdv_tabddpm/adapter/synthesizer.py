@@ -1,0 +1,138 @@
+"""The drop-in synthesizer: its arguments, its fit, and what it adds to SDV's methods."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
+
+import pandas as pd
+from sdv.errors import NotFittedError, SynthesizerInputError
+
+from ..model.fitting import fit_table
+from ..model.options import Options
+from ..storage import saved
+from ..storage.checkpoint import CheckpointFile
+from ..table.preparation import Processed
+from .errors import as_input_error, as_invalid_data
+from .sampling import SamplingSynthesizer
+from .transformers import sources_of
+from .versions import only_frame
+
+
+class TabDDPMSynthesizer(SamplingSynthesizer):
+    """A diffusion model for one table, with the methods of SDV's own synthesizers.
+
+    Args:
+        metadata, enforce_min_max_values, enforce_rounding, locales: As in SDV.
+        epochs: Passes over the table. By default the length follows from the table, and the fit
+            stops early where held-out rows show memorising.
+        batch_size: Rows in a training step.
+        verbose: Show a progress bar while fitting.
+        enable_gpu: Use CUDA where there is one. `cuda` is SDV 1's older name for it.
+        recipe: "default", or "paper" for TabDDPM as published.
+        target_column: The paper recipe's label. The default recipe needs none.
+        max_fit_seconds: Train for this long, with a schedule that fits. Such a fit is not reproducible.
+        random_state: Seeds both fitting and sampling.
+        min_count: Leave out categories that fewer rows have, and each number's more extreme values.
+        checkpoint_path: A file that the fit keeps up to date, resumes from, and removes at its end.
+        layers, learning_rate, train_steps, timesteps: What the paper searches.
+        denoiser: "residual", "mlp", or a network that a plugin supplies.
+    """
+
+    _keeps_checkpoint = False  # after a finished fit, for a caller that has yet to store the result
+
+    def __init__(
+        self,
+        metadata: Any,
+        enforce_min_max_values: bool = True,
+        enforce_rounding: bool = True,
+        locales: Sequence[str] = ("en_US",),
+        *,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        verbose: bool = False,
+        enable_gpu: bool = True,
+        cuda: bool | None = None,
+        recipe: Literal["default", "paper"] = "default",
+        target_column: Hashable | None = None,
+        max_fit_seconds: float | None = None,
+        random_state: int | None = None,
+        min_count: int | None = None,
+        checkpoint_path: str | os.PathLike[str] | None = None,
+        layers: Sequence[int] | None = None,
+        learning_rate: float | None = None,
+        train_steps: int | None = None,
+        timesteps: int | None = None,
+        denoiser: str | None = None,
+    ) -> None:
+        super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
+        enable_gpu = enable_gpu if cuda is None else bool(cuda)
+        checkpoint_path = None if checkpoint_path is None else os.fspath(checkpoint_path)
+        with as_input_error():
+            options = Options.among(locals())
+        if target_column is not None and str(target_column) not in self._declared():
+            raise SynthesizerInputError(f"`target_column` must be a column of the metadata, not {target_column!r}.")
+        self.__dict__.update(vars(options), cuda=cuda)  # SDV's `get_parameters` reads each under its own name
+
+    def __getstate__(self) -> dict[str, Any]:
+        return saved.write_synthesizer(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(saved.read_synthesizer(state))
+
+    def fit_processed_data(self, processed_data: Any) -> None:
+        """Learn the table. Ctrl-C leaves the synthesizer usable, and says whether there is a checkpoint."""
+        if self._schema is None:
+            raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
+        frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
+        table = Processed(self._schema, frame, sources_of(self._data_processor))
+        checkpoint = None if path is None else CheckpointFile(path, frame, options)
+        with as_invalid_data():
+            fit = fit_table(table, options, checkpoint, self._preprocessing_seconds)
+        self._model, self._random_state_set = fit.table, False
+        super().fit_processed_data(processed_data)
+        if fit.is_interrupted:
+            rest = f", and fitting again resumes from the checkpoint {path}" if path else "; there is no checkpoint"
+            raise KeyboardInterrupt(
+                f"Fit interrupted at {fit.progress:.0%}. The synthesizer is usable as it stands{rest}."
+            )
+        if checkpoint and fit.progress >= 1 and not self._keeps_checkpoint:
+            checkpoint.path.unlink(missing_ok=True)
+
+    def _fit(self, processed: pd.DataFrame) -> None:
+        """Done by now. SDV skips this hook for a table of keys alone, and an interruption must outlast it."""
+
+    def get_loss_values(self) -> pd.DataFrame:
+        """The loss after each epoch, and at least every 100 steps; the held-out loss where it was taken."""
+        if not self._fitted:
+            raise NotFittedError("There are no loss values yet. Fit the synthesizer first.")
+        names = {"epoch": "Epoch", "step": "Step", "loss": "Loss", "held_out_loss": "Held-out Loss"}
+        losses = pd.DataFrame(map(vars, self._model.reports), columns=list(names)).rename(columns=names)
+        return losses.astype({"Loss": float, "Held-out Loss": float})
+
+    def get_loss_values_plot(self, title: str = "TabDDPM loss") -> Any:
+        """A plotly figure of `get_loss_values`."""
+        from plotly import express
+
+        losses = self.get_loss_values().melt("Step", ["Loss", "Held-out Loss"], var_name="Rows", value_name="Value")
+        return express.line(losses.dropna(), x="Step", y="Value", color="Rows", title=title, labels={"Value": "Loss"})
+
+    def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity", "speed"] = "fidelity") -> None:
+        """Write one file that `tabddpm_onnx.Sampler` draws rows from, without torch, SDV or RDT.
+
+        With `optimize="speed"` the file holds a smaller, faster model, and a measure of what it lost.
+        The graph is run and checked against torch before it replaces `path`.
+        """
+        from ..storage.export import export
+        from .description import describe_table
+
+        if not self._fitted:
+            raise NotFittedError("There is nothing to export yet. Fit the synthesizer first.")
+        if optimize not in ("fidelity", "speed"):
+            raise ValueError(f"`optimize` must be 'fidelity' or 'speed', not {optimize!r}.")
+        export(self._table(), describe_table(self), path, for_speed=optimize == "speed")
+
+
+# Pickles then import the package, which imports SDV first. See `__init__.py`.
+TabDDPMSynthesizer.__module__ = "sdv_tabddpm"

@@ -1,0 +1,1 @@
+"""Distances between tables of floats, for the report, the SMOTE baseline and the speed export."""

@@ -1,0 +1,76 @@
+"""One table, learned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.described import DescribedPipeline
+from tabddpm_onnx.core.layout import Floats, Known, Layout, Positions
+from tabddpm_onnx.core.pipeline import ATTEMPTS, Request
+from tabddpm_onnx.core.records import COLUMN, write_layout
+
+from ..diffusion.settings import DEFAULT
+from ..diffusion.training import Report
+from ..table.preparation import Schema
+from .network import Network, build_diffusion, choose_device
+from .options import Options
+
+
+@dataclass
+class FittedTable:
+    """It has a random stream, which each draw continues."""
+
+    options: Options
+    schema: Schema
+    network: Network
+    reports: list[Report] = field(default_factory=list)
+    training_cost: int = 0  # every row of every step; work that follows the fit is budgeted as a share of it
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    @classmethod
+    def of_nothing(cls, options: Options, schema: Schema) -> FittedTable:
+        """For a table of keys and fakes alone, so that nothing else needs a special case."""
+        settings, layout = replace(DEFAULT, layers=(2,), sampling_steps=1), Layout([])
+        return cls(options, schema, Network(build_diffusion(settings, layout, None, seed=0), layout))
+
+    @property
+    def native(self) -> list[str] | None:
+        """The columns that the network can be told; None for all."""
+        if self.network.diffusion.settings.known_row_share:
+            return None
+        return [] if self.network.diffusion.shape.label is None else [str(self.options.target_column)]
+
+    def set_random_state(self, seed: int) -> None:
+        own = self.options.random_state
+        self.random = np.random.default_rng([seed] if own is None else [seed, own])
+
+    def draw(self, known: Known, rows: Positions | None = None, attempt: int = 0) -> dict[str, Floats]:
+        """Processed columns for each row of `known`."""
+        return self.network.draw(known, choose_device(self.options.enable_gpu), self.random)
+
+    def describe(self) -> dict[str, Any]:
+        """What `DescribedPipeline` is built from. Whoever transformed or constrained columns must add those."""
+        return {
+            "columns": [COLUMN.write(column) for column in self.schema.columns.values()],
+            "layout": write_layout(self.network.layout),
+            "decoders": [
+                entry | {"column": name, "outputs": [name], "limits": None}
+                for name, entry in self.schema.decoders.items()
+            ],
+            "generators": [],
+            "random_nulls": {},
+            "constraints": [],
+            "checks": [],
+            "rewritten": self.schema.rewritten,
+            "native": self.native,
+            "enforce_bounds": True,
+        }
+
+    def sample(self, rows: int) -> pd.DataFrame:
+        """Finished rows of a table that was fitted without transformers."""
+        pipeline = DescribedPipeline(self.describe())
+        return pipeline.restore(pipeline.complete(Request(rows), self.draw, ATTEMPTS).whole(rows))

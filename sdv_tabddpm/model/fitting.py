@@ -1,0 +1,105 @@
+"""One fit from start to end: its plan, progress, watchers and checkpoints."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from tqdm.auto import tqdm
+
+from tabddpm_onnx.core.layout import Layout
+
+from ..diffusion.rows import Rows
+from ..diffusion.settings import Settings
+from ..diffusion.training import Trainer
+from ..hookspecs import plugin_manager
+from ..table.encoding import encode_table
+from ..table.preparation import Processed
+from .calibration import calibrated
+from .fitted_table import FittedTable
+from .network import Network, build_diffusion, choose_device
+from .options import Options
+from .signals import deferred_signals
+
+CHECKPOINT_SECONDS = 30
+CALIBRATION_SHARE = 0.08  # of the training's cost
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a fit decided at its start. A checkpoint holds it, so that a release with other defaults can resume."""
+
+    layout: Layout
+    settings: Settings
+    seed: int
+
+
+class Checkpoint(Protocol):
+    def read(self) -> tuple[Plan, dict[str, Any]] | None:
+        """The plan and the trainer's state, if any were written."""
+
+    def write(self, plan: Plan, trainer_state: dict[str, Any]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Fit:
+    table: FittedTable
+    progress: float  # below 1 if a watcher or a signal ended it
+    is_interrupted: bool
+
+
+def _train(trainer: Trainer, save: Callable[[], None], signals: list[int], *, verbose: bool) -> None:
+    # Held-out loss may end the fit sooner, so the estimate is a ceiling.
+    left = "at most {remaining}" if trainer.position.is_watching else "{remaining}"
+    layout = "Fitting {percentage:3.0f}%|{bar}| {elapsed}, " + left + " left{postfix}"
+    saved_at, is_stopped = -float("inf"), False
+    with tqdm(total=1.0, initial=trainer.progress, bar_format=layout, smoothing=0.1, disable=not verbose) as bar:
+        while trainer.progress < 1 and not is_stopped and not signals:
+            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                save()  # also before the first step, so that a bad path fails at once
+                saved_at = time.monotonic()
+            if report := trainer.step():
+                bar.set_postfix_str(f"epoch {report.epoch}, loss {report.loss:.4f}", refresh=False)
+                is_stopped = any(plugin_manager().hook.tabddpm_watch(report=report))
+            bar.update(min(trainer.progress - bar.n, 1 - bar.n))
+    save()
+
+
+def _training_seconds(options: Options, spent: float) -> float | None:
+    if options.max_fit_seconds is None:
+        return None
+    left = max(options.max_fit_seconds - spent, options.max_fit_seconds / 2)
+    return left if options.is_paper else left / (1 + CALIBRATION_SHARE)
+
+
+def fit_table(table: Processed, options: Options, checkpoint: Checkpoint | None = None, spent: float = 0.0) -> Fit:
+    """`spent` are the seconds of `max_fit_seconds` that have gone already. The checkpoint is left for the caller."""
+    if table.frame.empty:
+        return Fit(FittedTable.of_nothing(options, table.schema), 1.0, False)
+    started, device = time.perf_counter() - spent, choose_device(options.enable_gpu)
+    plan, state = (checkpoint and checkpoint.read()) or (None, None)
+    encoded = encode_table(table, options.label, as_paper=options.is_paper, layout=plan.layout if plan else None)
+    rows = Rows(*map(torch.from_numpy, (encoded.low, encoded.high, encoded.codes)))
+    if plan is None:
+        # As in SDV's own synthesizers, `torch.manual_seed` decides an unseeded fit.
+        seed = int(torch.randint(2**62, ()) if options.random_state is None else options.random_state)
+        plan = Plan(encoded.layout, options.settings_for(len(rows), encoded.layout, on_gpu=device.type == "cuda"), seed)
+    diffusion = build_diffusion(plan.settings, plan.layout, encoded.label, plan.seed)
+    trainer = Trainer(diffusion, rows, plan.seed, device, _training_seconds(options, time.perf_counter() - started))
+    if state:
+        trainer.resume(state)
+
+    def save() -> None:
+        if checkpoint:
+            checkpoint.write(plan, trainer.state())
+
+    with deferred_signals() as signals:
+        _train(trainer, save, signals, verbose=options.verbose)
+        network = Network(diffusion, plan.layout)
+        cost = trainer.position.step * min(plan.settings.batch_size, len(rows))
+        if not options.is_paper and not signals:
+            network = Network(diffusion, calibrated(network, rows, CALIBRATION_SHARE * cost, device, plan.seed))
+    return Fit(FittedTable(options, encoded.schema, network, trainer.reports, cost), trainer.progress, bool(signals))

@@ -1,0 +1,83 @@
+"""What a user may choose about a fit, and the settings that follow for one table."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
+
+from tabddpm_onnx.core.counts import as_count
+from tabddpm_onnx.core.layout import Layout
+
+from ..diffusion.settings import PAPER, Settings
+from ..diffusion.sizing import default_settings
+
+MINIMUMS = {"epochs": 1, "batch_size": 1, "train_steps": 1, "timesteps": 2, "random_state": 0, "min_count": 2}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The synthesizer's own keywords, which its docstring explains. None leaves the choice to the recipe."""
+
+    epochs: int | None = None
+    batch_size: int | None = None
+    verbose: bool = False
+    enable_gpu: bool = True
+    recipe: Literal["default", "paper"] = "default"
+    target_column: Hashable | None = None
+    max_fit_seconds: float | None = None
+    random_state: int | None = None
+    min_count: int | None = None
+    checkpoint_path: str | None = None
+    layers: Sequence[int] | None = None
+    learning_rate: float | None = None
+    train_steps: int | None = None
+    timesteps: int | None = None
+    denoiser: str | None = None
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Options:
+        return cls(**{option.name: values[option.name] for option in fields(cls)})
+
+    def __post_init__(self) -> None:
+        chosen = {name: value for name, value in vars(self).items() if value is not None}
+        for name in MINIMUMS.keys() & chosen:
+            object.__setattr__(self, name, as_count(name, chosen[name], MINIMUMS[name]))
+        for name in {"max_fit_seconds", "learning_rate"} & chosen.keys():
+            if not (isinstance(chosen[name], numbers.Real) and 0 < float(chosen[name]) < math.inf):
+                raise ValueError(f"`{name}` must be a positive number, not {chosen[name]!r}.")
+        if self.layers is not None and not (isinstance(self.layers, list | tuple) and self.layers):
+            raise ValueError(f"`layers` must be a list of widths, such as [256, 256], not {self.layers!r}.")
+        for place, width in enumerate(self.layers or ()):
+            as_count(f"layers[{place}]", width, 1)
+        if self.recipe not in ("default", "paper"):
+            raise ValueError(f"`recipe` must be 'default' or 'paper', not {self.recipe!r}.")
+        if self.epochs is not None and self.train_steps is not None:
+            raise ValueError("`epochs` and `train_steps` both set the length of the fit. Give one of them.")
+
+    @property
+    def is_paper(self) -> bool:
+        return self.recipe == "paper"
+
+    @property
+    def label(self) -> str | None:
+        """The column that the paper's model is always told."""
+        return str(self.target_column) if self.is_paper and self.target_column is not None else None
+
+    def settings_for(self, rows: int, layout: Layout, *, on_gpu: bool) -> Settings:
+        recipe = PAPER if self.is_paper else default_settings(rows, layout.numbers, layout.level_counts, on_gpu=on_gpu)
+        settings = replace(
+            recipe,
+            denoiser=recipe.denoiser if self.denoiser is None else str(self.denoiser),
+            layers=tuple(map(int, self.layers or recipe.layers)),
+            timesteps=self.timesteps or recipe.timesteps,
+            learning_rate=float(self.learning_rate or recipe.learning_rate),
+            batch_size=self.batch_size or recipe.batch_size,
+        )
+        if steps := self.epochs * math.ceil(rows / settings.batch_size) if self.epochs else self.train_steps:
+            return replace(settings, train_steps=steps, held_out_share=0.0)
+        # Without held-out rows, nothing would stop the clock from memorising a tiny table.
+        follows_clock = self.max_fit_seconds is not None and (self.is_paper or settings.held_out_share > 0)
+        return replace(settings, train_steps=None) if follows_clock else settings

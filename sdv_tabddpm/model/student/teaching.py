@@ -1,0 +1,51 @@
+"""Train a student on its teacher's rows. No real row is needed."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+
+from ..fitted_table import FittedTable
+from ..network import choose_device
+from . import network
+from .tokens import Tokens
+
+# Shares of the fit's work, which keep the export shorter than the fit.
+DRAWING, TRAINING = 0.3, 0.35
+TEACHER_ROWS = (10_000, 500_000)
+STEPS = (200, 6_000)
+
+
+def _training_steps(fitted: FittedTable, tokens: Tokens) -> int:
+    widths = (network.STATE_WIDTH, *network.HIDDEN)
+    products = len(tokens.counts) * sum(map(math.prod, itertools.pairwise(widths)))
+    teacher = sum(weights.numel() for weights in fitted.network.diffusion.parameters())
+    cost = 1.6 * (products + widths[-1] * sum(tokens.counts)) / teacher  # narrow layers run less efficiently
+    return int(np.clip(TRAINING * fitted.training_cost / (cost * network.BATCH), *STEPS))
+
+
+def teach(fitted: FittedTable, tokens: Tokens, random: np.random.Generator) -> tuple[network.Student, list[float]]:
+    """The student, and the largest value to expect at the input of each of its layers."""
+    teacher, device, verbose = fitted.network, choose_device(fitted.options.enable_gpu), fitted.options.verbose
+    count = int(np.clip(DRAWING * fitted.training_cost / teacher.cost_of_a_row, *TEACHER_ROWS))
+    steps, parts = _training_steps(fitted, tokens), []
+    with tqdm(total=count, desc="Drawing from the full model", unit=" rows", disable=not verbose) as bar:
+        for _ in range(0, count, TEACHER_ROWS[0]):
+            known = teacher.layout.unknown(TEACHER_ROWS[0])
+            parts.append(tokens.of_teacher(*teacher.draw_raw(known, device, random, is_rough=True)))
+            bar.update(min(len(known), count - bar.n))
+    examples = torch.from_numpy(np.concatenate(parts))
+
+    with (
+        torch.random.fork_rng(devices=[]),
+        tqdm(total=steps, desc="Training the fast model", disable=not verbose) as bar,
+    ):
+        torch.default_generator.manual_seed(0)
+        student = network.train_student(examples, tokens.counts, steps, bar.update)
+        layers = student.activations(examples[:512].long(), network.some_known(128, len(tokens.counts)))
+    # Clipping the rarest peaks buys finer steps for all other values.
+    return student, [float(np.quantile(layer.numpy(), 0.99995)) for layer in layers]

@@ -1,0 +1,1 @@
+"""Every stored format, with its migrations. docs/file-format.md describes them."""

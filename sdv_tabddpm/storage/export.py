@@ -1,0 +1,57 @@
+"""From a fitted table to one `.onnx` file."""
+
+from __future__ import annotations
+
+import os
+from importlib.metadata import version
+from typing import Any
+
+import onnx
+
+from tabddpm_onnx import Sampler
+from tabddpm_onnx.core import envelope
+from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.records import write_layout
+
+from ..diffusion.reverse import ReverseStep
+from ..model.fitted_table import FittedTable
+from .graph import check_against_torch, describe_chain, to_graph
+from .speed_export import distil
+
+CHECKED_ROWS = 64
+
+
+def seal(model: onnx.ModelProto, description: dict[str, Any]) -> bytes:
+    """The file's bytes. Protobuf merges messages that are joined, so the checksum can end the file."""
+    properties = {
+        envelope.VERSION_KEY: str(envelope.FORMAT_VERSION),
+        envelope.DESCRIPTION_KEY: envelope.to_json(description),
+        envelope.CHECKSUM_KEY: "0" * envelope.CHECKSUM_LENGTH,
+    }
+    del model.metadata_props[:]
+    trailer = onnx.ModelProto()
+    onnx.helper.set_model_props(trailer, properties)
+    content: bytes = model.SerializeToString() + trailer.SerializeToString()
+    return content[: -envelope.CHECKSUM_LENGTH] + envelope.checksum(content)
+
+
+def export(fitted: FittedTable, table: dict[str, Any], path: str | os.PathLike[str], *, for_speed: bool) -> None:
+    """`table` is `fitted.describe()`, with whatever transformers and constraints add to it."""
+    network = fitted.network
+    about: dict[str, Any] = {
+        "exported_by": f"sdv-tabddpm {version('sdv-tabddpm')}",
+        "recipe": fitted.options.recipe,
+        "optimize": "fidelity",
+    }
+    with replacing(path) as scratch:
+        if for_speed and (network.layout.number_fields or network.layout.code_fields):
+            student = distil(fitted)
+            model, chain = student.graph, student.chain
+            table = table | {"layout": write_layout(student.layout)}
+            about |= {"optimize": "speed", "made_for": "cpu", "against_full_model": student.loss}
+        else:
+            step, known = ReverseStep(network.diffusion), network.layout.unknown(CHECKED_ROWS)
+            model, chain = to_graph(step, known), describe_chain(step)
+            check_against_torch(model, step, known)
+        scratch.write_bytes(seal(model, {"about": about, "chain": chain, "table": table}))
+        Sampler(scratch).sample(1, seed=0)

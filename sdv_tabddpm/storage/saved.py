@@ -1,0 +1,106 @@
+"""A fitted table as plain data and arrays, which is our part of a saved synthesizer."""
+
+from __future__ import annotations
+
+import torch
+
+from tabddpm_onnx.core.records import (
+    COLUMN,
+    Data,
+    Record,
+    column_from_version_1,
+    decoder_from_version_1,
+    layout_from_version_1,
+    read_layout,
+    write_layout,
+)
+
+from ..diffusion.training import Report
+from ..model.fitted_table import FittedTable
+from ..model.network import Network, build_diffusion
+from ..model.options import Options
+from ..table.preparation import Schema
+from .records import SETTINGS, refuse_newer
+
+FORMAT_VERSION = 2
+OPTIONS = Record(
+    Options,
+    """epochs batch_size verbose enable_gpu recipe target_column max_fit_seconds random_state min_count checkpoint_path
+    layers learning_rate train_steps timesteps denoiser""",
+)
+REPORT = Record(Report, "step epoch loss held_out_loss progress")
+
+
+def write_schema(schema: Schema) -> Data:
+    columns = [COLUMN.write(column) for column in schema.columns.values()]
+    return {"columns": columns, "rewritten": schema.rewritten, "decoders": schema.decoders}
+
+
+def read_schema(data: Data) -> Schema:
+    return Schema({each["name"]: COLUMN.read(each) for each in data["columns"]}, data["rewritten"], data["decoders"])
+
+
+def write_table(table: FittedTable) -> Data:
+    diffusion = table.network.diffusion
+    return {
+        "format_version": FORMAT_VERSION,
+        "options": OPTIONS.write(table.options),
+        "schema": write_schema(table.schema),
+        "layout": write_layout(table.network.layout),
+        "settings": SETTINGS.write(diffusion.settings),
+        "label": diffusion.shape.label,
+        "weights": {name: tensor.numpy() for name, tensor in diffusion.state_dict().items()},
+        "reports": [REPORT.write(report) for report in table.reports],
+        "training_cost": table.training_cost,
+        "stream": table.random.bit_generator.state,
+    }
+
+
+def read_table(data: Data) -> FittedTable:
+    refuse_newer(data["format_version"], FORMAT_VERSION, "This table")
+    layout = read_layout(data["layout"])
+    diffusion = build_diffusion(SETTINGS.read(data["settings"]), layout, data["label"], seed=0)
+    diffusion.load_state_dict({name: torch.tensor(array) for name, array in data["weights"].items()})
+    options, schema, reports = OPTIONS.read(data["options"]), read_schema(data["schema"]), data["reports"]
+    table = FittedTable(options, schema, Network(diffusion, layout), list(map(REPORT.read, reports)))
+    table.training_cost, table.random.bit_generator.state = data["training_cost"], data["stream"]
+    return table
+
+
+def write_synthesizer(attributes: Data) -> Data:
+    """The state to pickle, from a synthesizer's attributes. All but two of those are plain already, or SDV's."""
+    schema, table = attributes["_schema"], attributes["_model"]
+    return attributes | {
+        "_format_version": FORMAT_VERSION,
+        "_schema": schema and write_schema(schema),
+        "_model": table and write_table(table),
+    }
+
+
+def read_synthesizer(state: Data) -> Data:
+    refuse_newer(state["_format_version"], FORMAT_VERSION, "This synthesizer")
+    if state["_format_version"] == 1:
+        state = _from_version_1(dict(state))
+    schema, table = state["_schema"], state["_model"]
+    return state | {"_schema": schema and read_schema(schema), "_model": table and read_table(table)}
+
+
+def _from_version_1(state: Data) -> Data:
+    facts, model, reports, _ = (state.pop(name) for name in ("_table", "_model", "_reports", "_in_hand"))
+    schema = table = None
+    if facts:
+        schema = {"columns": list(map(column_from_version_1, facts["columns"])), "rewritten": facts["rewritten"]}
+        decoders = {name: decoder_from_version_1(entry) for name, entry in facts["own_decoders"].items()}
+        schema["decoders"] = {}
+        if model:
+            table = model | {
+                "format_version": 2,
+                "options": state,
+                "schema": schema | {"decoders": decoders},
+                "layout": layout_from_version_1(model["fields"]),
+                "reports": reports,
+                "training_cost": facts["trained_rows"],
+            }
+        elif state["_fitted"]:
+            table = write_table(FittedTable.of_nothing(OPTIONS.read(state), read_schema(schema)))
+    return state | {"_schema": schema, "_model": table}

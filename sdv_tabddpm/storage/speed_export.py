@@ -1,0 +1,80 @@
+"""`optimize="speed"`: the student's graph, checked against torch and measured against its teacher."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+import pandas as pd
+import torch
+
+from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.noise import fill
+
+from ..measures import fidelity
+from ..model.fitted_table import FittedTable
+from ..model.network import choose_device
+from ..model.student.network import Student
+from ..model.student.teaching import teach
+from ..model.student.tokens import Tokens
+from .graph import open_chain
+from .student_graph import tensors_of, to_graph
+
+MEASURED_ROWS = 8_000
+MEASURED_CELLS = 300_000
+AGREEMENT = 0.98  # of drawn tokens lie within TOLERANCE of torch's, in cumulative probability
+TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Distilled:
+    graph: onnx.ModelProto
+    chain: dict[str, Any]
+    layout: Layout
+    loss: dict[str, Any]
+
+
+def _check_against_torch(student: Student, graph: onnx.ModelProto, chain: dict[str, Any], tokens: Tokens) -> None:
+    """Each token that onnxruntime drew must be the one that torch would draw from the same noise and prefix."""
+    rows = 256
+    drawn = tokens.of(*open_chain(graph, chain).run(tokens.layout.unknown(rows), np.random.default_rng(0)))
+    random = np.random.default_rng(0)
+    noise = [fill(tensor, tokens.layout.unknown(rows), random) for tensor in chain["tensors"]][-1]
+    prefixes = torch.from_numpy(drawn).long()
+    logits = student.logits(student.activations(prefixes, torch.zeros(1, len(tokens.counts), dtype=torch.bool))[-1])
+    gaps = []
+    for stage, shares in enumerate(field.softmax(1) for group in logits for field in group):
+        end, share = (part.gather(1, prefixes[:, [stage]])[:, 0].numpy() for part in (shares.cumsum(1), shares))
+        gaps.append(np.maximum(noise[:, stage] - end, end - share - noise[:, stage]))
+    if (agreement := np.mean(np.array(gaps) < TOLERANCE)) < AGREEMENT:
+        raise RuntimeError(
+            f"The int8 graph agrees with torch on only {agreement:.0%} of cells, so nothing was written."
+        )
+
+
+def _compare(layout: Layout, theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    fields = [field for field in layout.fields if (field.scores or field.states > 1) and not field.identity]
+    frames = [pd.DataFrame({field.column: field.read(side) for field in fields}) for side in (theirs, ours)]
+    categorical = {field.column for field in fields if not field.scores}
+    return {
+        "rows": len(frames[0]),
+        "shape": round(fidelity.shape_error(frames[0], frames[1], categorical), 2),
+        "trend": round(fidelity.trend_error(frames[0], frames[1], categorical, max_pairs=2_000), 2),
+        "detection": round(fidelity.detect(frames[0], frames[1], categorical, trees=100).auc, 3),
+    }
+
+
+def distil(fitted: FittedTable) -> Distilled:
+    teacher, device = fitted.network, choose_device(fitted.options.enable_gpu)
+    tokens, random = Tokens(teacher.layout), np.random.default_rng(0)
+    measured = min(MEASURED_ROWS, max(1_000, MEASURED_CELLS // len(tokens.counts)))
+    student, peaks = teach(fitted, tokens, random)
+    graph = to_graph(student, tokens, peaks)
+    chain = {"steps": 1, "tensors": tensors_of(tokens)}
+    _check_against_torch(student, graph, chain, tokens)
+
+    ours = tokens.layout.decode(*open_chain(graph, chain).run(tokens.layout.unknown(measured), random))
+    theirs = teacher.draw(teacher.layout.unknown(measured), device, random)
+    return Distilled(graph, chain, tokens.layout, _compare(teacher.layout, theirs, ours))

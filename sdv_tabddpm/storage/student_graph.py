@@ -1,0 +1,190 @@
+"""The student as an int8 ONNX graph that draws a whole row in one run.
+
+It is built node by node: tracing an unrolled network takes minutes on a wide table, and onnxruntime
+fuses only one exact pattern of quantisation nodes. All scales are fixed here, so no row depends on its batch.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor
+
+from tabddpm_onnx.core.layout import NOT_NULL
+
+from ..model.student.network import Student
+from ..model.student.tokens import BINS, Tokens, bin_edges
+from .graph import OPSET
+
+WEIGHT_LIMIT = 63  # seven bits: processors without VNNI overflow 16-bit sums of full int8 weights
+TRIANGLE_TOKENS = 256  # up to here a product with a triangle of ones is faster than CumSum
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[tuple[Any, ...], onnx.TensorProto] = {}
+        self.count = 0
+
+    def constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.float32) if array.dtype == np.float64 else array
+        key = (array.dtype.str, array.shape, array.tobytes())
+        if key not in self.constants:
+            self.constants[key] = numpy_helper.from_array(array, f"c{len(self.constants)}")
+        return self.constants[key].name
+
+    def many(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list[str]:
+        """Inputs are names of earlier outputs, or constants."""
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        outputs = [f"v{self.count + index}" for index in range(count)]
+        self.count += count
+        self.nodes.append(helper.make_node(kind, names, outputs, **attributes))
+        return outputs
+
+    def __call__(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        return self.many(kind, 1, *inputs, **attributes)[0]
+
+    def columns(self, matrix: str, count: int) -> list[str]:
+        return self.many("Split", count, matrix, axis=1, num_outputs=count)
+
+    def to_int(self, values: str) -> str:
+        return self("Cast", values, to=TensorProto.INT64)
+
+    def to_float(self, values: str) -> str:
+        return self("Cast", values, to=TensorProto.FLOAT)
+
+    def dense(self, inputs: str, peak: float, weights: Tensor, bias: Tensor) -> str:
+        """`relu(inputs) @ weights.T + bias`. Rounding to uint8 is itself the ReLU."""
+        scale = np.float32(max(peak, 1e-6) / 255)
+        scales = weights.abs().amax(1).clamp(min=1e-3).numpy() / np.float32(WEIGHT_LIMIT)
+        # After a layer that is always near zero, the bias is all there is, and must still fit 32 bits.
+        scales = np.maximum(scales, bias.abs().numpy() / (scale * 2**30))
+        rounded = self("DequantizeLinear", self("QuantizeLinear", inputs, scale, np.uint8(0)), scale, np.uint8(0))
+        whole_weights = np.round(weights.numpy().T / scales).astype(np.int8)
+        whole_bias = np.round(bias.numpy() / (scale * scales)).astype(np.int32)
+        return self(
+            "Gemm",
+            rounded,
+            self("DequantizeLinear", whole_weights, scales, np.zeros(len(scales), np.int8), axis=1),
+            self("DequantizeLinear", whole_bias, scale * scales, axis=0),
+        )
+
+    def only_if(self, condition: str, first_node: int, result: str, otherwise: Any) -> str:
+        """Move the nodes from `first_node` on into a branch that yields `result`."""
+
+        def branch(nodes: list[onnx.NodeProto], output: str) -> onnx.GraphProto:
+            return helper.make_graph(
+                nodes, output, [], [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
+            )
+
+        self.nodes, then = self.nodes[:first_node], branch(self.nodes[first_node:], result)
+        fallback = self("Identity", otherwise)
+        return self("If", condition, then_branch=then, else_branch=branch([self.nodes.pop()], fallback))
+
+
+def tensors_of(tokens: Tokens) -> list[dict[str, Any]]:
+    numbers, codes = tokens.layout.numbers, len(tokens.layout.level_counts)
+    rows = [
+        ("numbers", "state", numbers, "float32", "uniform"),  # at first, each number's place within its bin
+        ("codes", "state", codes, "int64", "zeros"),
+        ("known_numbers", "known", numbers, "float32", "unknown"),
+        ("known_codes", "known", codes, "int64", "unknown"),
+        ("token_noise", "fixed", len(tokens.fields), "float32", "uniform"),
+    ]
+    return [dict(zip(("name", "role", "width", "dtype", "fill"), row, strict=True)) for row in rows]
+
+
+def _known_tokens(add: _Builder, tokens: Tokens) -> str:
+    """(rows, stages): each known token, and a negative value for the others."""
+    has_code = np.array([slot is not None for slot in tokens.code_slots])
+    has_number = np.array([slot is not None for slot in tokens.number_slots])
+    codes = add("Gather", "known_codes", [slot or 0 for slot in tokens.code_slots], axis=1)
+    codes = add("Where", has_code, add.to_float(codes), -1.0)
+    numbers = add("Gather", "known_numbers", [slot or 0 for slot in tokens.number_slots], axis=1)
+    is_past = add("GreaterOrEqual", add("Unsqueeze", numbers, [2]), bin_edges()[1:-1])
+    first_bins = np.array([field.states - 1.0 for field in tokens.fields])
+    binned = add("Add", add("ReduceSum", add.to_float(is_past), [2], keepdims=0), first_bins)
+    # "Somewhere on the curve" is what imputation says of a nullable number, and names no token.
+    is_open = add("And", has_number, add("Equal", codes, first_bins))
+    codes = add("Where", is_open, float(NOT_NULL), codes)
+    return add("Where", add("And", has_number, add("Not", add("IsNaN", numbers))), binned, codes)
+
+
+def _draw(add: _Builder, logits: str, count: int, noise: str, known: str, nullable: bool) -> str:
+    """One token for each row, as a float: how many running sums lie below the noise."""
+    shares = add("Softmax", logits, axis=1)
+    if nullable:
+        null_share = add("Where", add("Equal", known, float(NOT_NULL)), add("Slice", shares, [0], [1], [1]), 0.0)
+        noise = add("Add", noise, add("Mul", null_share, add("Sub", 1.0, noise)))
+    if count <= TRIANGLE_TOKENS:
+        running = add("MatMul", shares, np.tri(count - 1, count).T)
+    else:
+        running = add("CumSum", add("Slice", shares, [0], [-1], [1]), 1)
+    drawn = add("MatMul", add.to_float(add("LessOrEqual", running, noise)), np.ones((count - 1, 1)))
+    return add("Where", add("Less", known, 0.0), drawn, known)
+
+
+def _rows_from(add: _Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
+    layout, edges = tokens.layout, bin_edges()
+    numbers, codes = add("Identity", "numbers"), "codes"
+    if layout.number_fields:
+        stages = [tokens.number_slots.index(slot) for slot in range(layout.numbers)]
+        first_bins = np.array([field.states - 1.0 for field in layout.number_fields])
+        bins = add.to_int(add("Clip", add("Sub", add("Gather", drawn, stages, axis=1), first_bins), 0.0, BINS - 1.0))
+        numbers = add("Add", add("Gather", edges, bins), add("Mul", add("Gather", np.diff(edges), bins), numbers))
+    if layout.code_fields:
+        stages = [tokens.code_slots.index(slot) for slot in range(len(layout.level_counts))]
+        codes = add.to_int(add("Min", add("Gather", drawn, stages, axis=1), np.array(layout.level_counts) - 1.0))
+    return numbers, codes
+
+
+def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.ModelProto:
+    """`peaks` are the largest values to expect at the input of each layer."""
+    add, stages = _Builder(), len(tokens.fields)
+    offsets, stage_vectors = student.offsets.numpy(), student.stage[:, 0]
+    drawn_table, head = student.drawn(), student.head()
+
+    # Most calls know nothing, and skip this part.
+    is_told = add(
+        "Concat", add("Not", add("IsNaN", "known_numbers")), add("Not", add("Equal", "known_codes", -1)), axis=1
+    )
+    any_told = add("Greater", add("ReduceMax", add.to_float(is_told), keepdims=0), 0.0)
+    nothing = add("Mul", "token_noise", 0.0)
+    unknown = add("Sub", nothing, 1.0)
+    known = add.only_if(any_told, len(add.nodes), _known_tokens(add, tokens), unknown)
+    first_node = len(add.nodes)
+    index = add("Where", add("Less", known, 0.0), -1, add("Add", add.to_int(known), offsets))
+    given_table = torch.cat([student.given(), torch.zeros(1, drawn_table.shape[1])]).numpy()
+    given = add("ReduceSum", add("Gather", given_table, index), [1], keepdims=0)
+    state = add.only_if(any_told, first_node, add("Add", given, stage_vectors[0].numpy()), stage_vectors[:1].numpy())
+
+    drawn = []
+    columns = zip(add.columns("token_noise", stages), add.columns(known, stages), strict=True)
+    for stage, (noise, known_token) in enumerate(columns):
+        count, values = tokens.counts[stage], state
+        span = slice(offsets[stage], offsets[stage] + count)
+        for layer, peak in zip(student.hidden, peaks, strict=False):
+            values = add.dense(values, peak, *layer.parameters())
+        logits = add.dense(values, peaks[-1], head[span], student.head_bias[span])
+        drawn.append(_draw(add, logits, count, noise, known_token, tokens.fields[stage].nullable))
+        if stage + 1 < stages:
+            table = drawn_table[span] + stage_vectors[stage + 1] - stage_vectors[stage]
+            state = add("Add", state, add("Gather", table.numpy(), add("Squeeze", add.to_int(drawn[-1]), [1])))
+
+    tensors = tensors_of(tokens)
+    for name, value in zip(("numbers", "codes"), _rows_from(add, add("Concat", *drawn, axis=1), tokens), strict=True):
+        add.nodes.append(helper.make_node("Identity", [value], [f"next_{name}"]))
+
+    def declare(prefix: str, tensor: dict[str, Any]) -> onnx.ValueInfoProto:
+        dtype = helper.np_dtype_to_tensor_dtype(np.dtype(tensor["dtype"]))
+        return helper.make_tensor_value_info(prefix + tensor["name"], dtype, ["rows", tensor["width"]])
+
+    inputs = [helper.make_tensor_value_info("step", TensorProto.INT64, [1]), *(declare("", each) for each in tensors)]
+    outputs = [declare("next_", each) for each in tensors[:2]]
+    graph = helper.make_graph(add.nodes, "student", inputs, outputs, list(add.constants.values()))
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=10)

@@ -1,0 +1,78 @@
+"""`min_count`: take rare categories and extreme numbers out of the table before anything learns it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.layout import Flags
+
+
+def _is_rare(values: pd.DataFrame, min_count: int) -> Flags:
+    """Rows whose combination of values fewer than `min_count` rows have. Null alone is no secret."""
+    codes = pd.DataFrame({name: pd.factorize(column)[0] for name, column in values.items()})
+    groups = codes.groupby(list(codes)).ngroup().to_numpy()
+    return np.asarray((np.bincount(groups)[groups] < min_count) & values.notna().any(axis=1))
+
+
+def _inner_bounds(values: pd.Series, min_count: int) -> tuple[object, object] | None:
+    """The `min_count`-th lowest and highest value; None if there are too few for them not to cross."""
+    ordered = values.dropna().sort_values()
+    if len(ordered) < min_count or ordered.iloc[min_count - 1] > ordered.iloc[-min_count]:
+        return None
+    return ordered.iloc[min_count - 1], ordered.iloc[-min_count]
+
+
+def _too_few(column: Column, min_count: int) -> ValueError:
+    return ValueError(
+        f"Column {column.header!r} has nothing left under min_count={min_count}: all its values are rare or extreme. "
+        "Lower `min_count`, drop the column, or give it a PII sdtype."
+    )
+
+
+def _is_outside(values: pd.Series, column: Column, min_count: int) -> Flags:
+    bounds = _inner_bounds(values, min_count)
+    if bounds is None:
+        raise _too_few(column, min_count)
+    return np.asarray((values < bounds[0]) | (values > bounds[1]))
+
+
+def hide_rare(
+    plain: pd.DataFrame, columns: Mapping[str, Column], min_count: int, constrained: list[list[str]]
+) -> pd.DataFrame:
+    """Editing a constrained cell could break its constraint, so those rows are dropped instead."""
+    present = {
+        name: column for name, column in columns.items() if column.kind != "generated" and plain[name].notna().any()
+    }
+    tied = [name for name in present if any(name in group for group in constrained)]
+    extremes = [_is_outside(plain[name], present[name], min_count) for name in tied if present[name].kind != "category"]
+    plain = plain[~np.any([np.zeros(len(plain), dtype=bool), *extremes], axis=0)]
+    groups = [[name for name in group if name in present and present[name].kind == "category"] for group in constrained]
+    groups = [group for group in groups if group]
+    # Dropping rows can make another combination rare.
+    while (is_rare := np.any([_is_rare(plain[group], min_count) for group in groups], axis=0)).any():
+        plain = plain[~is_rare]
+        if plain.empty:
+            raise _too_few(present[groups[0][0]], min_count)
+
+    plain = plain.reset_index(drop=True)
+    for name, column in present.items():
+        if name in tied:
+            continue
+        values = plain[name]
+        if column.kind == "category":
+            is_rare = _is_rare(plain[[name]], min_count)
+            donors = np.flatnonzero(~is_rare & values.notna())
+            if not len(donors):
+                raise _too_few(column, min_count)
+            sources = np.arange(len(values))
+            sources[is_rare] = np.random.default_rng(0).choice(donors, is_rare.sum())
+            plain[name] = values.iloc[sources].reset_index(drop=True)
+        elif (bounds := _inner_bounds(values, min_count)) is not None:
+            plain[name] = values.clip(*bounds)
+        else:
+            raise _too_few(column, min_count)
+    return plain
