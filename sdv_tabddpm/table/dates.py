@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
@@ -14,6 +16,25 @@ from tabddpm_onnx.core.dates import RESOLUTIONS, SPELLINGS, DateForm
 
 EXAMPLES = 200
 
+# What pandas does not guess: two-digit years, times of day, and dates beyond its reach.
+DAY_FORMATS = [
+    *(
+        mark.join(f"%{part}" for part in order)
+        for mark in "/.-"
+        for order in ("mdY", "dmY", "Ymd", "mdy", "dmy", "ymd")
+    ),
+    *(mark.join(f"%{part}" for part in order) for mark in "- /" for order in ("dbY", "dby", "dBY", "dBy")),
+    *("%b %d, %Y", "%B %d, %Y", "%d. %m. %Y"),
+]
+CLOCK_FORMATS = [
+    *(clock + zone for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f") for zone in ("", "%z")),
+    *(clock + half for clock in ("%I", "%I:%M", "%I:%M:%S") for half in (" %p", "%p")),
+]
+
+
+class AmbiguousDatesError(ValueError):
+    """The dates fit several formats, which read them differently."""
+
 
 def describe_zone(zone: Any, moment: Any) -> str | int:
     """A zone's name, or failing that its offset in seconds."""
@@ -22,20 +43,49 @@ def describe_zone(zone: Any, moment: Any) -> str | int:
     return name if is_named else int((zone.utcoffset(moment) or pd.Timedelta(0)).total_seconds())
 
 
-def guess_format(text: pd.Series) -> str:
-    examples = text.iloc[:: max(1, len(text) // 20)]
+def _candidates(examples: pd.Series) -> list[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when it has to overrule `dayfirst`
         guesses = [guess_datetime_format(value, dayfirst=first) for first in (False, True) for value in examples]
     # Nobody writes year, day, month, though pandas offers it under `dayfirst`.
-    candidates = [guess for guess in dict.fromkeys(guesses) if guess and not re.match(r"%Y\W?%d", guess)]
-    readings = {guess: pd.to_datetime(text, format=guess, errors="coerce", utc=True) for guess in candidates}
-    fitting = [guess for guess, reading in readings.items() if reading.notna().all()]
-    if not fitting:
+    guessed = [guess for guess in guesses if guess and not re.match(r"%Y\W?%d", guess)]
+    day, joint, clock = re.split(r"(?:^|(,? |T))(?=\d\d?(?::| ?[AaPp][Mm]$))|$", examples.iloc[0], maxsplit=1)
+    days = [each for each in DAY_FORMATS if _strptime(day, each)] if day else [""]
+    clocks = [each for each in CLOCK_FORMATS if _strptime(clock, each)] if clock else [""]
+    listed = [day + (joint or "") + clock for day in days for clock in clocks]
+    return [format for format in dict.fromkeys(guessed + listed) if format]
+
+
+def _strptime(text: str, format: str) -> datetime | None:
+    try:
+        return datetime.strptime(text, format)
+    except ValueError:
+        return None
+
+
+def _reading(text: pd.Series, format: str) -> pd.Series | None:
+    """None unless every value fits. Those beyond the reach of pandas are left out."""
+    instants = pd.to_datetime(text, format=format, errors="coerce", utc=True)
+    return instants.dropna() if all(_strptime(value, format) for value in text[instants.isna()]) else None
+
+
+def guess_format(text: pd.Series, day_first: bool | None = None) -> str:
+    """The one format that all values fit. `day_first` chooses where several do."""
+    text = text.dropna().drop_duplicates()
+    if text.empty:
+        raise ValueError("it holds no date")
+    candidates = _candidates(text.iloc[:: max(1, len(text) // 20)])
+    readings = {format: reading for format in candidates if (reading := _reading(text, format)) is not None}
+    if not readings:
         raise ValueError(f"its dates, such as {text.iloc[0]!r}, share no format")
+    # 13/01/21 is rarely in 2013. Days that are taken for years scatter the dates over decades.
+    years = {format: reading.dt.year.nunique() for format, reading in readings.items()}
+    fewest = min((count for format, count in years.items() if not format.startswith("%y")), default=math.inf)
+    fitting = [format for format in readings if not format.startswith("%y") or years[format] < fewest]
+    fitting = [format for format in fitting if format.startswith("%d") == day_first] or fitting
     for other in fitting[1:]:
         if not readings[other].equals(readings[fitting[0]]):
-            raise ValueError(f"its dates read as both {fitting[0]!r} and {other!r}")
+            raise AmbiguousDatesError(f"its dates read as both {fitting[0]!r} and {other!r}")
     return fitting[0]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import timedelta, timezone, tzinfo
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,13 +23,17 @@ RESOLUTIONS = {
 }
 
 # Spellings that strptime reads and strftime does not write.
-SPELLINGS = {
+SPELLINGS: dict[str, tuple[str, Any]] = {
     "milliseconds": (r"(\.\d{3})\d{3}", r"\1"),
     "offset_with_colon": (r"([+-]\d\d)(\d\d)$", r"\1:\2"),
     "zulu": (r"\+00:?00$", "Z"),
+    "unpadded_first": (r"^0(?=\d\D)", ""),
+    "unpadded_before_year": (r"(^|[/.-] ?)0(?=\d[/.-])", r"\1"),
     "unpadded_date": (r"(^|[/.-])0(?=\d[/.-]|\d$|\d )", r"\1"),
-    "unpadded_hour": (r" 0(?=\d:)", " "),
+    "unpadded_hour": (r" 0(?=\d(?::| ?[AP]M))", " "),
     "unpadded_day_after_month": (r"(?<=[a-z] )0(?=\d\b(?!:))", ""),
+    "lower_case_half_day": (r"[AP]M\b", lambda found: found[0].lower()),
+    "upper_case": (r"[a-z]+", lambda found: found[0].upper()),
 }
 
 
