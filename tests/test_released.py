@@ -128,7 +128,7 @@ def public_surface():
             if inspect.isclass(member) or inspect.isfunction(member):
                 surface[name] = list(parameters_of(member))
             for method, function in inspect.getmembers(member, inspect.isfunction) if inspect.isclass(member) else ():
-                if not method.startswith("_") and "tabddpm" in function.__module__:
+                if not method.startswith("_"):
                     surface[f"{name}.{method}"] = list(parameters_of(function))
     for package in (sdv_tabddpm, tabddpm_onnx):
         surface |= {name: list(hook.spec.argnames) for name, hook in vars(package.plugin_manager().hook).items()}

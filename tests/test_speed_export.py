@@ -10,7 +10,7 @@ from sdv.utils import load_synthesizer
 
 from helpers import fit, people, rng
 from sdv_tabddpm.measures import fidelity
-from sdv_tabddpm.model.student import network
+from sdv_tabddpm.model.student import network, teaching
 from sdv_tabddpm.storage import speed_export
 from tabddpm_onnx import Sampler
 from tabddpm_onnx._cli import main
@@ -23,7 +23,7 @@ def path(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("speed")
     trained.synthesizer.save(folder / "model.pkl")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(speed_export, "STEPS", (500, 500))  # a fit this short would allow fewer
+        patch.setattr(teaching, "STEPS", (500, 500))  # a fit this short would allow fewer
         load_synthesizer(folder / "model.pkl").export_onnx(folder / "fast.onnx", optimize="speed")
     return folder / "fast.onnx"
 

@@ -11,10 +11,10 @@ from sdv.errors import NotFittedError, SynthesizerInputError
 
 from ..model.fitting import fit_table
 from ..model.options import Options
-from ..storage import saved
 from ..storage.checkpoint import CheckpointFile
 from ..table.preparation import Processed
 from .errors import as_input_error, as_invalid_data
+from .pickling import from_state, to_state
 from .sampling import SamplingSynthesizer
 from .transformers import sources_of
 from .versions import only_frame
@@ -76,10 +76,10 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         self.__dict__.update(vars(options), cuda=cuda)  # SDV's `get_parameters` reads each under its own name
 
     def __getstate__(self) -> dict[str, Any]:
-        return saved.write_synthesizer(self.__dict__)
+        return to_state(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(saved.read_synthesizer(state))
+        self.__dict__.update(from_state(state))
 
     def fit_processed_data(self, processed_data: Any) -> None:
         """Learn the table. Ctrl-C leaves the synthesizer usable, and says whether there is a checkpoint."""

@@ -67,40 +67,21 @@ def read_table(data: Data) -> FittedTable:
     return table
 
 
-def write_synthesizer(attributes: Data) -> Data:
-    """The state to pickle, from a synthesizer's attributes. All but two of those are plain already, or SDV's."""
-    schema, table = attributes["_schema"], attributes["_model"]
-    return attributes | {
-        "_format_version": FORMAT_VERSION,
-        "_schema": schema and write_schema(schema),
-        "_model": table and write_table(table),
+def schema_from_version_1(facts: Data) -> Data:
+    decoders = {name: decoder_from_version_1(entry) for name, entry in facts["own_decoders"].items()}
+    return facts | {"columns": list(map(column_from_version_1, facts["columns"])), "decoders": decoders}
+
+
+def table_from_version_1(options: Data, facts: Data, model: Data | None, reports: list[Data]) -> Data:
+    """Version 1 spread a table over these attributes of its synthesizer, and had no model of keys alone."""
+    schema = schema_from_version_1(facts)
+    if model is None:
+        return write_table(FittedTable.of_nothing(OPTIONS.read(options), read_schema(schema)))
+    return model | {
+        "format_version": 2,
+        "options": options,
+        "schema": schema,
+        "layout": layout_from_version_1(model["fields"]),
+        "reports": reports,
+        "training_cost": facts["trained_rows"],
     }
-
-
-def read_synthesizer(state: Data) -> Data:
-    refuse_newer(state["_format_version"], FORMAT_VERSION, "This synthesizer")
-    if state["_format_version"] == 1:
-        state = _from_version_1(dict(state))
-    schema, table = state["_schema"], state["_model"]
-    return state | {"_schema": schema and read_schema(schema), "_model": table and read_table(table)}
-
-
-def _from_version_1(state: Data) -> Data:
-    facts, model, reports, _ = (state.pop(name) for name in ("_table", "_model", "_reports", "_in_hand"))
-    schema = table = None
-    if facts:
-        schema = {"columns": list(map(column_from_version_1, facts["columns"])), "rewritten": facts["rewritten"]}
-        decoders = {name: decoder_from_version_1(entry) for name, entry in facts["own_decoders"].items()}
-        schema["decoders"] = {}
-        if model:
-            table = model | {
-                "format_version": 2,
-                "options": state,
-                "schema": schema | {"decoders": decoders},
-                "layout": layout_from_version_1(model["fields"]),
-                "reports": reports,
-                "training_cost": facts["trained_rows"],
-            }
-        elif state["_fitted"]:
-            table = write_table(FittedTable.of_nothing(OPTIONS.read(state), read_schema(schema)))
-    return state | {"_schema": schema, "_model": table}

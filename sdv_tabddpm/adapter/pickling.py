@@ -1,0 +1,28 @@
+"""A synthesizer's attributes, to and from the state that SDV pickles. All but two are plain already, or SDV's."""
+
+from __future__ import annotations
+
+from tabddpm_onnx.core.records import Data
+
+from ..storage import saved
+from ..storage.records import refuse_newer
+
+
+def to_state(attributes: Data) -> Data:
+    schema, table = attributes["_schema"], attributes["_model"]
+    return attributes | {
+        "_format_version": saved.FORMAT_VERSION,
+        "_schema": schema and saved.write_schema(schema),
+        "_model": table and saved.write_table(table),
+    }
+
+
+def from_state(state: Data) -> Data:
+    refuse_newer(state["_format_version"], saved.FORMAT_VERSION, "This synthesizer")
+    if state["_format_version"] == 1:
+        state = dict(state)
+        facts, model, reports, _ = (state.pop(name) for name in ("_table", "_model", "_reports", "_in_hand"))
+        state["_schema"] = saved.schema_from_version_1(facts | {"own_decoders": {}}) if facts else None
+        state["_model"] = saved.table_from_version_1(state, facts, model, reports) if state["_fitted"] else None
+    schema, table = state["_schema"], state["_model"]
+    return state | {"_schema": schema and saved.read_schema(schema), "_model": table and saved.read_table(table)}
