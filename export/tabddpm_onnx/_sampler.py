@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,9 +20,10 @@ from .core.columns import as_series
 from .core.counts import as_count
 from .core.described import DescribedPipeline
 from .core.envelope import DESCRIPTION_KEY, VERSION_KEY, from_json, upgraded, verify
+from .core.generators import check_stock
 from .core.imputation import fill_in
 from .core.pipeline import Request
-from .core.requests import for_conditions, for_imputation
+from .core.requests import check_keys, for_conditions, for_imputation
 
 CHUNK_ROWS = 32 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
 
@@ -60,6 +61,7 @@ class Sampler:
             self._description = upgraded(from_json(properties[DESCRIPTION_KEY]), self._version)
             self._chain = Chain(session, self._description["chain"], source["device"])
             self._table = DescribedPipeline(self._description["table"])
+            self._stocks = {each.column: each.stock for each in self._table.generators if each.unique}
             self._about = dict(self._description["about"])
         self._threads = source["threads"] or _usable_cores()
         self._lock = threading.Lock()
@@ -107,16 +109,15 @@ class Sampler:
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample`, in frames of at most `chunk_rows`, in flat memory."""
         chunk_rows = as_count("chunk_rows", chunk_rows, 1)
-        fixed = None
-        if conditions:
-            fixed = pd.DataFrame({header: [value] for header, value in conditions.items()})
-            for_conditions(self._table, fixed, enforce_bounds=self._table.enforce_bounds)
-        num_rows = as_count("num_rows", num_rows)
-        stream_seed, first = self._claim(num_rows, seed, start)
-        starts = range(first, first + max(num_rows, 1), chunk_rows)
+        num_rows, start = as_count("num_rows", num_rows), as_count("start", start)
+        fixed = self._checked(num_rows, seed, start, conditions)
+        starts = range(start, start + max(num_rows, 1), chunk_rows)
 
-        def chunk(low: int) -> pd.DataFrame:
-            high = min(low + chunk_rows, first + num_rows)
+        def chunk(first: int) -> pd.DataFrame:
+            count = min(chunk_rows, start + num_rows - first)
+            # Each chunk claims its own rows, so that an abandoned stream leaves the other keys.
+            stream_seed, low = self._claim(count, seed, 0 if seed is None else first, conditions or ())
+            high = low + count
             # A seeded row must not depend on its neighbours in the call, so whole blocks are drawn.
             lead, tail = (0, 0) if seed is None else (low % BLOCK_ROWS, -high % BLOCK_ROWS)
             request = Request(max(1, lead + high - low + tail))
@@ -141,6 +142,7 @@ class Sampler:
         num_rows = as_count("num_rows", num_rows)
         seed = as_count("seed", seed)
         partition_rows = as_count("partition_rows", partition_rows, 1)
+        self._checked(num_rows, seed, 0, conditions)
         sample = partial(self.sample, seed=seed, conditions=conditions)
         return lazy_frame(sample, list(self._table.columns.values()), num_rows, partition_rows)
 
@@ -152,9 +154,10 @@ class Sampler:
         Keys are those of the seed's rows from `start` on.
         """
         request = for_conditions(self._table, known_columns, enforce_bounds=self._table.enforce_bounds)
+        check_keys(self._table, known_columns)
         if not request.rows:
             return self.sample(0)
-        rows = self._rows(*self._claim(request.rows, seed, start), self._threads)
+        rows = self._rows(*self._claim(request.rows, seed, start, request.cells), self._threads)
         with self._naming_the_file("sample"):
             return rows.finished(request, range(request.rows)).set_axis(known_columns.index)
 
@@ -163,33 +166,53 @@ class Sampler:
         request = for_imputation(self._table, frame)
         if not request.rows:
             return frame.copy()
-        stream_seed, first = self._claim(request.rows, seed, 0)
+        rows = self._rows(*self._claim(request.rows, seed, 0, self._table.columns), self._threads)
         drawn = dict.fromkeys(self._table.columns, 0)
 
         def generate(name: str, count: int) -> pd.Series:
-            low = drawn[name] if seed is not None else self._claim(count, None, 0)[1]
+            claimed = self._claim(count, seed, 0 if seed is None else drawn[name], self._table.columns.keys() - {name})
             drawn[name] += count
-            return as_series(self._rows(stream_seed, low, 1).generate(name, range(count)))
+            with self._naming_the_file("impute with"):
+                return as_series(self._rows(*claimed, 1).generate(name, range(count)))
 
         with self._naming_the_file("impute with"):
-            return fill_in(
-                frame, self._table.columns, self._rows(stream_seed, first, self._threads).plain(request), generate
-            )
+            plain = rows.plain(request)
+        return fill_in(frame, self._table.columns, plain, generate)
 
-    def _claim(self, num_rows: int, seed: int | None, start: int) -> tuple[int, int]:
-        """The seed and first row number for a call."""
-        start = as_count("start", start)
-        if seed is not None:
-            return as_count("seed", seed), start
-        if start:
+    def _checked(
+        self, num_rows: int, seed: int | None, start: int, conditions: Mapping[Hashable, Any] | None
+    ) -> pd.DataFrame | None:
+        """The conditions as one row. Whatever can be refused is refused here, before any row is drawn."""
+        fixed = None
+        if conditions:
+            fixed = pd.DataFrame({header: [value] for header, value in conditions.items()})
+            for_conditions(self._table, fixed, enforce_bounds=self._table.enforce_bounds)
+            check_keys(self._table, fixed.iloc[[0] * min(num_rows, 2)])
+        self._claim(num_rows, seed, start, conditions or (), spend=False)
+        return fixed
+
+    def _claim(
+        self, num_rows: int, seed: int | None, start: int, given: Collection[Hashable], *, spend: bool = True
+    ) -> tuple[int, int]:
+        """The seed and first row number for a call, which needs keys for all but the `given` columns."""
+        start, names = as_count("start", start), set(map(str, given))
+        if start and seed is None:
             raise ValueError("`start` needs a `seed`: it counts rows of that seed's table.")
+        keys = {column: stock for column, stock in self._stocks.items() if column not in names}
+        continues = seed is None and bool(keys)  # without keys, the rows need no place in the sampler's stream
         with self._lock:
             # A server that forks its workers must not have them all draw the same rows.
             if self._stream_process != os.getpid():
-                self._stream_seed, self._stream_row = int.from_bytes(os.urandom(16), "big"), 0
-                self._stream_process = os.getpid()
-            first, self._stream_row = self._stream_row, self._stream_row + num_rows
-            return self._stream_seed, first
+                self._stream_seed, self._stream_row, self._stream_process = _random_seed(), 0, os.getpid()
+            if continues:
+                seed, start = self._stream_seed, self._stream_row
+            for column, stock in keys.items():
+                if stock is not None:
+                    with self._naming_the_file("sample"):
+                        check_stock(column, stock, start, num_rows)
+            if continues and spend:
+                self._stream_row += num_rows
+        return _random_seed() if seed is None else as_count("seed", seed), start
 
     @contextmanager
     def _naming_the_file(self, doing: str) -> Iterator[None]:
@@ -206,6 +229,10 @@ class Sampler:
 
     def _rows(self, seed: int, first: int, threads: int) -> RowSource:
         return RowSource(self._chain, self._table, seed, first, threads)
+
+
+def _random_seed() -> int:
+    return int.from_bytes(os.urandom(16), "big")
 
 
 def _usable_cores() -> int:

@@ -1,21 +1,34 @@
-"""What all our synthesizers change in SDV's base class: the default transformers, and safe saving."""
+"""What all our synthesizers change in SDV's base class: the default transformers, seeds, and safe saving."""
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any
 
 from sdv.single_table.base import BaseSingleTableSynthesizer
 
+from tabddpm_onnx.core.counts import as_count
 from tabddpm_onnx.core.files import replacing
 
+from .making_up import seed_generators
 from .transformers import set_default_transformers
+from .versions import warn_if_untested
 
 
 class Synthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
     def __init__(self, metadata: Any, enforce_min_max_values: bool, enforce_rounding: bool, locales: Any) -> None:
+        warn_if_untested()
         locales = list(locales) if isinstance(locales, tuple) else locales
         super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
+
+    def fit_processed_data(self, processed_data: Any) -> None:
+        seed_generators(self._data_processor, self.random_state)
+        super().fit_processed_data(processed_data)
+
+    @functools.wraps(BaseSingleTableSynthesizer.sample)
+    def sample(self, num_rows: int, *arguments: Any, **options: Any) -> Any:
+        return super().sample(None if num_rows is None else as_count("num_rows", num_rows), *arguments, **options)
 
     def save(self, filepath: str | os.PathLike[str]) -> None:
         """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""

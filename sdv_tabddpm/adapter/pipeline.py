@@ -12,12 +12,14 @@ import pandas as pd
 from tabddpm_onnx.core.constraints import CONSTRAINTS, Constraint
 from tabddpm_onnx.core.decoders import DECODERS
 from tabddpm_onnx.core.entries import build
+from tabddpm_onnx.core.generators import check_stock
 from tabddpm_onnx.core.layout import Flags, Floats, Positions
 from tabddpm_onnx.core.pipeline import Pipeline
 
 from ..model.fitted_table import FittedTable
 from .base import Synthesizer
 from .constraints import describe_constraint, name_of
+from .making_up import generators_of, make_up, stock_of
 from .transformers import routes_of
 
 
@@ -54,9 +56,8 @@ class SdvPipeline(Pipeline):
             table.native,
         )
         self.processor, self.rebuild_in_sdv = synthesizer._data_processor, synthesizer.reverse_transform_constraints
-        routes = routes_of(self.processor)
-        self.routes = [route for route in routes if route.outputs]
-        self.generator_routes = [route for route in routes if not route.outputs]
+        self.routes = [route for route in routes_of(self.processor) if route.outputs]
+        self.generators = generators_of(self.processor)
         self.route_of = {route.columns[0]: route for route in self.routes if len(route.columns) == 1}
         self.own = {name: build(DECODERS, entry) for name, entry in table.schema.decoders.items()}
         self.generated = pd.DataFrame()  # for the request in hand, if a programmed constraint may read them
@@ -82,8 +83,8 @@ class SdvPipeline(Pipeline):
         return self.route_of[name].outputs if name in self.route_of else [name]
 
     def decode(self, processed: dict[str, Floats], rows: Positions) -> pd.DataFrame:
-        values = self.from_numbers(processed)
-        columns = {name: pd.Series(values[name]) for name in self.own if name in self.processor.metadata.columns}
+        values, kept = self.from_numbers(processed), {*self.processor.metadata.columns, *self.flags.values()}
+        columns = {name: pd.Series(values[name]) for name in self.own if name in kept}
         for route in self.routes:
             columns |= {str(name): column for name, column in route.backward(values).items()}
         for name, formatter in self.processor.formatters.items():
@@ -100,12 +101,14 @@ class SdvPipeline(Pipeline):
     def needs_generated(self) -> bool:
         return any(isinstance(constraint, Programmed) for constraint in self.constraints + self.checks)
 
-    def generate(self, rows: int, names: list[str] | None = None) -> pd.DataFrame:
+    def check_stocks(self, wanted: Mapping[str, int]) -> None:
+        """Refuse to make up more values for a key than it has left. RDT would go on in another form."""
+        for name, rows in wanted.items():
+            if name in self.columns and self.columns[name].is_key and (stock := stock_of(self.generators[name])):
+                check_stock(name, *stock, rows)
+
+    def generate(self, rows: int, names: list[str]) -> pd.DataFrame:
         """Keys and fakes from SDV's own generators, which remember the keys they have given."""
-        routes = [route for route in self.generator_routes if names is None or route.columns[0] in names]
-        frame = pd.DataFrame(index=pd.RangeIndex(rows))
-        for route in routes:
-            frame = (
-                route.transformers[0].reverse_transform(frame) if rows else frame.assign(**dict.fromkeys(route.columns))
-            )
-        return frame
+        self.check_stocks(dict.fromkeys(names, rows))
+        made = [make_up(self.generators[name], rows) for name in names]
+        return pd.concat([pd.DataFrame(index=pd.RangeIndex(rows)), *made], axis=1)

@@ -21,6 +21,7 @@ from ..table.preparation import Prepared, Schema, prepare
 from .base import Synthesizer
 from .constraints import columns_of
 from .errors import as_invalid_data
+from .making_up import makes_no_nulls
 from .metadata import declared_by
 from .pipeline import as_constraint
 from .transformers import fit_and_transform
@@ -112,6 +113,8 @@ class PreprocessingSynthesizer(Synthesizer):
         rewritten, copied = _find_rewritten(prepared, constrained, self._chained_constraints)
         if self.recipe == "default":
             processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})
+        flags = prepared.null_flags([name for name, each in self._chosen_transformers.items() if makes_no_nulls(each)])
+        processed = pd.concat([processed, flags.set_axis(processed.index)], axis=1) if flags.size else processed
         self._model, self._schema = None, Schema(prepared.columns, rewritten)
         self._preprocessing_seconds = time.perf_counter() - started
         return dict.fromkeys(data, processed) if TAKES_DICTS else processed

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import warnings
 from dataclasses import replace
@@ -11,11 +10,10 @@ from typing import Any
 import pandas as pd
 from sdv.single_table.base import FIXED_RNG_SEED
 
-from tabddpm_onnx.core.counts import as_count
 from tabddpm_onnx.core.imputation import fill_in
 from tabddpm_onnx.core.layout import Floats, Known, Positions
 from tabddpm_onnx.core.pipeline import ATTEMPTS, Completion, Request
-from tabddpm_onnx.core.requests import for_conditions, for_imputation
+from tabddpm_onnx.core.requests import check_keys, for_conditions, for_imputation
 
 from ..model.fitted_table import FittedTable
 from .pipeline import SdvPipeline
@@ -47,7 +45,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
     def _complete(self, pipeline: SdvPipeline, request: Request, attempts: int) -> Completion:
         """Finished plain rows. Keys are drawn once for each row, however many attempts it takes."""
         given = {name: values for name, values in request.cells.items() if len(values) == request.rows}
-        names = [route.columns[0] for route in pipeline.generator_routes]
+        names = list(pipeline.generators)
         fresh = [name for name in names if name not in given]
         if pipeline.needs_generated:
             pipeline.generated = pipeline.generate(request.rows, fresh).assign(
@@ -65,7 +63,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
     ) -> pd.DataFrame:
         """Rows indexed by their position in `known`. As in SDV, ones that keep failing are left out."""
         pipeline, parts = SdvPipeline(self), []
-        step = batch_size or BATCH_ROWS
+        step = int(batch_size or BATCH_ROWS)
         for first in range(0, len(known), step):
             request = for_conditions(pipeline, known.iloc[first : first + step], enforce_bounds=False)
             plain = self._complete(pipeline, request, attempts).rows
@@ -81,11 +79,18 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
                 progress_bar.update(len(plain))
         return pipeline.join([part for part in parts if len(part)] or parts[:1]) if parts else pipeline.empty()
 
-    @functools.wraps(PreprocessingSynthesizer.sample)
-    def sample(self, num_rows: int, *arguments: Any, **options: Any) -> Any:
-        return super().sample(None if num_rows is None else as_count("num_rows", num_rows), *arguments, **options)
+    def _check_keys(self, conditions: list[pd.DataFrame]) -> None:
+        """Refuse the frames of one call if their rows cannot all have keys."""
+        self._validate_fit_before_sample()
+        pipeline, named = SdvPipeline(self), [frame.rename(columns=str) for frame in conditions]
+        for name in pipeline.columns.keys() & pipeline.generators:
+            given = [frame[[name]] for frame in named if name in frame]
+            pipeline.check_stocks({name: sum(map(len, named)) - sum(map(len, given))})
+            if given:
+                check_keys(pipeline, pd.concat(given))
 
     def _sample_with_progress_bar(self, num_rows: Any, *arguments: Any, **options: Any) -> Any:
+        self._check_keys([pd.DataFrame(index=pd.RangeIndex(num_rows or 0))])
         return (
             SdvPipeline(self).empty()
             if num_rows == 0
@@ -117,6 +122,14 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
             pd.DataFrame(columns=[str(header) for header in conditions.columns])
         )
         for_conditions(SdvPipeline(self), conditions, enforce_bounds=self.enforce_min_max_values)
+
+    def _validate_conditions(self, conditions: list[pd.DataFrame]) -> None:
+        super()._validate_conditions(conditions)
+        self._check_keys(conditions)
+
+    def _validate_known_columns(self, conditions: pd.DataFrame) -> None:
+        super()._validate_known_columns(conditions)
+        self._check_keys([conditions])
 
     def _sample_with_conditions(
         self,

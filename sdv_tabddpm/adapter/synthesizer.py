@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal
 
 import pandas as pd
 from sdv.errors import NotFittedError, SynthesizerInputError
 
+from tabddpm_onnx.core.pipeline import null_flag
+
 from ..model.fitting import fit_table
 from ..model.options import Options
 from ..storage.checkpoint import CheckpointFile
 from ..table.preparation import Processed
 from .errors import as_input_error, as_invalid_data
+from .making_up import generators_of, stop_scattering_nulls
 from .pickling import from_state, to_state
 from .sampling import SamplingSynthesizer
 from .transformers import sources_of
 from .versions import only_frame
+
+KEYWORDS_OF_CTGAN_AND_TVAE = {
+    *("embedding_dim", "generator_dim", "generator_lr", "generator_decay", "log_frequency", "pac"),
+    *("discriminator_dim", "discriminator_lr", "discriminator_decay", "discriminator_steps"),
+    *("compress_dims", "decompress_dims", "l2scale", "loss_factor"),
+}
 
 
 class TabDDPMSynthesizer(SamplingSynthesizer):
@@ -33,14 +43,17 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         recipe: "default", or "paper" for TabDDPM as published.
         target_column: The paper recipe's label. The default recipe needs none.
         max_fit_seconds: Train for this long, with a schedule that fits. Such a fit is not reproducible.
-        random_state: Seeds both fitting and sampling.
+        random_state: Seeds fitting and sampling, keys and PII included.
         min_count: Leave out categories that fewer rows have, and each number's more extreme values.
         checkpoint_path: A file that the fit keeps up to date, resumes from, and removes at its end.
         layers, learning_rate, train_steps, timesteps: What the paper searches.
         denoiser: "residual", "mlp", or a network that a plugin supplies.
+        ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
     _keeps_checkpoint = False  # after a finished fit, for a caller that has yet to store the result
+
+    _keeps_its_keys = False  # whatever the seed of a later call, as one saved in format version 1 does
 
     def __init__(
         self,
@@ -65,7 +78,10 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         train_steps: int | None = None,
         timesteps: int | None = None,
         denoiser: str | None = None,
+        **ignored: Any,
     ) -> None:
+        if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
+            raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {min(unknown)!r}")
         super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
         enable_gpu = enable_gpu if cuda is None else bool(cuda)
         checkpoint_path = None if checkpoint_path is None else os.fspath(checkpoint_path)
@@ -74,6 +90,18 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         if target_column is not None and str(target_column) not in self._declared():
             raise SynthesizerInputError(f"`target_column` must be a column of the metadata, not {target_column!r}.")
         self.__dict__.update(vars(options), cuda=cuda)  # SDV's `get_parameters` reads each under its own name
+        if ignored:
+            warnings.warn(f"TabDDPM ignores these settings of CTGAN and TVAE: {', '.join(ignored)}.", stacklevel=2)
+        if epochs is not None and not options.is_paper:
+            warnings.warn(
+                "`epochs` turns off the stop that prevents copying real rows. Leave it out, and the fit finds its "
+                "own length.",
+                stacklevel=2,
+            )
+
+    def get_parameters(self) -> dict[str, Any]:
+        """The arguments, apart from the metadata, that build this synthesizer again."""
+        return {name: value for name, value in super().get_parameters().items() if name != "ignored"}
 
     def __getstate__(self) -> dict[str, Any]:
         return to_state(self.__dict__)
@@ -91,6 +119,10 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         with as_invalid_data():
             fit = fit_table(table, options, checkpoint, self._preprocessing_seconds)
         self._model, self._random_state_set = fit.table, False
+        self._keeps_its_keys = False
+        for name, generator in generators_of(self._data_processor).items():
+            if null_flag(name) in fit.table.network.layout.code_slots:
+                stop_scattering_nulls(generator)
         super().fit_processed_data(processed_data)
         if fit.is_interrupted:
             rest = f", and fitting again resumes from the checkpoint {path}" if path else "; there is no checkpoint"

@@ -62,8 +62,9 @@ def _load(path: str) -> Any:
 
 def _write(synthesizer: Any, rows: int, format: str, arguments: argparse.Namespace, keep: int = 0) -> list[Any]:
     """Returns the first chunks, enough to hold `keep` rows."""
-    from ..adapter.access import sample_quietly
+    from ..adapter.access import check_enough_keys, sample_quietly
 
+    check_enough_keys(synthesizer, rows)
     kept: list[Any] = []
 
     def chunk(size: int) -> Any:

@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 
 from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.pipeline import null_flag
 from tabddpm_onnx.core.records import layout_from_version_1, read_layout, write_layout
 
 from ..model.fitting import Plan
@@ -34,6 +35,8 @@ def _fingerprint(processed: pd.DataFrame, options: Options, version: int) -> str
     chosen = {name: np.asarray(values[name]).tolist() for name in names if values[name] is not None}
     digest = hashlib.sha256(repr((chosen, choose_device(options.enable_gpu).type)).encode())
     for name in sorted(processed.columns):
+        if version == 1 and name.endswith(null_flag("")):
+            continue
         digest.update(name.encode() + pd.util.hash_pandas_object(processed[name], index=False).to_numpy().tobytes())
     return digest.hexdigest()
 

@@ -12,7 +12,7 @@ from tabddpm_onnx.core.columns import distinct_categories
 from tabddpm_onnx.core.decoders import DECODERS
 from tabddpm_onnx.core.entries import Entry, build
 from tabddpm_onnx.core.layout import Layout
-from tabddpm_onnx.core.pipeline import companion
+from tabddpm_onnx.core.pipeline import companion, null_flag
 
 from .fields import Source, fit_layout, tie_at_the_middle
 from .guards import check_levels
@@ -53,6 +53,9 @@ def _all_sources(table: Processed) -> tuple[list[Source], dict[str, Entry]]:
 
 def encode_table(table: Processed, label: str | None, *, as_paper: bool, layout: Layout | None) -> Encoded:
     """`layout` is a checkpoint's; without one, it is chosen here."""
+    if layout is not None:  # one from format version 1 has no flags
+        absent = set(map(null_flag, table.schema.columns)) - layout.code_slots.keys()
+        table = replace(table, frame=table.frame.drop(columns=list(absent), errors="ignore"))
     (sources, decoders), frame = _all_sources(table), table.frame
     values: dict[str, Any] = {name: frame[name] for name in map(str, frame)}
     values |= {name: build(DECODERS, entry).encode(frame[name])[name] for name, entry in decoders.items()}

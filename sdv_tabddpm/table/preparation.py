@@ -9,6 +9,7 @@ import pandas as pd
 
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.entries import Entry
+from tabddpm_onnx.core.pipeline import null_flag
 
 from .columns import Declared, find_forms, to_plain, with_contents
 from .fields import Source, decimals_of
@@ -38,6 +39,12 @@ class Processed:
 class Prepared:
     plain: pd.DataFrame
     columns: dict[str, Column]
+
+    def null_flags(self, apart_from: Sequence[str] = ()) -> pd.DataFrame:
+        """Of a generated column, the model learns only where it is null."""
+        names = [name for name, each in self.columns.items() if each.kind == "generated" and name not in apart_from]
+        is_null = self.plain[names].isna()
+        return is_null.loc[:, is_null.any() & ~is_null.all()].rename(columns=null_flag)
 
     def without_transformers(self) -> Processed:
         """Generated columns are left out, since nothing here makes them up."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-import threading
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .clock import stopped_clock
 
 Words = NDArray[np.uint64]
 LARGEST_SPACE = 2**62
@@ -39,11 +40,24 @@ def permute(rows: Words, size: int, keys: Words) -> Words:
     return result
 
 
+def check_stock(column: str, size: int, spent: int, wanted: int) -> None:
+    if wanted and spent + wanted > size:
+        raise ValueError(
+            f"Column {column!r} has only {size:,} unique values, too few for row {spent + wanted:,}. "
+            "Give it a wider dtype or regex_format, and fit again."
+        )
+
+
 @dataclass(frozen=True)
 class Generator:
     column: str
     unique: bool
     null_share: float
+
+    @property
+    def stock(self) -> int | None:
+        """How many different values it can give, if they have a known end."""
+        return None
 
     def generate(self, rows: Words, seed: np.random.SeedSequence) -> NDArray[Any]:
         keys = seed.generate_state(5, np.uint64).astype(np.uint64)
@@ -55,14 +69,10 @@ class Generator:
         raise NotImplementedError
 
     def _pick(self, rows: Words, size: int, keys: Words) -> Words:
-        size = min(size, LARGEST_SPACE)
         if not self.unique:
             return _scramble(rows, keys[0]) % np.uint64(size)
-        if len(rows) and int(rows.max()) >= size:
-            raise ValueError(
-                f"Column {self.column!r} has only {size:,} unique values, too few for row {int(rows.max()) + 1:,}. "
-                "Give it a wider dtype or regex_format, and fit again."
-            )
+        if len(rows):
+            check_stock(self.column, size, int(rows.max()), 1)
         return permute(rows, size, keys)
 
 
@@ -71,16 +81,24 @@ class Integers(Generator):
     low: int
     high: int
 
+    @property
+    def stock(self) -> int:
+        return min(self.high - self.low + 1, LARGEST_SPACE)
+
     def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
-        return self._pick(rows, self.high - self.low + 1, keys).astype(np.int64) + self.low
+        return self._pick(rows, self.stock, keys).astype(np.int64) + self.low
 
 
 @dataclass(frozen=True)
 class Pattern(Generator):
     alphabets: list[str]  # the characters allowed at each position
 
+    @property
+    def stock(self) -> int:
+        return min(math.prod(map(len, self.alphabets)), LARGEST_SPACE)
+
     def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
-        remaining = self._pick(rows, math.prod(map(len, self.alphabets)), keys)
+        remaining = self._pick(rows, self.stock, keys)
         characters = np.empty((len(rows), len(self.alphabets)), dtype="U1")
         space = 1
         for position, alphabet in reversed(list(enumerate(self.alphabets))):
@@ -101,9 +119,6 @@ class Counter(Generator):
 
     def _values(self, rows: Words, keys: Words) -> NDArray[Any]:
         return np.array([f"{self.prefix}{self.first + row}{self.suffix}" for row in rows.tolist()], dtype=object)
-
-
-_FAKER_LOCK = threading.Lock()
 
 
 @cache
@@ -142,7 +157,7 @@ class Fake(Generator):
         if self.function.startswith("_") or not fakers:
             raise ValueError(f"Column {self.column!r} needs Faker's {self.function!r}, which this Faker lacks.")
         values = np.empty(len(rows), dtype=object)
-        with _FAKER_LOCK:
+        with stopped_clock(fakers):  # which also keeps other threads from these shared fakers
             for index, seed in enumerate(_scramble(rows, keys[0]).tolist()):
                 faker = fakers[seed % len(fakers)].seed_instance(seed)
                 value = getattr(faker, self.function)(**self.arguments)

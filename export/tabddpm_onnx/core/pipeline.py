@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from .columns import Column
+from .columns import Column, as_series
 from .constraints import Cells, Constraint
 from .layout import Flags, Floats, Known, Layout, Positions
 
@@ -20,11 +21,17 @@ MAX_CANDIDATES = 10
 FLOAT_TOLERANCE = 0.01  # SDV's: how near a float must come to a condition that the model cannot take
 
 Draw = Callable[[Known, Positions, int], dict[str, Floats]]  # (known, rows, attempt) -> processed
+Columns = TypeVar("Columns", pd.DataFrame, dict[str, Any])
 
 
 def companion(name: str) -> str:
     """The model's own copy of a column that a constraint rewrites. It exists to be conditioned on."""
     return f"{name}#given"
+
+
+def null_flag(name: str) -> str:
+    """The model's column that says where a generated column is null."""
+    return f"{name}#is_null"
 
 
 @dataclass
@@ -60,6 +67,12 @@ class Pipeline:
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self.layout = layout
+        # Of the generated columns whose nulls are learned. Each flag is a column of the plain frame.
+        self.flags = {name: null_flag(name) for name in self.columns if null_flag(name) in layout.code_slots}
+        self.plain_columns = self.columns | {
+            flag: Column(flag, flag, "category", {"name": "bool"}, False, categories=[False, True])
+            for flag in self.flags.values()
+        }
         self.constraints = constraints  # these rewrite columns, in this order
         self.checks = checks  # these only turn rows down
         self.rewritten = rewritten  # columns that reach the model only in another form
@@ -91,7 +104,7 @@ class Pipeline:
 
     def _tell(self, request: Request) -> tuple[Known, Cells]:
         """The network's inputs, and the known cells of the columns that constraints derive."""
-        cells = {name: self.columns[name].nearest_seen(values) for name, values in request.cells.items()}
+        cells = {name: self.plain_columns[name].nearest_seen(values) for name, values in request.cells.items()}
         derived: Cells = {}
         for constraint in self.constraints:
             derived |= constraint.derive(cells | derived)
@@ -134,22 +147,36 @@ class Pipeline:
             constraint.reconcile(frame, told | derived)
             for name, needed in request.not_null.items():
                 constraint.forbid_null(frame, name, np.isin(rows, needed))
-        frame = self.rebuild(frame)
+        flags = {
+            flag: frame.pop(flag).astype(bool) for flag in self.flags.values()
+        }  # SDV's constraints would drop them
+        frame = self.rebuild(self.with_nulls(frame, flags))
+        frame = frame.assign(**{flag: values[frame.index] for flag, values in flags.items()})
         frame = pd.DataFrame(
-            {name: column.snap(frame[name]) for name, column in self.columns.items() if name in frame}, frame.index
+            {name: column.snap(frame[name]) for name, column in self.plain_columns.items() if name in frame},
+            frame.index,
         )
         verdicts = {
             f"the condition on {name!r}": _matches(frame[name], values.reindex(frame.index))
             for name, values in cells.items()
-            if name not in told and self.columns[name].kind != "generated"
+            if name not in told and self.plain_columns[name].kind != "generated"
         }
         _overwrite(frame, cells)
         for name, needed in request.not_null.items():
             verdicts[f"a value for {name!r}"] = frame[name].notna().to_numpy() | ~np.isin(rows[frame.index], needed)
         return frame, verdicts | self.verdicts(frame)
 
+    def with_nulls(self, columns: Columns, flags: Any) -> Columns:
+        """A frame or a dict of arrays, in which generated values give way to the nulls that `flags` ask for."""
+        columns = copy.copy(columns) if self.flags else columns
+        for name in self.flags.keys() & set(columns):
+            values = np.where(np.asarray(flags[self.flags[name]], bool), np.nan, np.asarray(columns[name], object))
+            columns[name] = values if isinstance(columns, dict) else as_series(values).set_axis(columns.index)
+        return columns
+
     def restore(self, plain: pd.DataFrame) -> pd.DataFrame:
         """Finished rows, with the user's column names, order and dtypes."""
+        plain = self.with_nulls(plain, plain)
         return pd.DataFrame({column.header: column.restore(plain[name]) for name, column in self.columns.items()})
 
     def empty(self) -> pd.DataFrame:

@@ -31,13 +31,26 @@ def _refuse_contradictions(pipeline: Pipeline, cells: Cells) -> None:
             raise ValueError(f"The given values {values} break the constraint {constraint.name}.")
 
 
+def check_keys(pipeline: Pipeline, frame: pd.DataFrame) -> None:
+    """Refuse conditions that would repeat a key, or leave it null."""
+    for header, values in frame.items():
+        if not pipeline.columns[str(header)].is_key:
+            continue
+        if values.isna().any():
+            raise ValueError(f"Column {header!r} is a key, so it cannot be null.")
+        if len(repeated := values[values.duplicated()]):
+            raise ValueError(f"Column {header!r} is a key, so only one row can have {repeated.tolist()[0]!r}.")
+
+
 def for_conditions(pipeline: Pipeline, frame: pd.DataFrame, *, enforce_bounds: bool) -> Request:
     """A request in which every cell of `frame` is known, nulls included."""
     cells = _cells(pipeline, frame)
     for name, values in cells.items():
         pipeline.columns[name].check_condition(values, enforce_bounds=enforce_bounds)
     _refuse_contradictions(pipeline, cells)
-    return Request(len(frame), cells)
+    return Request(
+        len(frame), cells | {flag: cells[name].isna() for name, flag in pipeline.flags.items() if name in cells}
+    )
 
 
 def for_imputation(pipeline: Pipeline, frame: pd.DataFrame) -> Request:
@@ -48,6 +61,8 @@ def for_imputation(pipeline: Pipeline, frame: pd.DataFrame) -> Request:
     for name, values in _cells(pipeline, frame).items():
         column = pipeline.columns[name]
         request.cells[name] = values.dropna()
+        if name in pipeline.flags:
+            request.cells[pipeline.flags[name]] = pd.Series(False, values.index)  # each row has a value, or gets one
         if values.notna().all() or column.kind == "generated":
             continue
         if column.bounds is None and column.categories in (None, [None]):

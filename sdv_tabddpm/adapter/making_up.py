@@ -1,0 +1,79 @@
+"""Run RDT's generators of keys and fakes: from the user's seed, and never past the last key."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from faker.exceptions import UniquenessException
+from rdt import transformers as rdt
+
+from tabddpm_onnx.core.clock import stopped_clock
+from tabddpm_onnx.core.entries import build
+from tabddpm_onnx.core.generators import GENERATORS
+
+from .generators import describe_generator
+from .transformers import routes_of
+
+
+def generators_of(processor: Any) -> dict[str, Any]:
+    return {route.columns[0]: route.transformers[0] for route in routes_of(processor) if not route.outputs}
+
+
+def seed_generators(processor: Any, *seeds: int | None, apart_from: Collection[str] = ()) -> None:
+    """RDT seeds each from its column's first values. It returns to these seeds whenever sampling is reset."""
+    given = [seed for seed in seeds if seed is not None]
+    for name, generator in generators_of(processor).items():
+        if given and name not in apart_from:
+            entropy = np.random.SeedSequence([zlib.crc32(ascii(name).encode()), *given])
+            generator.random_seed = generator._faker_random_seed = int(entropy.generate_state(1)[0]) // 2
+            generator.reset_randomization()
+
+
+def makes_no_nulls(generator: Any) -> bool:
+    """Whether its user has turned them off."""
+    return isinstance(generator, rdt.AnonymizedFaker) and generator.missing_value_generation is None
+
+
+def stop_scattering_nulls(generator: Any) -> None:
+    generator._nan_frequency = 0.0
+
+
+def stock_of(generator: Any) -> tuple[int, int] | None:
+    """How many unique values it has, and how many of them it has given; None if there is no known end."""
+    if getattr(generator, "cardinality_rule", None) != "unique":
+        return None
+    if type(generator) is rdt.RegexGenerator:
+        return int(min(generator.generator_size, 2**62)), generator.generated
+    with suppress(NotImplementedError):
+        if size := build(GENERATORS, describe_generator(generator)).stock:
+            return size, sum(len(seen) - 1 for seen in generator.faker.unique._seen.values())  # each holds a sentinel
+    return None
+
+
+def make_up(generator: Any, rows: int) -> pd.DataFrame:
+    frame = pd.DataFrame(index=pd.RangeIndex(rows))
+    if not rows:
+        return frame.assign(**dict.fromkeys(generator.columns))
+    if not isinstance(generator, rdt.AnonymizedFaker):
+        return generator.reverse_transform(frame)
+    size, spent = stock_of(generator) or (0, 0)
+    draw = generator._function
+
+    def persist() -> Any:
+        # Faker gives up after 1,000 repeats, which the last keys of a stock take. RDT would then give letters.
+        for _ in range(size // 50 if spent + rows <= size else 0):
+            with suppress(UniquenessException):
+                return draw()
+        return draw()
+
+    generator._function = persist
+    try:
+        with stopped_clock(generator.faker.factories):
+            return generator.reverse_transform(frame)
+    finally:
+        del generator._function
