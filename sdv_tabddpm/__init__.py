@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from .adapter.smote import SMOTESynthesizer
     from .adapter.synthesizer import TabDDPMSynthesizer
     from .hookspecs import hookimpl, plugin_manager
+    from .sdtypes.detection import detect_metadata
 
-__all__ = ["SMOTESynthesizer", "TabDDPMSynthesizer", "hookimpl", "plugin_manager"]
+__all__ = ["SMOTESynthesizer", "TabDDPMSynthesizer", "detect_metadata", "hookimpl", "plugin_manager"]
 
 _HOMES = {
     "SMOTESynthesizer": ".adapter.smote",
     "TabDDPMSynthesizer": ".adapter.synthesizer",
+    "detect_metadata": ".sdtypes.detection",
     "hookimpl": ".hookspecs",
     "plugin_manager": ".hookspecs",
 }

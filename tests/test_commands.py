@@ -1,20 +1,28 @@
 """Both commands."""
 
+import csv
 import io
 import json
+import math
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from helpers import people
+from helpers import people, run_python
 from sdv_tabddpm.cli import main as full
+from sdv_tabddpm.table.columns import Declared
+from sdv_tabddpm.table.preparation import prepare
 from tabddpm_onnx._cli import main as light
-from tabddpm_onnx.core.output import escape_formulas
+from tabddpm_onnx.core.condition_flags import read_conditions
+from tabddpm_onnx.core.output import write_rows
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--seed", "0", "-q"]
 
@@ -90,7 +98,7 @@ def test_the_light_command_writes_the_samplers_rows(trained, tmp_path, capfd):
     [
         (full, "synthesize missing.csv -o out.csv", "missing.csv: No such file"),
         (full, "synthesize real.csv -o real.csv", "also uses that file"),
-        (full, "synthesize real.csv -o out.xlsx", "--format"),
+        (full, "synthesize real.csv -o out.ods", "--format"),
         (full, "synthesize real.csv -o nowhere/out.csv", "folder is missing"),
         (full, "fit real.csv -o model.pkl --metadata real.csv", "real.csv is not valid JSON"),
         (full, "sample real.csv -n 1 -o out.csv", "Cannot load real.csv"),
@@ -118,10 +126,116 @@ def test_an_interrupted_run_leaves_no_file(trained, tmp_path, stop):
     assert not list(tmp_path.iterdir())
 
 
+def written(frame, path, **options):
+    write_rows([frame], str(path), "csv", **{"raw": False} | options)
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
 @pytest.mark.parametrize("dtype", [object, "category", "string"])
-def test_only_formulas_are_escaped(dtype):
-    formulas = ["=A1", "+SUM(1)", "-1+2", "@cmd", "\t=1", " -x"]
-    plain = ["-", "--", "+", "-5", "+1.5", "-3%", "a=b", ""]
-    escaped, count = escape_formulas(pd.DataFrame({"=name": pd.Series(formulas + plain, dtype=dtype), "n": -1}))
-    assert escaped["'=name"].tolist() == ["'" + cell for cell in formulas] + plain
-    assert count == 7
+def test_only_formulas_are_escaped(dtype, tmp_path):
+    formulas = ["=A1", "+SUM(1)", "-1+2", "@cmd", "\t=1", " -x", "-A$1", "-$5+A1", "-5|calc!A0", "-SUM (1)"]
+    plain = ["-", "--", "+", "-5", "+1.5", "-3%", "a=b", "", "-$5.00", "-1.234,50\xa0€", "-R$ 5,00", "-5.00 EUR"]
+    frame = pd.DataFrame({"=name": pd.Series(formulas + plain, dtype=dtype), "'=name": -1})
+    header, *rows = written(frame, tmp_path / "out.csv")
+    assert header == ["'=name", "'=name"]
+    assert rows == [[cell, "-1"] for cell in ["'" + cell for cell in formulas] + plain]
+
+
+AWKWARD = st.text(st.sampled_from('a1 ,;"\t\r\n\ufeff\x0b\x85\u2028é名=\\'), max_size=4)
+
+
+@settings(max_examples=60)
+@given(names=st.lists(AWKWARD.filter(bool), min_size=1, max_size=2, unique=True), cells=st.lists(AWKWARD, min_size=1))
+def test_csv_reads_back_cell_for_cell(tmp_path_factory, names, cells):
+    path, frame = tmp_path_factory.getbasetemp() / "cells.csv", pd.DataFrame(dict.fromkeys(names, cells))
+    assert written(frame, path, raw=True) == [names, *frame.to_numpy().tolist()]
+    assert_frame_equal(pd.read_csv(path, dtype=str, na_filter=False), frame)
+
+
+def test_csv_keeps_lone_nulls_and_tells_one_from_true(tmp_path):
+    rows = written(pd.DataFrame({"a": [None, 1, True, 1.5]}), tmp_path / "out.csv")
+    assert rows == [["a"], [""], ["1"], ["True"], ["1.5"]]
+
+
+def test_names_survive_a_cp1252_pipe(real, monkeypatch):
+    real[["height"]].rename(columns={"height": "身長😀"}).to_csv("real.csv", index=False)
+    pipes = [io.TextIOWrapper(io.BytesIO(), "cp1252", errors) for errors in ("strict", "backslashreplace")]
+    monkeypatch.setattr(sys, "stdout", pipes[0])
+    monkeypatch.setattr(sys, "stderr", pipes[1])
+    assert full(["fit", "real.csv", "-o", "model.pkl", *QUICK]) == 0
+    assert full(["export", "model.pkl", "-o", "model.onnx", "-q"]) == 0
+    assert light(["info", "model.onnx"]) == 0
+    pipes[0].seek(0)
+    assert list(json.load(pipes[0])["columns"]) == ["身長😀"]
+
+
+def test_help_and_bad_arguments_load_no_large_library():
+    code = (
+        "import contextlib, sys; from sdv_tabddpm.cli import main; from tabddpm_onnx._cli import main as light\n"
+        "for command, arguments in (main, 'synthesize --help'), (main, 'fit -n x'), (light, 'sample --help'):\n"
+        "    with contextlib.suppress(SystemExit): command(arguments.split())\n"
+        "assert not {'pandas', 'numpy', 'onnxruntime'} & set(sys.modules)\n"
+        "for arguments in 'synthesize missing.csv -o a.csv', 'fit a.csv -o a.csv', 'sample missing.pkl -n 1 -o -':\n"
+        "    assert main(arguments.split()) == 1\n"
+        "assert not {'sdv', 'torch'} & set(sys.modules)"
+    )
+    run_python(code)
+
+
+@pytest.mark.contract
+def test_constraints_conditions_and_types(real, capsys):
+    real.assign(top=real["height"] + 1).to_csv("real.csv", index=False)
+    parameters = {"low_column_name": "height", "high_column_name": "top", "table_name": "elsewhere"}
+    Path("rules.json").write_text(json.dumps([{"class_name": "Inequality", "parameters": parameters}]))
+    flags = ["--constraints", "rules.json", "--type", "group=unknown", "--condition", "note==1+1", "--raw"]
+    assert full(["synthesize", "real.csv", "-o", "out.csv", *flags, "--condition", "children=2", *QUICK]) == 0
+    rows = pd.read_csv("out.csv")
+    assert (rows["height"] <= rows["top"]).all()
+    assert (set(rows["note"]), set(rows["children"])) == ({"=1+1"}, {2})
+    assert not rows["group"].isin(real["group"]).any()
+    Path("rules.json").write_text(json.dumps([{"class_name": "os.system", "parameters": {}}]))
+    assert full(["fit", "real.csv", "-o", "model.pkl", "--constraints", "rules.json", *QUICK]) == 1
+    assert "rules.json has the constraint 'os.system'" in capsys.readouterr().err
+
+
+def test_conditions_are_values_ranges_or_choices():
+    rows = {"age": [1.5, 70], "job": ["a|b", "1..2"], "kids": [0, 2], "day": ["31.01.2024", None], "age=x": [1, 2]}
+    kinds = {"age": "number", "job": "category", "kids": "category", "day": "date", "age=x": "number"}
+    declared = {name: Declared(kind) for name, kind in kinds.items()}
+    columns = prepare(pd.DataFrame(rows), declared, None, []).columns
+
+    def read(*texts):
+        [value] = read_conditions(texts, columns).values()
+        return value
+
+    assert read("age=30..40") == pd.Interval(30, 40, "both")
+    assert read("age=-1.5..") == pd.Interval(-1.5, math.inf, "both")
+    assert read("kids=..1") == pd.Interval(-math.inf, 1, "both")
+    assert read("day=01.02.2024..2024-03-01") == pd.Interval(*pd.to_datetime(["2024-02-01", "2024-03-01"]), "both")
+    assert pd.Timestamp("2200-01-01") in read("day=2024-03-01..")
+    assert (read("job=a|b"), read("job=1..2"), read("day="), read("age=x=2")) == ("a|b", "1..2", None, 2)
+    assert read("job=a|b", "job=1..2") == {"a|b", "1..2"}
+    assert read("kids=0|2") == {0, 2}
+    for texts in [("age=40..30",), ("age=..",), ("age=1...2",), ("age=x",), ("age=1..2", "age=5"), ("day=soon",)]:
+        with pytest.raises(ValueError, match=r"Column '(age|day)'"):
+            read(*texts)
+
+
+def test_a_report_holds_rows_out_and_a_poor_verdict_can_fail(real, capsys):
+    real[["height", "weight"]].to_csv("real.csv", index=False)
+    assert full(["synthesize", "real.csv", "-o", "out.csv", "--report", "page.html", "--fail-on-poor", *QUICK]) == 3
+    said = capsys.readouterr().err
+    assert "Holding out 24 of 120 rows" in said
+    assert "cannot be known" not in said
+    assert len(pd.read_csv("out.csv")) == 120
+
+
+def test_a_refusal_leaves_metadata_to_edit_and_names_the_flag(real, capsys):
+    pd.DataFrame({"day": ["01/02/2022", "03/04/2022"] * 10}).to_csv("real.csv", index=False)
+    command = ["synthesize", "real.csv", "-o", "out.csv", "--save-metadata", "meta.json", *QUICK]
+    assert full(command) == 1
+    assert "--day-first or --month-first" in capsys.readouterr().err
+    assert "%m/%d/%Y" in Path("meta.json").read_text()
+    assert full([*command, "--day-first"]) == 0
+    assert "%d/%m/%Y" in Path("meta.json").read_text()

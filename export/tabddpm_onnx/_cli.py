@@ -4,27 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Hashable, Sequence
-from typing import Any
+import sys
+from collections.abc import Sequence
 
-from ._sampler import Sampler
 from .core import commands
-from .core.output import format_of, write_rows
-
-
-def _conditions(sampler: Sampler, texts: list[str]) -> dict[Hashable, Any]:
-    conditions: dict[Hashable, Any] = {}
-    for text in texts:
-        # Names and values may both hold "=", so the name is looked for among the columns.
-        column = next((each for name, each in sampler._table.columns.items() if text.startswith(f"{name}=")), None)
-        if column is None:
-            raise ValueError(f"--condition takes COLUMN=VALUE with a column of the model, not {text!r}.")
-        if column.header in conditions:
-            raise ValueError(f"Column {column.header!r} has two conditions.")
-        value = text[len(column.name) + 1 :]
-        categories = {str(each): each for each in column.categories or () if each is not None}
-        conditions[column.header] = categories.get(value, value or None)
-    return conditions
 
 
 def sample(arguments: argparse.Namespace) -> None:
@@ -32,19 +15,26 @@ def sample(arguments: argparse.Namespace) -> None:
 
     With --seed, row N is always the same row, so several machines can each draw a range with --start.
     """
+    from ._sampler import Sampler
+    from .core.condition_flags import read_conditions
+    from .core.output import counted, format_of, write_rows
+
     format = format_of(arguments.output, arguments.format)
-    commands.check_outputs([arguments.output], [arguments.model])
+    if arguments.output != commands.STANDARD_OUTPUT:
+        commands.check_outputs([arguments.output], [arguments.model])
     sampler = Sampler(arguments.model, device=arguments.device, threads=arguments.threads)
-    conditions = _conditions(sampler, arguments.condition)
+    conditions = read_conditions(arguments.condition, sampler._table.columns)
     frames = sampler.stream(arguments.rows, seed=arguments.seed, start=arguments.start, conditions=conditions)
-    write_rows(frames, arguments.rows, arguments.output, format, raw=arguments.raw, quiet=arguments.quiet)
+    write_rows(counted(frames, arguments.rows, quiet=arguments.quiet), arguments.output, format, raw=arguments.raw)
 
 
 def info(arguments: argparse.Namespace) -> None:
     """Print what an export holds, as JSON: its columns, constraints, steps and any loss of quality."""
+    from ._sampler import Sampler
+
     about = Sampler(arguments.model).info()
     about["columns"] = {str(header): dtype for header, dtype in about["columns"].items()}
-    print(json.dumps(about, indent=2, ensure_ascii=False))
+    print(json.dumps(about, indent=2, ensure_ascii=(sys.stdout.encoding or "").lower() != "utf-8"))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -60,13 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands.add_output_arguments(command)
     command.add_argument("--seed", type=commands.count, help="the same seed gives the same rows; random by default")
     command.add_argument("--start", type=commands.count, default=0, help="the first of the seed's rows to draw")
-    command.add_argument(
-        "--condition",
-        action="append",
-        default=[],
-        metavar="COLUMN=VALUE",
-        help="fix a column; no value asks for a null",
-    )
+    commands.add_condition_argument(command)
     command.add_argument("--threads", type=commands.count, help="all cores by default; it does not change the rows")
     command.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs tabddpm-onnx[gpu]")
 

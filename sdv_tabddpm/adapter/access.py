@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
 import pandas as pd
+
+from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.pipeline import ATTEMPTS
 
 from .making_up import seed_generators
 from .synthesizer import TabDDPMSynthesizer
 
 
-def keep_checkpoint(synthesizer: TabDDPMSynthesizer, keep: bool) -> None:
-    """Whether a finished fit leaves its checkpoint, for the caller to remove once the result is stored."""
-    synthesizer._keeps_checkpoint = keep
+@contextmanager
+def keeping_checkpoint(synthesizer: TabDDPMSynthesizer) -> Iterator[None]:
+    """A fit in the block leaves its checkpoint, for the caller to remove once the result is stored."""
+    synthesizer._keeps_checkpoint = True
+    try:
+        yield
+    finally:
+        del synthesizer._keeps_checkpoint  # or it would be saved with the model
+
+
+def learned_columns(synthesizer: TabDDPMSynthesizer) -> dict[str, Column]:
+    """Known once the table is preprocessed."""
+    assert synthesizer._schema is not None
+    return dict(synthesizer._schema.columns)
 
 
 def start_sampling(synthesizer: TabDDPMSynthesizer, seed: int | None) -> None:
@@ -26,5 +44,9 @@ def check_enough_keys(synthesizer: TabDDPMSynthesizer, rows: int) -> None:
     synthesizer._check_keys([pd.DataFrame(index=pd.RangeIndex(rows))])
 
 
-def sample_quietly(synthesizer: TabDDPMSynthesizer, rows: int) -> pd.DataFrame:
-    return synthesizer._sample_with_progress_bar(rows, show_progress_bar=False)
+def sample_quietly(synthesizer: TabDDPMSynthesizer, rows: int, conditions: Mapping[Hashable, Any]) -> pd.DataFrame:
+    if not (conditions and rows):
+        return synthesizer._sample_with_progress_bar(rows, show_progress_bar=False)
+    known = pd.DataFrame({header: [value] * rows for header, value in conditions.items()})
+    synthesizer._validate_conditions([known])
+    return synthesizer._sample_with_conditions(known, ATTEMPTS, None)

@@ -6,48 +6,9 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from tabddpm_onnx.core.commands import add_command, add_output_arguments, count, run
+from tabddpm_onnx.core.commands import add_command, count, run
 
-from . import evidence, synthesis
-
-
-def _add_reading_arguments(parser: argparse.ArgumentParser, *, metadata: bool = True) -> None:
-    group = parser.add_argument_group("reading the table")
-    if metadata:
-        group.add_argument("--metadata", metavar="FILE", help="SDV's metadata as JSON; detected and printed by default")
-        group.add_argument("--save-metadata", metavar="FILE", help="write the metadata here, for editing")
-    group.add_argument("--encoding", default="utf-8", help="of a CSV file (default: %(default)s)")
-    group.add_argument(
-        "--decimal", choices=(".", ","), default=".", metavar="MARK", help="a CSV file's decimal mark: . or ,"
-    )
-
-
-def _add_fitting_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", help="the real table: CSV with any usual separator, or .parquet")
-    _add_reading_arguments(parser)
-    group = parser.add_argument_group("fitting (the defaults need no tuning)")
-    group.add_argument("--seed", type=count, help="makes the fit and its rows repeatable")
-    group.add_argument("--epochs", type=count, help="passes over the table; chosen from it by default")
-    group.add_argument("--max-fit-seconds", type=float, metavar="SECONDS", help="train for this long")
-    group.add_argument(
-        "--min-count", type=count, metavar="N", help="hide categories with under N rows, and extreme numbers"
-    )
-    group.add_argument(
-        "--checkpoint", dest="checkpoint_path", metavar="FILE", help="keep progress here, and resume from it"
-    )
-    group.add_argument("--settings", metavar="FILE", help="JSON from `tune`; the other flags override it")
-    group.add_argument("--recipe", choices=("default", "paper"), help="paper is TabDDPM as published")
-    group.add_argument("--target-column", metavar="COLUMN", help="the paper recipe's label")
-    group.add_argument("--batch-size", type=count, metavar="N", help="rows in a training step")
-    group.add_argument("--layers", type=count, nargs="+", metavar="WIDTH", help="the network's layers")
-    group.add_argument("--learning-rate", type=float, metavar="RATE", help="its peak value")
-    group.add_argument("--train-steps", type=count, metavar="N", help="the length in steps, in place of --epochs")
-    group.add_argument("--timesteps", type=count, metavar="T", help="the diffusion's noise levels")
-
-
-def _add_report_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--test", metavar="FILE", help="for the report: real rows that the synthesizer never saw")
-    parser.add_argument("--target", metavar="COLUMN", help="for the report: a column to train models on; needs --test")
+from . import evidence, flags, synthesis
 
 
 def _add_evidence_commands(commands: Any) -> None:
@@ -55,10 +16,11 @@ def _add_evidence_commands(commands: Any) -> None:
     command = add_command(commands, evidence.evaluate, example)
     command.add_argument("real", help="the rows that the synthesizer was fitted on")
     command.add_argument("synthetic", help="its rows")
+    command.add_argument("--synthetic-table", metavar="NAME", help="their table or sheet, if it is named otherwise")
     command.add_argument("-o", "--output", required=True, help="the .html file")
     command.add_argument("--json", metavar="FILE", help="also write the figures here")
-    _add_report_arguments(command)
-    _add_reading_arguments(command)
+    flags.add_report(command)
+    flags.add_reading(command)
 
     example = "sdv-tabddpm tune real.csv --target income --trials 20 --storage search.log -o settings.json"
     command = add_command(commands, evidence.tune, example)
@@ -76,11 +38,11 @@ def _add_evidence_commands(commands: Any) -> None:
     )
     command.add_argument("--samples", type=count, default=5, metavar="N", help="for each trial (default: %(default)s)")
     command.add_argument("--max-fit-seconds", type=float, metavar="SECONDS", help="the length of each trial's fit")
-    _add_reading_arguments(command)
+    flags.add_reading(command)
 
     example = "sdv-tabddpm benchmark adult.csv --target income --methods default tvae copula -o results"
     command = add_command(commands, evidence.benchmark, example)
-    command.add_argument("tables", nargs="+", help="CSV or Parquet files")
+    command.add_argument("tables", nargs="+", help="files that hold one table each")
     command.add_argument("-o", "--output", required=True, help="a folder for the cells, results.md and results.png")
     command.add_argument("--target", metavar="COLUMN", help="for tables with no NAME.json that names one")
     command.add_argument(
@@ -90,7 +52,7 @@ def _add_evidence_commands(commands: Any) -> None:
     command.add_argument(
         "--paper-seconds", type=float, default=180.0, metavar="SECONDS", help="the paper recipe's fit (default: 180)"
     )
-    _add_reading_arguments(command, metadata=False)
+    flags.add_reading(command, metadata=False)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -105,21 +67,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = add_command(
         commands, synthesis.synthesize, "sdv-tabddpm synthesize real.csv -o synthetic.csv --rows 10000"
     )
-    _add_fitting_arguments(command)
+    flags.add_fitting(command)
     command.add_argument("-n", "--rows", type=count, help="how many rows; as many as the input by default")
-    add_output_arguments(command)
-    command.add_argument("--report", metavar="FILE", help="also write the page that `evaluate` writes")
-    _add_report_arguments(command)
+    flags.add_rows_output(command, "--output-table")
+    command.add_argument(
+        "--report",
+        metavar="FILE",
+        help="also write the page that `evaluate` writes; without --test, a fifth is held out",
+    )
+    flags.add_report(command)
 
     command = add_command(commands, synthesis.fit, "sdv-tabddpm fit real.csv -o model.pkl")
-    _add_fitting_arguments(command)
+    flags.add_fitting(command)
     command.add_argument("-o", "--output", required=True, help="where to save the synthesizer")
 
     command = add_command(commands, synthesis.sample, "sdv-tabddpm sample model.pkl --rows 10000 -o synthetic.parquet")
     command.add_argument("model", help=model_help)
     command.add_argument("-n", "--rows", type=count, required=True, help="how many rows")
     command.add_argument("--seed", type=count, help="without one, every run gives the same rows, as in SDV")
-    add_output_arguments(command)
+    flags.add_rows_output(command, "--table", "--output-table")
 
     command = add_command(commands, synthesis.export, "sdv-tabddpm export model.pkl -o model.onnx --optimize speed")
     command.add_argument("model", help=model_help)

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from ..evaluation.benchmark import Table
 from ..evaluation.coding import hold_out
-from .inputs import detect_metadata, metadata_from, read_object, text_columns
-from .reading import read_table
+from ..sdtypes.detection import as_metadata, detect
+from ..table_files.reading import Reading, read_table
+from .inputs import refuse_doubts
+from .json_files import metadata_from, read_object, sdtypes_of
 
 SPLITS = ("train", "val", "test")
 
 
-def read_benchmark_table(path: Path, target: str | None = None, encoding: str = "utf-8", decimal: str = ".") -> Table:
+def read_benchmark_table(
+    path: Path, target: str | None = None, reading: Reading | None = None, day_first: bool | None = None
+) -> Table:
     beside = path.with_suffix(".json")
     about = read_object(beside, ("target", "split", "metadata")) if beside.exists() else {}
     metadata = metadata_from(about["metadata"], beside) if "metadata" in about else None
-    rows = read_table(str(path), encoding=encoding, decimal=decimal, text_columns=text_columns(metadata))
+    source = read_table(str(path), replace(reading or Reading(), sdtypes=sdtypes_of(metadata)))
+    rows = source.rows
     if "split" in about:
         if about["split"] not in rows:
             raise ValueError(f"{path} has no column {about['split']!r}, which {beside} names as its split.")
@@ -30,4 +36,8 @@ def read_benchmark_table(path: Path, target: str | None = None, encoding: str = 
     else:
         real, test = hold_out(rows)
         is_validation = pd.Series(False, real.index)
-    return Table(path.stem, metadata or detect_metadata(rows), about.get("target", target), real, test, is_validation)
+    if metadata is None:
+        detected = detect(rows, {}, decimal=source.decimal, day_first=day_first)
+        refuse_doubts(detected, f'Give its "metadata" in {beside}')
+        metadata = as_metadata(detected.table)
+    return Table(path.stem, metadata, about.get("target", target), real, test, is_validation)

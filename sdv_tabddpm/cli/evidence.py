@@ -5,43 +5,32 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from tabddpm_onnx.core.commands import check_outputs
 from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.progress import stage
 
 from .. import evaluation
 
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
 
 
-def reporter(real: Any, metadata: Any, arguments: argparse.Namespace) -> Callable[[Any], Any]:
-    """A function from synthetic rows to their report. Whatever is wrong with the rest is refused now."""
-    from .inputs import read_rows
-
-    report = evaluation._load(".report")
-    test = read_rows(arguments.test, arguments, metadata) if arguments.test else None
-    report.prepare(real, metadata, test, arguments.target)
-    return lambda synthetic: report.evaluate(real, synthetic, metadata, test=test, target=arguments.target)
-
-
-def evaluate(arguments: argparse.Namespace) -> None:
+def evaluate(arguments: argparse.Namespace) -> int:
     """Report whether any synthesizer's rows are faithful, useful and not copies.
 
     Give --test: without real rows that the synthesizer never saw, copying cannot be measured.
     """
-    from .inputs import read_input, read_rows
+    from .inputs import Input, files_among
+    from .reports import Reporter
 
-    inputs = [arguments.real, arguments.synthetic, arguments.test, arguments.metadata]
-    check_outputs([arguments.output, arguments.json, arguments.save_metadata], inputs)
-    real, metadata = read_input(arguments.real, arguments)
-    report = reporter(real, metadata, arguments)(read_rows(arguments.synthetic, arguments, metadata))
-    report.save_html(arguments.output)
-    if arguments.json:
-        report.save_json(arguments.json)
-    print(report.verdict)
+    inputs = files_among(arguments.real, arguments.synthetic, arguments.test)
+    check_outputs([arguments.output, arguments.json, arguments.save_metadata], [*inputs, arguments.metadata])
+    real = Input(arguments.real, arguments)
+    synthetic = real.read_another(arguments.synthetic, arguments.synthetic_table).rows
+    test = real.read_another(arguments.test).rows if arguments.test else None
+    reporter = Reporter(real.rows, real.metadata, test, arguments)
+    return reporter.report(synthetic, arguments.output, arguments.json, verdict_to=sys.stdout)
 
 
 def tune(arguments: argparse.Namespace) -> None:
@@ -49,18 +38,19 @@ def tune(arguments: argparse.Namespace) -> None:
 
     The result is JSON for `fit --settings`, or for the constructor. The default recipe needs no tuning.
     """
-    from .inputs import read_input, read_rows
+    from .inputs import Input, files_among
 
     storage_file = None if "://" in (arguments.storage or "") else arguments.storage
-    inputs = [arguments.input, arguments.validation, arguments.metadata]
+    inputs = [*files_among(arguments.input, arguments.validation), arguments.metadata]
     check_outputs([arguments.output, arguments.save_metadata, storage_file], inputs)
-    search = evaluation.tune
-    real, metadata = read_input(arguments.input, arguments)
+    real = Input(arguments.input, arguments)
+    with stage("Loading the evaluation", shown=not arguments.quiet):
+        search = evaluation.tune
     names = ("target", "method", "trials", "seconds", "storage", "samples", "max_fit_seconds")
     best = search(
-        real,
-        metadata,
-        validation=read_rows(arguments.validation, arguments, metadata) if arguments.validation else None,
+        real.rows,
+        real.metadata,
+        validation=real.read_another(arguments.validation).rows if arguments.validation else None,
         verbose=not arguments.quiet,
         **{name: getattr(arguments, name) for name in names},
     )
@@ -79,12 +69,13 @@ def benchmark(arguments: argparse.Namespace) -> None:
     import pandas as pd
 
     from .benchmark_tables import read_benchmark_table
+    from .inputs import reading_of
 
     results_of, summary = evaluation._load(".benchmark").Results, evaluation._load(".summary")
     folder, paths = Path(arguments.output), [Path(path) for path in arguments.tables]
     if len({path.stem for path in paths}) < len(paths):
         raise ValueError("Two tables have the same name, and would share their results. Rename one.")
-    reading = {"target": arguments.target, "encoding": arguments.encoding, "decimal": arguments.decimal}
+    reading = {"target": arguments.target, "reading": reading_of(arguments), "day_first": arguments.day_first}
     tables = [results_of(read_benchmark_table(path, **reading), folder, arguments.paper_seconds) for path in paths]
     folder.mkdir(parents=True, exist_ok=True)
     finished, failures = [], []

@@ -1,110 +1,116 @@
-"""A command's table and its metadata."""
+"""A command's table and its metadata. SDV loads last, so that a bad file is refused at once."""
 
 from __future__ import annotations
 
 import argparse
 import json
-import re
-import sys
-import warnings
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-from sdv.metadata import Metadata
-
 from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.progress import say, stage
 
-from ..table.dates import guess_format
-from .reading import read_table
+from ..sdtypes.detection import Detected, as_metadata, detect
+from ..table_files.places import place_to_read
+from ..table_files.reading import Reading, Source, read_table
+from .json_files import metadata_from, read_object, sdtypes_of
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{{4}}|\d\d?/\d\d?/\d\d|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ T]\d.*)?",
-    re.IGNORECASE,
-)
-
-
-def read_object(path: str | Path, keys: Collection[str] | None = None) -> dict[str, Any]:
-    """A JSON object, with none but `keys`."""
-    try:
-        content = json.loads(Path(path).read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(content, dict):
-        raise ValueError(f"{path} must hold a JSON object, in braces.")
-    if keys is not None and (unknown := [key for key in content if key not in keys]):
-        raise ValueError(f"{path} has the key {unknown[0]!r}, which is not one of {', '.join(keys)}.")
-    return content
+FLAGS = {"day_first": "Pass --day-first or --month-first", "decimal": "Pass --decimal . or --decimal ,"}
+LEARNED = ("numerical", "datetime", "categorical", "ordinal", "boolean")
 
 
-def metadata_from(description: Any, path: str | Path) -> Metadata:
-    try:
-        metadata = Metadata.load_from_dict(description)
-        metadata.validate()
-    except Exception as error:  # SDV lets whatever a malformed entry causes escape
-        raise ValueError(f"{path} is not valid SDV metadata: {error}") from error
-    if len(metadata.tables) != 1:
-        raise ValueError(f"{path} must describe one table, not {len(metadata.tables)}.")
-    return metadata
+def files_among(*addresses: str | None) -> list[str | None]:
+    return [place_to_read(address).file for address in addresses if address]
 
 
-def detect_metadata(frame: pd.DataFrame) -> Metadata:
-    """SDV's detection. It judges dates by their first value, so their formats are checked against all."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        description = Metadata.detect_from_dataframes({"table": frame}).to_dict()
-    table = description["tables"]["table"]
-    for name, values in frame.items():
-        text = values.dropna().drop_duplicates()
-        if pd.api.types.infer_dtype(text) == "string" and all(map(_DATE.fullmatch, text)):
-            try:
-                table["columns"][name] = {"sdtype": "datetime", "datetime_format": guess_format(text)}
-            except ValueError as error:
-                raise ValueError(f"Column {name!r}: {error}. Give its datetime_format with --metadata.") from error
-            if table.get("primary_key") == name:
-                del table["primary_key"]
-    return Metadata.load_from_dict(description)
+def reading_of(arguments: argparse.Namespace) -> Reading:
+    return Reading(arguments.encoding, arguments.decimal, arguments.sheet, arguments.table)
 
 
-def _print_columns(metadata: Metadata) -> None:
-    table = next(iter(metadata.tables.values()))
-    print(
-        "Detected columns. To change them, pass --save-metadata FILE, edit it, and pass --metadata FILE.",
-        file=sys.stderr,
-    )
-    width = max(map(len, table.columns))
-    for name, entry in table.columns.items():
-        is_key = name == table.primary_key
-        is_fake = is_key or entry["sdtype"] == "unknown" or entry.get("pii")
+def refuse_doubts(detected: Detected, remedy: str) -> None:
+    problems = [
+        f"Column {name!r}: {doubt}. {FLAGS.get(doubt.settled_by or '', remedy)}."
+        for name, doubt in detected.doubts.items()
+    ]
+    if problems:
+        raise ValueError(" ".join(problems[:5]))
+
+
+def _chosen_types(texts: Iterable[str]) -> dict[str, str]:
+    chosen = {}
+    for text in texts:
+        # A name may hold "=", and so may a format, but an sdtype may not.
+        end = min((place for each in ("=datetime:", "=id:") if (place := text.find(each)) > 0), default=text.rfind("="))
+        if end < 1 or not text[end + 1 :]:
+            raise ValueError(f"--type takes COLUMN=SDTYPE, such as zip=categorical, not {text!r}.")
+        chosen[text[:end]] = text[end + 1 :]
+    return chosen
+
+
+def _print_columns(table: dict[str, Any]) -> None:
+    say("Detected columns. To change one, pass --type COLUMN=SDTYPE.")
+    width = max(map(len, table["columns"]))
+    for name, entry in table["columns"].items():
         notes = [
-            entry.get("datetime_format"),
-            "primary key" if is_key else None,
-            "made up, not learned" if is_fake else None,
+            entry["sdtype"],
+            entry.get("datetime_format") or entry.get("regex_format"),
+            "primary key" if name == table.get("primary_key") else None,
+            None if entry["sdtype"] in LEARNED else "made up, not learned",
         ]
-        print(f"  {name:<{width}}  {', '.join([entry['sdtype'], *filter(None, notes)])}", file=sys.stderr)
+        printable = name if name.isprintable() else repr(name)
+        say(f"  {printable:<{width}}  {', '.join(filter(None, notes))}")
 
 
-def text_columns(metadata: Any) -> list[str]:
-    columns = next(iter(metadata.tables.values())).columns if metadata else {}
-    return [name for name, entry in columns.items() if entry["sdtype"] != "numerical"]
+class Input:
+    """The real table, read and described as the flags say."""
 
+    def __init__(self, address: str, arguments: argparse.Namespace) -> None:
+        self._arguments, self._is_shown = arguments, not arguments.quiet
+        chosen, given, name, described = _chosen_types(arguments.types), None, "table", None
+        if arguments.metadata:
+            description = read_object(arguments.metadata)
+            with stage("Loading SDV", shown=self._is_shown):
+                described = metadata_from(description, arguments.metadata)
+            [(name, given)] = described.to_dict()["tables"].items()
+        sdtypes = sdtypes_of(described) | {column: each.partition(":")[0] for column, each in chosen.items()}
+        self._reading = replace(reading_of(arguments), sdtypes=sdtypes)
+        self.source = self._read(address, self._reading)
+        self.rows = self.source.rows
+        with stage("Detecting columns", shown=self._is_shown):
+            detected = detect(
+                self.rows,
+                chosen,
+                decimal=self.source.decimal,
+                day_first=arguments.day_first,
+                rows=(arguments.rows or len(self.rows)) if "rows" in arguments else None,
+                given=given,
+            )
+        if given is None and not detected.doubts:
+            _print_columns(detected.table)
+        if not detected.doubts or arguments.save_metadata:
+            self.metadata = self._described(detected.table, name)
+        saved = f", or edit {arguments.save_metadata} and pass it as --metadata" if arguments.save_metadata else ""
+        refuse_doubts(detected, f"Mend it, or give its type with --type{saved}")
 
-def read_rows(path: str, arguments: argparse.Namespace, metadata: Any) -> pd.DataFrame:
-    return read_table(path, encoding=arguments.encoding, decimal=arguments.decimal, text_columns=text_columns(metadata))
+    def _read(self, address: str, reading: Reading) -> Source:
+        with stage("Reading", shown=self._is_shown):
+            source = read_table(address, reading)
+        if source.rows.empty:
+            raise ValueError(f"{source.place} has no rows.")
+        return source
 
+    def _described(self, table: dict[str, Any], name: str) -> Any:
+        with stage("Loading SDV", shown=self._is_shown):
+            metadata = as_metadata(table, name)
+        if self._arguments.save_metadata:
+            with replacing(self._arguments.save_metadata) as scratch:
+                scratch.write_text(json.dumps(metadata.to_dict(), indent=2, default=str) + "\n", "utf-8")
+        return metadata
 
-def read_input(path: str, arguments: argparse.Namespace) -> tuple[pd.DataFrame, Metadata]:
-    metadata = metadata_from(read_object(arguments.metadata), arguments.metadata) if arguments.metadata else None
-    frame = read_rows(path, arguments, metadata)
-    if frame.empty:
-        raise ValueError(f"{path} has no rows.")
-    if metadata is None:
-        metadata = detect_metadata(frame)
-        _print_columns(metadata)
-    if arguments.save_metadata:
-        with replacing(arguments.save_metadata) as scratch:
-            scratch.write_text(json.dumps(metadata.to_dict(), indent=2, default=str), "utf-8")
-    return frame, metadata
+    def read_another(self, address: str, name: str | None = None) -> Source:
+        """More rows with the same columns. `name` is their sheet or table, if it is not the real one's."""
+        reading = replace(self._reading, sdtypes=sdtypes_of(self.metadata), decimal=self.source.decimal)
+        return self._read(
+            address, replace(reading, sheet=name, table=name) if name else replace(reading, only_one_will_do=True)
+        )

@@ -1,118 +1,125 @@
-"""The commands that fit, sample and export. SDV and torch load only once a command runs."""
+"""The commands that fit, sample and export. Each checks its arguments before it loads SDV and torch."""
 
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from typing import Any
 
-from tabddpm_onnx.core.commands import check_outputs
-from tabddpm_onnx.core.output import format_of, write_rows
+from tabddpm_onnx.core.commands import STANDARD_OUTPUT, check_outputs
+from tabddpm_onnx.core.files import is_same_file
+from tabddpm_onnx.core.progress import stage
 
-from .evidence import reporter
+from .json_files import read_object
 
-ROWS_PER_CHUNK = 20_000
 SETTINGS = (
     *("epochs", "batch_size", "recipe", "target_column", "max_fit_seconds", "min_count", "checkpoint_path"),
     *("layers", "learning_rate", "train_steps", "timesteps"),
 )
 
 
-def _fitted(frame: Any, metadata: Any, arguments: argparse.Namespace, save_to: str | None) -> Any:
-    from .. import TabDDPMSynthesizer
-    from ..adapter.versions import as_sdv_takes
-    from .inputs import read_object
-
+def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     options = read_object(arguments.settings, SETTINGS) if arguments.settings else {}
-    options |= {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
-    synthesizer = TabDDPMSynthesizer(metadata, verbose=not arguments.quiet, random_state=arguments.seed, **options)
-    try:
-        synthesizer.fit(as_sdv_takes(frame, metadata))
-    except KeyboardInterrupt:
-        # A half-trained model must not pass for a finished one, so only the checkpoint is kept.
-        if arguments.checkpoint_path and synthesizer.get_info()["is_fit"]:
-            message = f"interrupted. Run the same command to resume from {arguments.checkpoint_path}."
-        elif save_to and synthesizer.get_info()["is_fit"]:
-            synthesizer.save(f"{save_to}.interrupted")
-            message = f"interrupted. The partly trained synthesizer is in {save_to}.interrupted."
-        else:
-            message = "interrupted, and nothing was written. With --checkpoint FILE a fit can be resumed."
-        raise KeyboardInterrupt(message) from None
-    if save_to:
-        synthesizer.save(save_to)
-    return synthesizer
+    return options | {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
 
 
-def _load(path: str) -> Any:
-    from sdv.utils import load_synthesizer
+def _check_files_of_a_fit(
+    arguments: argparse.Namespace, options: dict[str, Any], outputs: list[str | None], tables: list[str | None]
+) -> None:
+    given = [arguments.metadata, arguments.settings, arguments.constraints]
+    check_outputs([*outputs, arguments.save_metadata, options.get("checkpoint_path")], [*tables, *given])
+    for path in filter(None, given):
+        os.stat(path)
 
-    from .. import TabDDPMSynthesizer
 
-    try:
-        synthesizer = load_synthesizer(path)
-    except OSError:
-        raise
-    except Exception as error:  # unpickling can fail in any way
-        hint = " To sample an export, use `tabddpm-onnx sample`." if path.endswith(".onnx") else ""
-        raise ValueError(f"Cannot load {path} as a saved synthesizer: {str(error).rstrip('.')}.{hint}") from error
+def _load(path: str, *, quiet: bool) -> Any:
+    os.stat(path)
+    with stage("Loading", shown=not quiet):
+        from sdv.utils import load_synthesizer
+
+        from .. import TabDDPMSynthesizer
+
+        try:
+            synthesizer = load_synthesizer(path)
+        except OSError:
+            raise
+        except Exception as error:  # unpickling can fail in any way
+            hint = " To sample an export, use `tabddpm-onnx sample`." if path.endswith(".onnx") else ""
+            raise ValueError(f"Cannot load {path} as a saved synthesizer: {str(error).rstrip('.')}.{hint}") from error
     if not isinstance(synthesizer, TabDDPMSynthesizer):
         raise ValueError(f"{path} holds a {type(synthesizer).__name__}, not a TabDDPMSynthesizer.")
     return synthesizer
 
 
-def _write(synthesizer: Any, rows: int, format: str, arguments: argparse.Namespace, keep: int = 0) -> list[Any]:
-    """Returns the first chunks, enough to hold `keep` rows."""
-    from ..adapter.access import check_enough_keys, sample_quietly
+def _place_of_rows(arguments: argparse.Namespace) -> tuple[Any, str | None]:
+    """Where the rows go, and its file if it has one."""
+    from ..table_files.places import place_to_write
 
-    check_enough_keys(synthesizer, rows)
-    kept: list[Any] = []
-
-    def chunk(size: int) -> Any:
-        frame = sample_quietly(synthesizer, size)
-        if len(frame) < size:
-            raise ValueError("Too few rows met the constraints, so nothing was written.")
-        if len(kept) * ROWS_PER_CHUNK < keep:
-            kept.append(frame)
-        return frame
-
-    frames = (chunk(min(ROWS_PER_CHUNK, rows - first)) for first in range(0, max(rows, 1), ROWS_PER_CHUNK))
-    write_rows(frames, rows, arguments.output, format, raw=arguments.raw, quiet=arguments.quiet)
-    return kept
+    place = place_to_write(arguments.output, arguments.format)
+    if arguments.replace and not place.is_database:
+        raise ValueError("--replace is for a table in a database. A file is replaced without it.")
+    return place, None if place.address == STANDARD_OUTPUT else place.file
 
 
-def synthesize(arguments: argparse.Namespace) -> None:
+def synthesize(arguments: argparse.Namespace) -> int:
     """Learn a table and write synthetic rows, in one go."""
+    if not arguments.report and (arguments.test or arguments.target or arguments.fail_on_poor):
+        raise ValueError("--test, --target and --fail-on-poor are for the report. Add --report FILE.")
+    if arguments.report and arguments.condition:
+        raise ValueError("A report compares with all real rows, so it cannot judge rows made with --condition.")
     import pandas as pd
 
-    from .inputs import read_input
+    from ..table_files.writing import Destination
+    from .inputs import Input, files_among
+    from .reports import Reporter, split_for_report
 
-    format = format_of(arguments.output, arguments.format)
-    if not arguments.report and (arguments.test or arguments.target):
-        raise ValueError("--test and --target are for the report. Add --report FILE.")
-    check_outputs(
-        [arguments.output, arguments.save_metadata, arguments.checkpoint_path, arguments.report],
-        [arguments.input, arguments.metadata, arguments.settings, arguments.test],
-    )
-    real, metadata = read_input(arguments.input, arguments)
-    report_on = reporter(real, metadata, arguments) if arguments.report else None
-    synthesizer = _fitted(real, metadata, arguments, None)
-    rows = len(real) if arguments.rows is None else arguments.rows
-    kept = _write(synthesizer, rows, format, arguments, keep=len(real) if report_on else 0)
-    if report_on:
-        report = report_on(pd.concat(kept))
-        report.save_html(arguments.report)
-        print(report.verdict, file=sys.stderr)
+    options, (place, file) = _options(arguments), _place_of_rows(arguments)
+    tables = files_among(arguments.input, arguments.test)
+    if file and place.is_database and arguments.output_table:
+        # A database may get another table beside the one that is read. `Destination.check` compares the tables.
+        tables = [each for each in tables if not (each and is_same_file(each, file) and _is_database(each))]
+    _check_files_of_a_fit(arguments, options, [file, arguments.report], tables)
+    real = Input(arguments.input, arguments)
+    sources = [real.source, *([real.read_another(arguments.test)] if arguments.test else [])]
+    rows = len(real.rows) if arguments.rows is None else arguments.rows
+    name = arguments.output_table or real.source.name or arguments.table
+    destination = Destination(place, name, arguments.replace, arguments.raw)
+    destination.check(rows, sources)
+    fitted_on, reporter = real.rows, None
+    if arguments.report:
+        fitted_on, held_out = split_for_report(real.rows, rows, arguments)
+        reporter = Reporter(fitted_on, real.metadata, sources[1].rows if arguments.test else held_out, arguments)
+
+    from .drawing import checked_conditions, draw_into
+    from .fits import Fit
+
+    fit = Fit(fitted_on, real.metadata, options, arguments)
+    conditions = checked_conditions(fit.synthesizer, arguments.condition)
+    with fit.finished() as synthesizer:
+        keep = len(fitted_on) if reporter else 0
+        kept = draw_into(destination, synthesizer, rows, conditions, quiet=arguments.quiet, keep=keep)
+        return reporter.report(pd.concat(kept), arguments.report, None, verdict_to=sys.stderr) if reporter else 0
+
+
+def _is_database(path: str) -> bool:
+    from ..table_files.places import place_to_read
+
+    return place_to_read(path).is_database
 
 
 def fit(arguments: argparse.Namespace) -> None:
     """Learn a table and save the synthesizer, for `sample`, `export` or SDV's load_synthesizer."""
-    from .inputs import read_input
+    from .inputs import Input, files_among
 
-    check_outputs(
-        [arguments.output, arguments.save_metadata, arguments.checkpoint_path],
-        [arguments.input, arguments.metadata, arguments.settings],
-    )
-    _fitted(*read_input(arguments.input, arguments), arguments, arguments.output)
+    options = _options(arguments)
+    _check_files_of_a_fit(arguments, options, [arguments.output], files_among(arguments.input))
+    real = Input(arguments.input, arguments)
+
+    from .fits import Fit
+
+    with Fit(real.rows, real.metadata, options, arguments).finished(f"{arguments.output}.interrupted") as synthesizer:
+        synthesizer.save(arguments.output)
 
 
 def sample(arguments: argparse.Namespace) -> None:
@@ -120,18 +127,25 @@ def sample(arguments: argparse.Namespace) -> None:
 
     The file is a pickle, and loading one runs code: use only files that you trust.
     """
-    format = format_of(arguments.output, arguments.format)
-    check_outputs([arguments.output], [arguments.model])
-    synthesizer = _load(arguments.model)
+    from ..table_files.writing import Destination
+
+    place, file = _place_of_rows(arguments)
+    check_outputs([file], [arguments.model])
+    destination = Destination(place, arguments.output_table, arguments.replace, arguments.raw)
+    destination.check(arguments.rows)
+    synthesizer = _load(arguments.model, quiet=arguments.quiet)
+
     from ..adapter.access import start_sampling
+    from .drawing import checked_conditions, draw_into
 
     start_sampling(synthesizer, arguments.seed)
-    _write(synthesizer, arguments.rows, format, arguments)
+    conditions = checked_conditions(synthesizer, arguments.condition)
+    draw_into(destination, synthesizer, arguments.rows, conditions, quiet=arguments.quiet)
 
 
 def export(arguments: argparse.Namespace) -> None:
     """Turn a saved synthesizer into one .onnx file, which `tabddpm-onnx` samples without torch or SDV."""
     check_outputs([arguments.output], [arguments.model])
-    synthesizer = _load(arguments.model)
+    synthesizer = _load(arguments.model, quiet=arguments.quiet)
     synthesizer.verbose = not arguments.quiet
     synthesizer.export_onnx(arguments.output, optimize=arguments.optimize)

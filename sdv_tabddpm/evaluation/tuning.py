@@ -45,6 +45,17 @@ def _quiet_optuna() -> Iterator[None]:
         optuna.logging.set_verbosity(level)
 
 
+@contextmanager
+def _only_new_warnings(said: set[str]) -> Iterator[None]:
+    """Every trial fits the same table. Python's own memory of warnings is wiped whenever a library sets a filter."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for each in caught:
+        if str(each.message) not in said:
+            said.add(str(each.message))
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+
+
 def _open_study(storage: str | os.PathLike[str] | None, name: str, job: str) -> optuna.Study:
     place: Any = None if storage is None else os.fspath(storage)
     if place and "://" not in place:
@@ -120,6 +131,9 @@ def tune(
     def excess(copying: float, clones: float) -> float:
         return max(copying / limits[0], clones / limits[1]) - 1
 
+    said: set[str] = set()
+
+    @_only_new_warnings(said)
     def objective(trial: optuna.Trial) -> float:
         # The first trial is the untuned method, so that a search cannot end below it.
         settings = fixed | (spaces.SYNTHESIZERS[method](trial) if trial.number else {})

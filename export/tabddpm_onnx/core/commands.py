@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import io
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
-from .output import STANDARD_OUTPUT
+from .files import check_writable, is_same_file
+from .passwords import without_passwords
+from .progress import say
+
+STANDARD_OUTPUT = "-"
+Command = Callable[[argparse.Namespace], int | None]  # may return an exit status
 
 
 def count(text: str) -> int:
@@ -20,7 +26,7 @@ def count(text: str) -> int:
     return int(text)
 
 
-def add_command(commands: Any, run: Callable[[argparse.Namespace], None], example: str) -> argparse.ArgumentParser:
+def add_command(commands: Any, run: Command, example: str) -> argparse.ArgumentParser:
     """A subcommand named after its function, and explained by the function's docstring."""
     summary = run.__doc__ or ""
     parser: argparse.ArgumentParser = commands.add_parser(
@@ -35,52 +41,80 @@ def add_command(commands: Any, run: Callable[[argparse.Namespace], None], exampl
     return parser
 
 
-def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", required=True, help="a .csv, .tsv or .parquet file, or - for standard output")
-    parser.add_argument("--format", choices=("csv", "tsv", "parquet"), help="if the output's name does not say")
+def add_output_arguments(
+    parser: argparse.ArgumentParser,
+    formats: Sequence[str] = ("csv", "tsv", "parquet"),
+    places: str = "a .csv, .tsv or .parquet file",
+) -> None:
+    parser.add_argument("-o", "--output", required=True, help=f"{places}, or - for standard output")
+    parser.add_argument("--format", choices=formats, help="if the output's name does not say")
     parser.add_argument(
         "--raw", action="store_true", help="leave CSV cells that look like spreadsheet formulas as they are"
     )
 
 
+def add_condition_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--condition",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="fix a column: to a value, a range (30..40, 30..), one of several ('a|b', or the flag again), "
+        "or with no value to null",
+    )
+
+
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
     """Fail now, not after a long fit; and never write over an input."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in outputs:
-        if not path or path == STANDARD_OUTPUT:
-            continue
-        target = Path(path).resolve()
-        if target in taken:
+    taken = [path for path in inputs if path]
+    for path in filter(None, outputs):
+        if path == STANDARD_OUTPUT:
+            raise ValueError("Only rows can go to standard output. Name a file in place of -.")
+        if any(is_same_file(path, other) for other in taken):
             raise ValueError(f"Cannot write {path}: this command also uses that file. Choose another name.")
-        if target.is_dir() or not os.access(target.parent, os.W_OK):
-            raise ValueError(f"Cannot write {path}: it is a folder, or its folder is missing or read-only.")
-        taken.add(target)
+        check_writable(path)
+        taken.append(path)
 
 
-def _one_line(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     if str(error).startswith("Error: Sampling terminated") and error.__cause__:
         error = error.__cause__  # SDV's rewording hides the cause
     text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-    return " ".join(text.split()) or type(error).__name__
+    return text.strip() or type(error).__name__
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
-    arguments = parser.parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    said: set[str] = set()
+
+    def say_once(text: str) -> None:
+        line = " ".join(without_passwords(text, argv).split())
+        if line not in said:
+            said.add(line)
+            say(line)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows a pipe is cp1252, which lacks most letters
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) as complaint:
+            arguments = parser.parse_args(argv)
+    finally:
+        sys.stderr.write(without_passwords(complaint.getvalue(), argv))
     # As an exception, so that a half-written file is removed.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: print(f"warning: {_one_line(message)}", file=sys.stderr)
-            arguments.run(arguments)
+            warnings.showwarning = lambda message, *_: say_once(f"warning: {message}")
+            return arguments.run(arguments) or 0
     except KeyboardInterrupt as interruption:
-        print(f"{parser.prog}: {str(interruption) or 'interrupted'}", file=sys.stderr)
+        say_once(f"{parser.prog}: {str(interruption) or 'interrupted'}")
         return 128 + signal.SIGINT
     except BrokenPipeError:
         # The reader, `head` say, has enough. Python would otherwise complain while flushing at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except Exception as error:
-        print(f"{parser.prog}: error: {_one_line(error)}", file=sys.stderr)
+        say_once(f"{parser.prog}: error: {describe_error(error)}")
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)
-    return 0

@@ -13,13 +13,21 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from .commands import STANDARD_OUTPUT
 from .files import replacing
+from .progress import say
 
-STANDARD_OUTPUT = "-"
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
 
-# A spreadsheet runs what starts with one of these signs, unless it is only signs or a plain number.
-_FORMULA = re.compile(r"\s*(?![-+=@\s]*\Z|[-+]\d*[.,]?\d+(?:[eE][-+]?\d+)?%?\s*\Z)[-+=@]")
+# A spreadsheet runs what starts with - + = or @, unless it is only signs or an amount, which names no cell or function.
+_CURRENCY = "[$\xa2-\xa5\u0e3f\u20a0-\u20c0\uffe5\u5143\u5186]"
+_UNIT_BEFORE = rf"{_CURRENCY} ?|[A-Z]{{1,3}}{_CURRENCY}(?!\d+\Z) ?|[A-Za-z]{{2,3}}\.? "  # A$5 is a cell
+_UNIT_AFTER = rf" ?(?:[%\u2030]|{_CURRENCY})| [^\W\d_]{{1,3}}\.?"
+_DIGITS = r"[.,]?\d(?:[\d.,'\u2019 ]*\d)?(?:[eE][-+]?\d+)?"
+_AMOUNT = rf"[-+](?:{_UNIT_BEFORE})?{_DIGITS}(?:{_UNIT_AFTER})?"
+_FORMULA = re.compile(rf"\s*(?![-+=@\s]*\Z|{_AMOUNT}\s*\Z)[-+=@]")
+# What any reader might split at, strip or skip. Python's own writer leaves most of these bare.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A[\s\ufeff]|\s\Z|\A\Z')
 
 
 def format_of(path: str, chosen: str | None) -> str:
@@ -29,37 +37,41 @@ def format_of(path: str, chosen: str | None) -> str:
     return format
 
 
-def _is_formula(value: Any) -> bool:
-    return isinstance(value, str) and _FORMULA.match(value) is not None
+def is_formula(text: str) -> bool:
+    return _FORMULA.match(text.replace("\xa0", " ").replace("\u202f", " ")) is not None
 
 
-def escape_formulas(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """The frame with an apostrophe before each cell and name that a spreadsheet would run, and their count."""
-    count, columns = sum(map(_is_formula, frame.columns)), {}
-    for header, values in frame.items():
-        if values.dtype.kind in "OU":
-            formulas = [value for value in values.unique() if _is_formula(value)]
-            if formulas:
-                is_formula = values.isin(formulas).to_numpy()
-                cells = values.to_numpy(dtype=object, copy=True)
-                cells[is_formula] = np.array(["'" + cell for cell in cells[is_formula]], dtype=object)
-                values, count = pd.Series(cells, index=values.index, dtype=object), count + int(is_formula.sum())
-        columns[f"'{header}" if _is_formula(header) else header] = values
-    return pd.DataFrame(columns, copy=False), count
+class _CsvWriter:
+    def __init__(self, separator: str, raw: bool) -> None:
+        self.separator, self.raw, self.has_escaped = separator, raw, False
+
+    def field(self, value: Any) -> str:
+        text = str(value)
+        if not self.raw and isinstance(value, str) and is_formula(text):
+            text, self.has_escaped = "'" + text, True
+        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+    def fields(self, values: pd.Series) -> list[str]:
+        if values.dtype.kind in "iufbmM":
+            return np.where(values.isna(), "", values.astype(str).to_numpy(dtype=object)).tolist()
+        if pd.api.types.infer_dtype(values) not in ("string", "categorical"):  # factorize takes 1 for True
+            return ["" if is_null else self.field(value) for value, is_null in zip(values, values.isna(), strict=True)]
+        written = {value: self.field(value) for value in set(values.dropna().tolist())}
+        return [written.get(value, "") for value in values.tolist()]
+
+    def lines(self, rows: Iterable[Iterable[str]]) -> bytes:
+        # A lone null is quoted, or its row would be an empty line, which readers skip.
+        return "".join([(self.separator.join(row) or '""') + "\n" for row in rows]).encode()
 
 
 def _write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO, separator: str, raw: bool) -> None:
-    escaped = 0
+    writer = _CsvWriter(separator, raw)
     for index, frame in enumerate(frames):
-        if not raw:
-            frame, count = escape_formulas(frame)
-            escaped += count
-        frame.to_csv(file, sep=separator, header=index == 0, index=False, lineterminator="\n")
-    if escaped:
-        notice = (
-            "Cells that a spreadsheet would run as formulas got a leading apostrophe. --raw writes them as they are."
-        )
-        tqdm.write(notice, file=sys.stderr)
+        if index == 0:
+            file.write(writer.lines([map(writer.field, frame.columns)]))
+        file.write(writer.lines(zip(*(writer.fields(values) for _, values in frame.items()), strict=True)))
+    if writer.has_escaped:
+        say("Cells that a spreadsheet would run as formulas got a leading apostrophe. --raw writes them as they are.")
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
@@ -81,7 +93,7 @@ def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[BinaryIO]:
+def opened(path: str) -> Iterator[BinaryIO]:
     if path == STANDARD_OUTPUT:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -90,17 +102,17 @@ def _opened(path: str) -> Iterator[BinaryIO]:
             yield file
 
 
-def write_rows(frames: Iterable[pd.DataFrame], total: int, path: str, format: str, *, raw: bool, quiet: bool) -> None:
+def counted(frames: Iterable[pd.DataFrame], total: int, *, quiet: bool) -> Iterator[pd.DataFrame]:
+    with tqdm(total=total, desc="Sampling", unit=" rows", unit_scale=True, disable=quiet or None) as bar:
+        for frame in frames:
+            yield frame
+            bar.update(len(frame))
+
+
+def write_rows(frames: Iterable[pd.DataFrame], path: str, format: str, *, raw: bool) -> None:
     """`frames` holds at least one frame, which may be empty."""
-
-    def counted() -> Iterator[pd.DataFrame]:
-        with tqdm(total=total, desc="Sampling", unit=" rows", unit_scale=True, disable=quiet or None) as bar:
-            for frame in frames:
-                yield frame
-                bar.update(len(frame))
-
-    with _opened(path) as file:
+    with opened(path) as file:
         if format == "parquet":
-            _write_parquet(counted(), file)
+            _write_parquet(frames, file)
         else:
-            _write_csv(counted(), file, "\t" if format == "tsv" else ",", raw)
+            _write_csv(frames, file, "\t" if format == "tsv" else ",", raw)

@@ -1,0 +1,68 @@
+"""The flags that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+
+from tabddpm_onnx.core.commands import add_condition_argument, add_output_arguments, count
+
+TABLE_HELP = "CSV with any usual separator, Parquet, a workbook, a SQLite or DuckDB file, or a database URL"
+
+
+def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> None:
+    group = parser.add_argument_group("reading the table")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook that has several")
+    group.add_argument("--table", metavar="NAME", help="of a database that has several")
+    group.add_argument("--encoding", default="utf-8", help="of a CSV file (default: %(default)s)")
+    group.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, if 1,234 leaves it open"
+    )
+    order = group.add_mutually_exclusive_group()
+    order.add_argument("--day-first", action="store_const", const=True, help="read 01/02/2024 as 1 February")
+    order.add_argument("--month-first", dest="day_first", action="store_const", const=False, help="or as January 2")
+    if metadata:
+        group.add_argument(
+            "--type", dest="types", action="append", default=[], metavar="COLUMN=SDTYPE",
+            help="override a column's type: numerical, categorical, datetime[:FORMAT], id[:REGEX], name, email, "
+            "unknown (made up), or any other of SDV's",
+        )  # fmt: skip
+        group.add_argument("--metadata", metavar="FILE", help="SDV's metadata as JSON; detected and printed by default")
+        group.add_argument("--save-metadata", metavar="FILE", help="write the metadata here, for editing")
+
+
+def add_fitting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", help=f"the real table: {TABLE_HELP}")
+    parser.add_argument("--constraints", metavar="FILE", help="SDV's constraints, as its get_constraints writes them")
+    add_reading(parser)
+    group = parser.add_argument_group("fitting (the defaults need no tuning)")
+    group.add_argument("--seed", type=count, help="makes the fit and its rows repeatable")
+    group.add_argument("--epochs", type=count, help="passes over the table; chosen from it by default")
+    group.add_argument("--max-fit-seconds", type=float, metavar="SECONDS", help="train for this long")
+    group.add_argument(
+        "--min-count", type=count, metavar="N", help="hide categories with under N rows, and extreme numbers"
+    )
+    group.add_argument(
+        "--checkpoint", dest="checkpoint_path", metavar="FILE", help="keep progress here, and resume from it"
+    )
+    group.add_argument("--settings", metavar="FILE", help="JSON from `tune`; the other flags override it")
+    group.add_argument("--recipe", choices=("default", "paper"), help="paper is TabDDPM as published")
+    group.add_argument("--target-column", metavar="COLUMN", help="the paper recipe's label")
+    group.add_argument("--batch-size", type=count, metavar="N", help="rows in a training step")
+    group.add_argument("--layers", type=count, nargs="+", metavar="WIDTH", help="the network's layers")
+    group.add_argument("--learning-rate", type=float, metavar="RATE", help="its peak value")
+    group.add_argument("--train-steps", type=count, metavar="N", help="the length in steps, in place of --epochs")
+    group.add_argument("--timesteps", type=count, metavar="T", help="the diffusion's noise levels")
+
+
+def add_rows_output(parser: argparse.ArgumentParser, *table_flags: str) -> None:
+    formats = ("csv", "tsv", "parquet", "xlsx", "sqlite", "duckdb")
+    add_output_arguments(parser, formats, "a .csv, .tsv, .parquet, .xlsx, .sqlite or .duckdb file, a database URL")
+    parser.add_argument(*table_flags, dest="output_table", metavar="NAME", help="the table or sheet to write")
+    parser.add_argument("--replace", action="store_true", help="replace a database's table of that name")
+    add_condition_argument(parser)
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--test", metavar="FILE", help="for the report: real rows that the synthesizer never saw")
+    parser.add_argument("--target", metavar="COLUMN", help="for the report: a column to train models on")
+    parser.add_argument("--fail-on-poor", action="store_true", help="exit with status 3 if the verdict is poor")

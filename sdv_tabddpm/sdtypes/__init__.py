@@ -1,0 +1,1 @@
+"""Decide what each column is, and so whether it is learned or made up."""

@@ -1,0 +1,113 @@
+"""The metadata of a whole table."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from ..table.guards import with_text_names
+from .columns import Doubt, Entry, Evidence, complete_entry, detect_column
+
+if TYPE_CHECKING:
+    from sdv.metadata import Metadata
+
+KEYWORDS = {"day_first": "Pass day_first=True or day_first=False", "decimal": "Pass decimal='.' or decimal=','"}
+
+
+@dataclass
+class Detected:
+    table: dict[str, Any]  # one table of SDV's metadata
+    doubts: dict[str, Doubt] = field(default_factory=dict)
+
+
+def _shared_order(entries: Mapping[str, Entry]) -> bool | None:
+    """Whether the day is first, if the columns that show it agree."""
+    formats = [entry.get("datetime_format", "") for entry in entries.values()]
+    orders = {format.startswith("%d") for format in formats if format[:2] + format[3:5] in ("%d%m", "%m%d")}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _entry(column: Evidence, chosen: str | None) -> Entry:
+    if chosen is None:
+        return detect_column(column)
+    sdtype, has_format, format = chosen.partition(":")
+    return complete_entry(column, sdtype, format if has_format else None)
+
+
+def detect(
+    frame: pd.DataFrame,
+    chosen: Mapping[str, str],
+    *,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    rows: int | None = None,
+    given: dict[str, Any] | None = None,
+) -> Detected:
+    """`chosen` sdtypes win over a `given` table of metadata, and that over detection. Ids get room for `rows`."""
+    frame = with_text_names(frame)
+    if unknown := [name for name in chosen if name not in frame]:
+        raise ValueError(f"The table has no column {unknown[0]!r} to give an sdtype to.")
+    columns = {name: Evidence(name, frame[name], decimal, day_first, rows) for name in map(str, frame)}
+    entries: dict[str, Entry] = dict(given["columns"]) if given else {name: {} for name in columns}
+    doubts: dict[str, Doubt] = {}
+
+    def judge(names: list[str], day_first: bool | None) -> None:
+        for name in names:
+            try:
+                entries[name] = _entry(replace(columns[name], day_first=day_first), chosen.get(name))
+                doubts.pop(name, None)
+            except Doubt as doubt:
+                entries[name], doubts[name] = doubt.entry, doubt
+
+    judge(list(chosen if given else columns), day_first)
+    if (order := _shared_order({name: entries[name] for name in entries if name not in doubts})) is not None:
+        judge(list(doubts), order)
+
+    table = {**(given or {}), "columns": entries}
+    if table.get("primary_key") in chosen and entries[table["primary_key"]]["sdtype"] != "id":
+        del table["primary_key"]
+    keys = [name for name in entries if not given and entries[name]["sdtype"] == "id" and columns[name].is_unique]
+    if keys:
+        table["primary_key"] = max(keys, key=lambda name: columns[name].header.names_an_id)
+    return Detected(table, doubts)
+
+
+def as_metadata(table: dict[str, Any], name: str = "table") -> Metadata:
+    from sdv.metadata import Metadata
+
+    from ..adapter.versions import TAKES_DICTS
+
+    if not TAKES_DICTS:  # SDV 1 has no ordinals
+        ordinals = [column for column, entry in table["columns"].items() if entry["sdtype"] == "ordinal"]
+        table = table | {"columns": table["columns"] | {column: {"sdtype": "categorical"} for column in ordinals}}
+    metadata = Metadata.load_from_dict({"tables": {name: table}})
+    metadata.validate()
+    return metadata
+
+
+def detect_metadata(
+    data: pd.DataFrame,
+    *,
+    table_name: str = "table",
+    sdtypes: Mapping[Hashable, str] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    day_first: bool | None = None,
+) -> Metadata:
+    """SDV's metadata for one table, as the commands detect it: by the values as well as the names.
+
+    People's names and addresses, ids, free text and near-unique labels are made up. The rest is learned.
+
+    Args:
+        sdtypes: Columns whose sdtype you choose. "datetime" and "id" may be followed by a colon and a format.
+        decimal, day_first: Settle values such as 1,234 and 01/02/2024. Without them, those raise a ValueError.
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"`decimal` must be '.' or ',', not {decimal!r}.")
+    chosen = {str(name): sdtype for name, sdtype in (sdtypes or {}).items()}
+    detected = detect(data, chosen, decimal=decimal, day_first=day_first)
+    for name, doubt in detected.doubts.items():
+        raise ValueError(f"Column {name!r}: {doubt}. {KEYWORDS.get(doubt.settled_by or '', 'Name it in `sdtypes`')}.")
+    return as_metadata(detected.table, table_name)

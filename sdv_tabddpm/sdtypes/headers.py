@@ -1,0 +1,70 @@
+"""What a column's name suggests. The values have the last word."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ID = _words("id uid uuid guid pid sku upc ean isbn vin iban ssn nino mrn rowid passport")
+# These mean an id only at the end of a name: "number of orders" is a count.
+ID_AT_END = _words("no nr num number nummer numero key code ref reference index idx # serial ticket invoice account")
+MEASURE = _words(
+    """amount price cost fee fare salary wage pay income revenue sales profit balance value total sum tax budget spend
+    charge charges weight height length width depth size area volume distance duration age year years count quantity
+    qty population score rate ratio percent temperature views bytes cap gdp assets debt usd eur gbp cents betrag preis
+    prix precio montant importe"""
+)
+DATE = _words("date day dob born birthday birthdate datum fecha dt time timestamp created updated")
+PERSON = _words(
+    """person people customer client patient employee staff user member student pupil teacher doctor physician nurse
+    manager supervisor owner contact author driver passenger guest buyer seller agent rep salesperson applicant
+    candidate holder cardholder recipient sender player tenant donor spouse parent father mother child assignee
+    kunde mitarbeiter cliente by"""
+)
+NAME = _words("name names fullname nom nombre nome naam navn namn имя фио 姓名 氏名 名前 이름")
+FIRST_NAME = _words("firstname forename givenname middlename fname vorname prenom voornaam")
+LAST_NAME = _words("lastname surname familyname maidenname lname nachname apellido apellidos cognome achternaam")
+THING = _words(
+    """product item company brand model make team club school department dept category type class color colour
+    species breed file title job role event course store shop branch plan day month drug hotel vendor supplier"""
+)
+EMAIL = _words("email mail courriel correo")
+PHONE = _words("phone telephone tel mobile fax msisdn cellphone phonenumber telefon telefono handy")
+ADDRESS = _words("address addr street adresse strasse direccion indirizzo endereco")
+POSTCODE = _words("zip zipcode postcode postalcode plz")
+# Each with the Faker function that stands in where nearly every row has its own.
+PLACES = {
+    **dict.fromkeys(_words("city town village municipality birthplace stadt ort ville ciudad"), "city"),
+    **dict.fromkeys(_words("state province county region district borough"), "administrative_unit"),
+    **dict.fromkeys(_words("country nation"), "country"),
+}
+PLACE = frozenset(PLACES) | _words("place location zone neighborhood neighbourhood station airport origin destination")
+
+
+@dataclass(frozen=True)
+class Header:
+    text: str
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Of snake_case, camelCase or plain words, without accents."""
+        apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", self.text)
+        bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", apart.casefold()))
+        return re.findall(r"[^\W\d_]+|#", unicodedata.normalize("NFC", bare))
+
+    def has(self, vocabulary: frozenset[str]) -> bool:
+        pairs = map("".join, zip(self.words, self.words[1:], strict=False))
+        return not vocabulary.isdisjoint([*self.words, *pairs])
+
+    @property
+    def names_an_id(self) -> bool:
+        last = self.words[-1] if self.words else ""
+        is_joined = last.endswith("id") and last[:-2] in PERSON | THING | _words("order emp cust transaction record")
+        return is_joined or last in ID or ((self.has(ID) or last in ID_AT_END) and not self.has(MEASURE))

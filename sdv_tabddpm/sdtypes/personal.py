@@ -1,0 +1,106 @@
+"""Recognise people's names and the ways to reach them, by the values as well as the header."""
+
+from __future__ import annotations
+
+import pkgutil
+import re
+from functools import cache
+from importlib import import_module
+
+import pandas as pd
+
+from . import headers
+from .headers import Header
+
+JUDGED_VALUES = 500
+EMAIL = r"[^@\s]+@[^@\s]+\.\w{2,}"
+IP_ADDRESS = r"\d{1,3}(?:\.\d{1,3}){3}"
+DIGITS_OF_A_PHONE = r"\+?(?:[\s()./-]*\d){7,15}(?:\s*(?:x|ext\.?)\s*\d+)?"
+# Without a header: a country's prefix, a bracketed area code, a trunk zero, or North America's groups.
+PHONE = r"\+\d{7,}$|\+\d+[\s(.-]|\(\d{2,5}\)|0\d{1,4}[\s./-]\d|(?:1[\s.-])?\d{3}[\s.-]\d{3}[\s.-]\d{4}"
+_STREET_WORD = (
+    "st|street|ave?|avenue|rd|road|blvd|boulevard|ln|lane|dr|drive|way|ct|court|pl|place|terrace|close|crescent|"
+    "circle|hwy|highway|pkwy|parkway|square|trail|gardens|apt|suite|rue|chemin|calle|avenida|via|viale|rua|ul"
+)
+STREET = (
+    rf"(?i)(?:^|, )\d+\w?,? (?:[\w.'-]+ ){{0,4}}(?:{_STREET_WORD})\b|^(?:{_STREET_WORD})\b\.? \D+\d|^p\.? ?o\.? box \d"
+    r"|(?:stra(?:ß|ss)e|str\.|weg|platz|allee|gasse|straat|laan|gatan|vägen|vej|veien) \d+"
+)
+PARTICLES = {"mr", "mrs", "ms", "miss", "dr", "prof", "jr", "sr", "de", "van", "von", "der", "la", "di", "da", "md"}
+
+
+@cache
+def known_names() -> tuple[set[str], set[str]]:
+    """First and last names, from all of Faker's locales."""
+    from faker.providers import person
+
+    found: dict[str, set[str]] = {"first": set(), "last": set()}
+    for locale in pkgutil.iter_modules(person.__path__):
+        for attribute, names in vars(import_module(f"{person.__name__}.{locale.name}").Provider).items():
+            part = attribute.partition("_")[0]
+            if part in found and "names" in attribute and isinstance(names, tuple | list | dict):
+                found[part].update(name.casefold() for name in names if isinstance(name, str))
+    return found["first"], found["last"]
+
+
+def _share(values: pd.Series, pattern: str) -> float:
+    expression = re.compile(pattern)
+    return sum(expression.search(value) is not None for value in values) / len(values)
+
+
+def _name_words(value: str) -> list[str]:
+    return [word for word in re.findall(r"[^\W\d_]{2,}", value.casefold()) if word not in PARTICLES]
+
+
+def _is_full_name(words: list[str]) -> bool:
+    first, last = known_names()
+    return len(words) <= 6 and any(
+        one in first and other in last
+        for place, one in enumerate(words)
+        for other in words[:place] + words[place + 1 :]
+    )
+
+
+def name_sdtype(header: Header, values: pd.Series, *, is_near_unique: bool) -> str | None:
+    distinct = values.drop_duplicates()[:JUDGED_VALUES]
+    if _share(distinct, r"^[^\d@/_]{2,80}$") < 0.8:
+        return None
+    if header.has(headers.FIRST_NAME) or header.has(headers.LAST_NAME):
+        return "first_name" if header.has(headers.FIRST_NAME) else "last_name"
+    names = list(map(_name_words, distinct))
+    is_of_people, is_of_names = header.has(headers.PERSON), header.has(headers.NAME)
+    is_of_things = header.has(headers.THING | headers.PLACE)
+    if is_of_people and is_of_names and not is_of_things:
+        return "name"
+    if is_of_things and not is_of_people:
+        return "name" if len(names) >= 20 and sum(map(_is_full_name, names)) > 0.8 * len(names) else None
+    is_suggested = is_of_people or is_of_names
+    if len(names) < (2 if is_suggested else 3):
+        return None
+    first, last = known_names()
+    if sum(map(_is_full_name, names)) >= (0.3 if is_suggested else 0.5 if len(names) >= 10 else 0.75) * len(names):
+        return "name"
+    # Many towns and words are someone's name somewhere, so one word alone needs more proof.
+    single = [words[0] for words in names if len(words) == 1]
+    counts = {"first_name": sum(word in first for word in single), "last_name": sum(word in last for word in single)}
+    kind = max(counts, key=counts.__getitem__)
+    if counts[kind] >= (max(3, 0.6 * len(names)) if is_suggested else max(8, 0.85 * len(names))):
+        return kind
+    return "name" if is_suggested and is_near_unique and _share(distinct, r"^\S+(?: \S+){0,4}$") > 0.8 else None
+
+
+def contact_sdtype(header: Header, values: pd.Series) -> str | None:
+    """An email, a phone number or an address. `values` are text, and not null."""
+    distinct = values.drop_duplicates()[:JUDGED_VALUES]
+    if _share(distinct, EMAIL) >= (0.1 if header.has(headers.EMAIL) else 0.5):
+        return "email"
+    if _share(distinct, f"^{IP_ADDRESS}$") >= 0.9 and len(distinct) >= 5 and "version" not in header.words:
+        return "ipv4_address"
+    if header.has(headers.PHONE):
+        if _share(distinct, f"^{DIGITS_OF_A_PHONE}$") >= 0.5 and not header.has(headers.MEASURE):
+            return "phone_number"
+    elif not header.names_an_id and _share(distinct, rf"^(?=(?:\D*\d){{9}})(?={DIGITS_OF_A_PHONE}$)(?:{PHONE})") >= 0.5:
+        return "phone_number"
+    number_and_words = r"^\d+\w?,? [^\W\d]{2}|[^\W\d]{3}\.?,? \d"
+    is_named = header.has(headers.ADDRESS) and _share(distinct, number_and_words) >= 0.5
+    return "street_address" if is_named or _share(distinct, STREET) >= 0.4 else None

@@ -1,0 +1,103 @@
+"""Read a user's table from any place. Text and sheets share one search for the table, and one typing of its cells."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from tabddpm_onnx.core.progress import say
+
+from .cells import STRAY_SHARE, own_decimal_mark, typed, warn_of_lost
+from .databases import read_database
+from .delimited import read_lines
+from .layout import Layout, find_layout, shown
+from .places import Place, place_to_read
+from .workbooks import as_text, read_sheet
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user has said about a table."""
+
+    encoding: str = "utf-8"
+    decimal: str | None = None  # for numbers that do not show theirs
+    sheet: str | None = None
+    table: str | None = None
+    sdtypes: Mapping[str, str] = field(default_factory=dict)
+    only_one_will_do: bool = False  # the only sheet or table is read, whatever its name
+
+
+@dataclass(frozen=True)
+class Source:
+    place: Place
+    rows: pd.DataFrame
+    name: str | None = None  # of the sheet or table
+    decimal: str | None = None  # as the user or the other columns tell it
+
+
+def read_table(address: str, reading: Reading) -> Source:
+    place = place_to_read(address)
+    try:
+        if place.is_database:
+            rows, name = read_database(place, reading.table, only_one_will_do=reading.only_one_will_do)
+            return Source(place, rows, name, reading.decimal)
+        if place.format == "parquet":
+            return Source(place, pd.read_parquet(address).reset_index(drop=True), None, reading.decimal)
+        return _read_workbook(place, reading) if place.format == "xlsx" else _read_text(place, reading)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {place}: {error}") from error
+
+
+def _find_table(lines: pd.DataFrame, place: Place) -> Layout:
+    layout = find_layout(lines)
+    for kind, numbers in layout.skipped.items():
+        say(f"Skipped {len(numbers):,} line(s) {kind} of {place}, from {shown(lines, numbers[0])}.")
+    return layout
+
+
+def _within(lines: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    return lines.loc[layout.rows, layout.names.index].set_axis(layout.names.tolist(), axis=1).reset_index(drop=True)
+
+
+def _typed(text: pd.DataFrame, reading: Reading, *, is_dot_usual: bool) -> tuple[dict[str, pd.Series], str | None]:
+    own = {str(name): own_decimal_mark(cells) for name, cells in text.items()}
+    marks = set(own.values()) - {None}
+    shared = reading.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    plain = shared or ("." if is_dot_usual and not marks else None)
+    return {name: typed(text[name], own[name] or plain, reading.sdtypes.get(name)) for name in own}, shared
+
+
+def _read_text(place: Place, reading: Reading) -> Source:
+    lines, separator = read_lines(place.address, reading.encoding)
+    text = _within(lines, _find_table(lines, place)).fillna("")
+    # Semicolons come from countries where 1.234 is over a thousand.
+    columns, decimal = _typed(text, reading, is_dot_usual=separator != ";")
+    return Source(place, pd.DataFrame(columns), None, decimal)
+
+
+def _as_the_workbook_types(cells: pd.Series, text: pd.Series, sdtype: str | None) -> pd.Series | None:
+    """None for a column of text."""
+    cells = cells.where(text != "", None)  # type: ignore[call-overload]
+    kind = pd.api.types.infer_dtype(cells)
+    if kind == "boolean":
+        return cells.infer_objects()
+    is_date = cells.map(lambda cell: isinstance(cell, datetime.date))
+    strays = text[cells.notna() & ~is_date]
+    if is_date.any() and len(strays) <= (max(1, STRAY_SHARE * len(cells)) if sdtype in (None, "datetime") else 0):
+        warn_of_lost(str(cells.name), "dates", strays.tolist())
+        return cells.where(is_date, None).astype("datetime64[us]")
+    has_number = cells.map(lambda cell: isinstance(cell, int | float)).any()
+    return typed(text, ".", sdtype) if has_number else None
+
+
+def _read_workbook(place: Place, reading: Reading) -> Source:
+    sheet, name = read_sheet(place.address, reading.sheet, only_one_will_do=reading.only_one_will_do)
+    lines = sheet.map(as_text).astype(pd.StringDtype("pyarrow"))
+    layout = _find_table(lines, place)
+    cells, text = _within(sheet, layout), _within(lines, layout)
+    native = {each: _as_the_workbook_types(cells[each], text[each], reading.sdtypes.get(each)) for each in layout.names}
+    columns, decimal = _typed(text[[each for each in native if native[each] is None]], reading, is_dot_usual=True)
+    return Source(place, pd.DataFrame(native | columns), name, decimal)

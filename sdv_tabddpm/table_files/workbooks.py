@@ -1,0 +1,94 @@
+"""Read any workbook with calamine, and write .xlsx with XlsxWriter."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import math
+import tempfile
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from .places import choose
+
+MAX_ROWS = 1_048_575  # below the header
+MAX_CELL_LENGTH = 32_767
+EXACT_DIGITS = 15  # a spreadsheet drops later ones
+FIRST_YEAR = 1901  # spreadsheets disagree on earlier days
+
+
+def read_sheet(path: str, sheet: str | None, *, only_one_will_do: bool = False) -> tuple[pd.DataFrame, str]:
+    """A sheet's cells as the workbook types them, and its name. Empty and hidden sheets need not be told apart."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    try:
+        with open(path, "rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        names = [each.name for each in sheets if sheet or each.visible == SheetVisibleEnum.Visible]
+        if sheet is None and len(names) > 1:
+            names = [name for name in names if workbook.get_sheet_by_name(name).height]
+        name = choose(names, None if only_one_will_do and len(names) == 1 else sheet, "sheet")
+        return pd.DataFrame(workbook.get_sheet_by_name(name).to_python(), dtype=object), name
+    except CalamineError as error:
+        raise ValueError(f"it is a damaged or encrypted workbook, or another kind of archive ({error}).") from error
+
+
+def as_text(cell: Any) -> str:
+    """A workbook holds every number as a float."""
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
+    return str(int(cell) if is_whole else cell).strip()
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[str, Any]) -> None:
+    """Each type has its own call, since the general one would make formulas and links of text."""
+    if isinstance(value, bool):
+        sheet.write_boolean(row, column, value)
+    elif isinstance(value, int | float | decimal.Decimal) and _is_exact(value):
+        sheet.write_number(row, column, value)
+    elif isinstance(value, datetime.date) and not getattr(value, "tzinfo", None) and value.year >= FIRST_YEAR:
+        has_time = isinstance(value, datetime.datetime) and value.time() != datetime.time()
+        sheet.write_datetime(row, column, value, formats["moment" if has_time else "day"])
+    elif len(text := str(value)) <= MAX_CELL_LENGTH:
+        # XlsxWriter takes a string between these tags for XML of its own, so it is written as two runs of text.
+        is_markup = text.startswith("<r>") and text.endswith("</r>")
+        sheet.write_rich_string(row, column, *text[:2], text[2:]) if is_markup else sheet.write_string(
+            row, column, text
+        )
+    else:
+        raise ValueError(f"A cell in column {column + 1} has more than the {MAX_CELL_LENGTH:,} characters that fit.")
+
+
+def _is_exact(number: Any) -> bool:
+    return abs(number) < 10**EXACT_DIGITS if isinstance(number, int) else math.isfinite(number)
+
+
+def write_workbook(frames: Iterable[pd.DataFrame], file: BinaryIO, sheet_name: str | None) -> None:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory() as folder:
+        workbook = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        formats = {
+            "day": workbook.add_format({"num_format": "yyyy-mm-dd"}),
+            "moment": workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        sheet, row = workbook.add_worksheet(sheet_name), 0
+        sheet.freeze_panes(1, 0)
+        for index, frame in enumerate(frames):
+            if index == 0:
+                for column, (header, values) in enumerate(frame.items()):
+                    # A date in too narrow a column shows as ####.
+                    widest = max(map(len, map(str, [header, *values[:100]])))
+                    sheet.set_column(column, column, min(widest + 2, 50))
+                    _write_cell(sheet, 0, column, str(header), formats)
+            for cells in frame.astype(object).to_numpy(object, na_value=None).tolist():  # type: ignore[arg-type]
+                row += 1
+                for column, value in enumerate(cells):
+                    if value is not None:
+                        _write_cell(sheet, row, column, value, formats)
+        try:
+            workbook.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None  # the OSError that it wraps
