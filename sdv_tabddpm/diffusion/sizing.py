@@ -8,15 +8,19 @@ from dataclasses import replace
 from .settings import DEFAULT, Settings
 
 SMALL_TABLE = 5_000  # rows
-TINY_TABLE = 200  # rows; its few steps cost little, and a narrow network may be stopped before it has learned
 USUAL_WEIGHTS = 1_200_000  # a larger network gets fewer steps, so that its fit still takes minutes
 
 
+def longest_fit(rows: int) -> int:
+    """In steps. Beyond this a table of few columns is copied before its held-out rows show it."""
+    return max(50, 20 + rows // 2)  # fewer would leave the columns nearly independent
+
+
 def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, on_gpu: bool) -> Settings:
-    """A ceiling on the length: training stops sooner where the held-out loss says so."""
+    """A ceiling on the length: training stops sooner where the held-out rows say so."""
     columns = numbers + len(level_counts)
     width = 256 if columns <= 128 else 512
-    if TINY_TABLE <= rows < SMALL_TABLE and columns <= 16 and sum(level_counts) <= 256:
+    if rows < SMALL_TABLE and columns <= 16 and sum(level_counts) <= 256:
         width = 128  # so few cells are memorised before a wider network could gain
     weights = 9 * width**2 + width * (min(18 * numbers, 4 * numbers + 1024) + sum(level_counts))
     if rows < SMALL_TABLE:
@@ -31,7 +35,7 @@ def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, 
         DEFAULT,
         layers=(width,) * 3,
         batch_size=batch_size,
-        train_steps=min(int(steps), 100 + 2 * rows),
+        train_steps=min(int(steps), longest_fit(rows)),
         held_out_share=DEFAULT.held_out_share if rows >= 50 else 0.0,
         # A step for each categorical column, so that each is drawn knowing the ones before it.
         sampling_steps=min(128, max(16, math.ceil(1.1 * len(level_counts)))),

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -15,12 +14,9 @@ from .model import Diffusion
 from .muon import Muon
 from .rare_levels import rare_cells
 from .rows import Rows
+from .stopping import PROBE_ROWS, Stop
 
-PROBE_ROWS = 4096  # held-out rows are repeated, with other noise, up to this many
 WATCHED_SHARE = 0.75  # of the fit; then the held-out rows join the others, so that none is lost
-# Held-out loss is noisy while the rate is high, so only a long wait for a better one means memorising.
-PATIENCE, PATIENCE_EPOCHS = 1.5, 30  # it ends at this multiple of the best step, plus these epochs
-ENDING = 0.5  # the cool-down after such a stop, as a multiple of the best step
 NEGLIGIBLE_MOMENT = 1e-20
 
 
@@ -44,10 +40,6 @@ class _Position:
     last_report: int = 0
     next_check: int = 10
     is_watching: bool = False
-    best_loss: float = math.inf
-    best_step: int = 0
-    best_rate: float = 0.0
-    ending: tuple[int, int] | None = None  # the first and last step of an early cool-down
 
 
 class Trainer:
@@ -58,7 +50,7 @@ class Trainer:
         torch.empty(30 * 2**20, dtype=torch.uint8)
         model.count_levels(rows.codes)
         self.model, self.rows, self.settings = model.to(device), rows.to(device), model.settings
-        self.seed, self.device, self.max_seconds = seed, device, max_seconds
+        self.device, self.max_seconds = device, max_seconds
         self.generator = torch.Generator(device).manual_seed(seed)
         self.use_bfloat16 = model.suits_bfloat16(device)
         self.optimizers = self._optimizers()
@@ -66,12 +58,11 @@ class Trainer:
         shuffled = self._shuffle(torch.arange(len(rows), device=device))
         held_out = min(int(len(rows) * self.settings.held_out_share), PROBE_ROWS)
         self.kept = shuffled[held_out:]
-        self.probe = shuffled[:held_out].repeat(min(32, PROBE_ROWS // max(1, held_out)))
+        self.stop = Stop(self.model, self._loss, self.kept, shuffled[:held_out], seed)
         self.position = _Position(is_watching=held_out > 0)
         self.order = self.kept
         self.rare_cells, self.rare_share = rare_cells(self.rows.codes[self.kept], self.generator)
         self.loss_sum = torch.zeros((), device=device)
-        self.best_weights: dict[str, Tensor] = {}
         self.reports: list[Report] = []
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
@@ -93,7 +84,7 @@ class Trainer:
     @property
     def progress(self) -> float:
         position = self.position
-        steps = position.ending[1] if position.ending else self.settings.train_steps
+        steps = self.stop.ending[1] if self.stop.ending else self.settings.train_steps
         by_clock = position.seconds / self.max_seconds if self.max_seconds else 0.0
         return min(1.0, max(position.step / steps if steps else 0.0, by_clock))
 
@@ -101,11 +92,9 @@ class Trainer:
     def rate_share(self) -> float:
         """The learning rate as a share of its peak: a warm-up, a plateau, then a straight fall to zero."""
         position, settings = self.position, self.settings
-        share = min((position.step + 1) / (settings.warm_up_steps + 1), (1 - self.progress) / settings.cool_down, 1)
-        if position.ending:
-            first, last = position.ending
-            return min(share, position.best_rate * (last - position.step) / (last - first))
-        return share
+        warm_up = (position.step + 1) / (settings.warm_up_steps + 1)
+        cool_down = (1 - self.progress) / settings.cool_down
+        return min(warm_up, cool_down, self.stop.highest_rate_share(position.step))
 
     def step(self) -> Report | None:
         """Train on one batch. There is a report after each epoch, at least every 100 steps, and at the end."""
@@ -154,26 +143,14 @@ class Trainer:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.use_bfloat16):
             return self.model.loss(self.rows.take(index), generator, given)
 
-    @torch.no_grad()
     def _check(self) -> float | None:
         position = self.position
         position.next_check = position.step + min(100, max(10, position.step // 8))
         if not position.is_watching:
             return None
-        same_noise = torch.Generator(self.device).manual_seed(self.seed)
-        self.model.eval()
-        parts = [self._loss(part, same_noise) for part in self.probe.split(self.settings.batch_size)]
-        self.model.train()
-        loss = float(torch.cat(parts).mean())
-        grace = PATIENCE_EPOCHS * math.ceil(len(self.kept) / self.settings.batch_size)
-        if loss < position.best_loss:
-            position.best_loss, position.best_step, position.best_rate = loss, position.step, self.rate_share
-            self.best_weights = copy.deepcopy(self.model.state_dict())
-        elif self.best_weights and position.step >= PATIENCE * position.best_step + grace:
-            self.model.load_state_dict(self.best_weights)
-            position.ending = (position.step, position.step + math.ceil(ENDING * position.best_step))
-        if position.ending or self.progress >= WATCHED_SHARE:
-            position.is_watching, position.batch, self.best_weights = False, 0, {}
+        loss = self.stop.check(position.step, self.rate_share)
+        if self.stop.ending or self.progress >= WATCHED_SHARE:
+            position.is_watching, position.batch, self.stop.best_weights = False, 0, {}
         return loss
 
     def _report(self, held_out_loss: float | None) -> Report:
@@ -191,23 +168,52 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         """Plain data and tensors, from which a trainer built with the same arguments goes on."""
+        position, stop = self.position, self.stop
         return {
-            "position": asdict(self.position),
+            "position": {
+                "step": position.step,
+                "epoch": position.epoch,
+                "batch": position.batch,
+                "seconds": position.seconds,
+                "last_report": position.last_report,
+                "next_check": position.next_check,
+                "is_watching": position.is_watching,
+                "best_loss": stop.best_loss,
+                "best_step": stop.best_step,
+                "best_rate": stop.best_rate,
+                "ending": stop.ending,
+            },
             "weights": self.model.state_dict(),
-            "best_weights": self.best_weights,
+            "best_weights": stop.best_weights,
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "generator": self.generator.get_state(),
             "order": self.order,
             "loss_sum": self.loss_sum,
-            "reports": [asdict(report) for report in self.reports],
+            "reports": [
+                {
+                    "step": report.step,
+                    "epoch": report.epoch,
+                    "loss": report.loss,
+                    "held_out_loss": report.held_out_loss,
+                    "progress": report.progress,
+                }
+                for report in self.reports
+            ],
         }
 
     def resume(self, state: dict[str, Any]) -> None:
-        self.position = _Position(**state["position"])
+        at, stop = state["position"], self.stop
+        self.position = _Position(
+            at["step"], at["epoch"], at["batch"], at["seconds"], at["last_report"], at["next_check"], at["is_watching"]
+        )
+        stop.best_loss, stop.best_step, stop.best_rate = at["best_loss"], at["best_step"], at["best_rate"]
+        stop.ending, stop.best_weights = at["ending"], state["best_weights"]
         self.model.load_state_dict(state["weights"])
-        self.best_weights = state["best_weights"]
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         self.generator.set_state(state["generator"])
         self.order, self.loss_sum = state["order"].to(self.device), state["loss_sum"].to(self.device)
-        self.reports = [Report(**report) for report in state["reports"]]
+        self.reports = [
+            Report(each["step"], each["epoch"], each["loss"], each["held_out_loss"], each["progress"])
+            for each in state["reports"]
+        ]
