@@ -15,7 +15,7 @@ import pandas as pd
 from sdv.metadata import Metadata
 
 from sdv_tabddpm import TabDDPMSynthesizer
-from sdv_tabddpm._sdv_versions import as_sdv_takes, only_frame
+from sdv_tabddpm.adapter.versions import as_sdv_takes, only_frame
 from sdv_tabddpm.evaluation import privacy
 
 CASES = [

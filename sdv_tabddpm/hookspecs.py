@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from .diffusion.denoisers import DenoiserShape
-    from .diffusion.training import Report
+    from .diffusion.training import TrainingReport
 
 hookspec = pluggy.HookspecMarker("sdv_tabddpm")
 hookimpl = pluggy.HookimplMarker("sdv_tabddpm")
@@ -31,7 +31,7 @@ class _Hooks:
         """Called at fit and at load, when `denoiser=name` is not built in. Return None if it is not yours."""
 
     @hookspec
-    def tabddpm_watch(self, report: Report) -> bool | None:
+    def tabddpm_watch(self, report: TrainingReport) -> bool | None:
         """Called after each epoch, and at least every 100 steps. Return True to end the fit there."""
 
 

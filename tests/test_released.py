@@ -116,7 +116,7 @@ def flags_of(script):
 
 def public_surface():
     from sdv_tabddpm.diffusion.denoisers import DenoiserShape
-    from sdv_tabddpm.diffusion.training import Report as TrainingReport
+    from sdv_tabddpm.diffusion.training import TrainingReport
     from sdv_tabddpm.evaluation import closeness, efficiency, report, tuning
     from sdv_tabddpm.measures import fidelity
 

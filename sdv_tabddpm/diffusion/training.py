@@ -21,7 +21,7 @@ NEGLIGIBLE_MOMENT = 1e-20
 
 
 @dataclass(frozen=True)
-class Report:
+class TrainingReport:
     """How training stands. `loss` is the mean since the last report."""
 
     step: int
@@ -63,7 +63,7 @@ class Trainer:
         self.order = self.kept
         self.rare_cells, self.rare_share = rare_cells(self.rows.codes[self.kept], self.generator)
         self.loss_sum = torch.zeros((), device=device)
-        self.reports: list[Report] = []
+        self.reports: list[TrainingReport] = []
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         rate, named = self.settings.learning_rate, dict(self.model.denoiser.named_parameters())
@@ -96,7 +96,7 @@ class Trainer:
         cool_down = (1 - self.progress) / settings.cool_down
         return min(warm_up, cool_down, self.stop.highest_rate_share(position.step))
 
-    def step(self) -> Report | None:
+    def step(self) -> TrainingReport | None:
         """Train on one batch. There is a report after each epoch, at least every 100 steps, and at the end."""
         started, position = time.perf_counter(), self.position
         if position.batch == 0:
@@ -153,7 +153,7 @@ class Trainer:
             position.is_watching, position.batch, self.stop.best_weights = False, 0, {}
         return loss
 
-    def _report(self, held_out_loss: float | None) -> Report:
+    def _report(self, held_out_loss: float | None) -> TrainingReport:
         position = self.position
         loss = float(self.loss_sum) / (position.step - position.last_report)
         if not math.isfinite(loss):
@@ -163,7 +163,7 @@ class Trainer:
             )
         self.loss_sum.zero_()
         position.last_report = position.step
-        self.reports.append(Report(position.step, position.epoch, loss, held_out_loss, self.progress))
+        self.reports.append(TrainingReport(position.step, position.epoch, loss, held_out_loss, self.progress))
         return self.reports[-1]
 
     def state(self) -> dict[str, Any]:
@@ -214,6 +214,6 @@ class Trainer:
         self.generator.set_state(state["generator"])
         self.order, self.loss_sum = state["order"].to(self.device), state["loss_sum"].to(self.device)
         self.reports = [
-            Report(each["step"], each["epoch"], each["loss"], each["held_out_loss"], each["progress"])
+            TrainingReport(each["step"], each["epoch"], each["loss"], each["held_out_loss"], each["progress"])
             for each in state["reports"]
         ]

@@ -14,7 +14,7 @@ from tabddpm_onnx.core.pipeline import ATTEMPTS, Request
 from tabddpm_onnx.core.records import COLUMN, write_layout
 
 from ..diffusion.settings import DEFAULT
-from ..diffusion.training import Report
+from ..diffusion.training import TrainingReport
 from ..table.preparation import Schema
 from .network import Network, build_diffusion, choose_device
 from .options import Options
@@ -27,7 +27,7 @@ class FittedTable:
     options: Options
     schema: Schema
     network: Network
-    reports: list[Report] = field(default_factory=list)
+    reports: list[TrainingReport] = field(default_factory=list)
     training_cost: int = 0  # every row of every step; work that follows the fit is budgeted as a share of it
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 

@@ -15,7 +15,7 @@ from tabddpm_onnx.core.records import (
     write_layout,
 )
 
-from ..diffusion.training import Report
+from ..diffusion.training import TrainingReport
 from ..model.fitted_table import FittedTable
 from ..model.network import Network, build_diffusion
 from ..model.options import Options
@@ -28,7 +28,7 @@ OPTIONS = Record(
     """epochs batch_size verbose enable_gpu recipe target_column max_fit_seconds random_state min_count checkpoint_path
     layers learning_rate train_steps timesteps denoiser""",
 )
-REPORT = Record(Report, "step epoch loss held_out_loss progress")
+REPORT = Record(TrainingReport, "step epoch loss held_out_loss progress")
 
 
 def write_schema(schema: Schema) -> Data:
