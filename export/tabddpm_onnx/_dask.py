@@ -4,18 +4,48 @@ from __future__ import annotations
 
 import itertools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import pandas as pd
 
-from .core.columns import Column
+from .core.columns import Column, as_series, cast, object_array
 
 Sample = Callable[..., pd.DataFrame]  # (num_rows, start=) -> rows
 
 
-def _partition(sample: Sample, rows: tuple[int, int]) -> pd.DataFrame:
-    return sample(rows[1] - rows[0], start=rows[0]).set_axis(pd.RangeIndex(*rows))
+PROBE_ROWS = 100
+
+
+def _storable_dtype(column: Column, probe: pd.Series) -> Any:
+    """Dask takes objects for text when it writes Parquet, so other objects need a dtype. None if there is no need."""
+    import pyarrow
+
+    is_categorical = isinstance(probe.dtype, pd.CategoricalDtype) and not column.has_open_categories
+    if probe.dtype != object and not is_categorical:
+        return None
+    known = column.categories or column.bounds or []
+    plain = pd.to_datetime(pd.Series(known)) if column.date_form else as_series(object_array(known))
+    examples = probe.cat.categories.tolist() if is_categorical else [*column.restore(plain), *probe]
+    examples = [cell for cell in examples if pd.isna(cell) is not True]
+    try:
+        kind = pyarrow.array(examples).type
+    except OverflowError:
+        kind = pyarrow.decimal128(38, 0)
+    except (ValueError, TypeError):
+        return pd.StringDtype()  # a mix, which Parquet has no type for
+    if is_categorical or pyarrow.types.is_string(kind) or pyarrow.types.is_null(kind):
+        return None
+    if pyarrow.types.is_nested(kind):
+        return pd.StringDtype()
+    return pd.ArrowDtype(pyarrow.decimal128(38, kind.scale) if pyarrow.types.is_decimal(kind) else kind)
+
+
+def _partition(sample: Sample, rows: tuple[int, int], dtypes: dict[Hashable, Any]) -> pd.DataFrame:
+    frame = sample(rows[1] - rows[0], start=rows[0]).set_axis(pd.RangeIndex(*rows))
+    for header, dtype in dtypes.items():
+        frame[header] = cast(frame[header].astype(object), dtype)
+    return frame
 
 
 def lazy_frame(sample: Sample, columns: list[Column], num_rows: int, partition_rows: int) -> Any:
@@ -28,12 +58,14 @@ def lazy_frame(sample: Sample, columns: list[Column], num_rows: int, partition_r
 
     edges = [*range(0, max(num_rows, 1), partition_rows), num_rows]
     shared = delayed(sample, name=f"sampler-{uuid.uuid4().hex}", traverse=False)  # sent to each worker once
-    parts = [delayed(_partition)(shared, rows) for rows in itertools.pairwise(edges)]
+    probe = sample(min(max(num_rows, 1), PROBE_ROWS), start=0)
+    dtypes = {each.header: dtype for each in columns if (dtype := _storable_dtype(each, probe[each.header]))}
+    parts = [delayed(_partition)(shared, rows, dtypes) for rows in itertools.pairwise(edges)]
     meta = dataframe.utils.clear_known_categories(
-        _partition(sample, (0, 1)).iloc[:0],
+        _partition(sample, (0, 1), dtypes).iloc[:0],
         [column.header for column in columns if column.has_open_categories],
         index=False,
     )
-    # Dask would otherwise turn every object column into text, booleans with nulls included.
+    # Dask would otherwise give text another dtype than `sample` does.
     with dask.config.set({"dataframe.convert-string": False}):
         return dataframe.from_delayed(parts, meta, divisions=(*edges[:-1], max(num_rows - 1, 0)), verify_meta=False)

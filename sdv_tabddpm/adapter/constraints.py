@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from sdv import cag
 
+DATES = "_tabddpm_dates"  # on an Inequality or Range: what `OrderedDates` needs beyond `Ordered`
+
 
 def user_facing(constraint: Any) -> Any:
     """A programmable constraint is held inside a harness."""
@@ -76,6 +78,8 @@ def describe_constraint(constraint: Any) -> dict[str, Any] | None:
                 "limits": [_limits(constraint, column) for column in columns],
             },
         )
+        if dates := getattr(constraint, DATES, None):
+            name, parameters = "ordered_dates", parameters | dates
     elif kind is cag.FixedIncrements:
         name, parameters = (
             "increments",

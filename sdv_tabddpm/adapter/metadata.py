@@ -1,13 +1,18 @@
-"""What SDV's metadata, and the transformers that the user chose, say of each column."""
+"""What SDV's metadata, and the transformers that the user chose, say of each column; and what SDV may check."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from tabddpm_onnx.core.columns import Kind
+import pandas as pd
+
+from tabddpm_onnx.core.columns import Column, Kind
+from tabddpm_onnx.core.dates import unboxed
 
 from ..table.columns import Declared
+from ..table.preparation import Prepared
 
 KINDS: dict[str, Kind] = {"numerical": "number", "datetime": "date"}
 KINDS |= dict.fromkeys(("categorical", "boolean", "ordinal"), "category")
@@ -31,3 +36,22 @@ def declared_by(metadata: Any, chosen: Mapping[Any, Any]) -> dict[str, Declared]
         date_format = entry.get("datetime_format") or getattr(transformer, "datetime_format", None)
         declared[name] = Declared(kind, entry["sdtype"], name in keys, date_format)
     return declared
+
+
+def _for_validation(values: pd.Series, plain: pd.Series, column: Column) -> pd.Series:
+    if form := column.date_form:
+        if form.markers or form.style in ("integer", "time"):
+            ordinary = plain.mask(form.is_marker(plain), pd.Timestamp(form.span[0] if form.span else 0))
+            return replace(form, style="text" if form.format else "timestamp").render(ordinary)
+        return unboxed(values)
+    is_spelled = column.numbers or column.booleans or "holds" in column.dtype
+    if is_spelled or (column.kind == "number" and (values.dtype.kind == "m" or "arrow" in column.dtype)):
+        return plain
+    return plain if "schema" in column.dtype else values
+
+
+def for_validation(frame: pd.DataFrame, read: Prepared) -> pd.DataFrame:
+    """The frame for SDV to check against the metadata, with what only we can read put in its terms."""
+    frame = frame.reset_index(drop=True)
+    checked = {name: _for_validation(frame[name], read.plain[name], each) for name, each in read.columns.items()}
+    return pd.DataFrame(checked, copy=False)

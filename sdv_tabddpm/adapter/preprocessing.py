@@ -15,14 +15,15 @@ from sdv.errors import RefitWarning, SynthesizerInputError
 
 from tabddpm_onnx.core.pipeline import companion
 
-from ..table.columns import Declared
-from ..table.guards import warn_of_leaks, with_text_names
-from ..table.preparation import Prepared, Schema, prepare
+from ..table.columns import Declared, to_plain
+from ..table.guards import warn_of_leaks, warn_of_strays, with_text_names
+from ..table.preparation import Prepared, Schema, prepare, read_plain
 from .base import Synthesizer
 from .constraints import columns_of
+from .dated import with_dated_constraints
 from .errors import as_invalid_data
 from .making_up import makes_no_nulls
-from .metadata import declared_by
+from .metadata import declared_by, for_validation
 from .pipeline import as_constraint
 from .transformers import fit_and_transform
 from .versions import TAKES_DICTS, only_frame
@@ -58,7 +59,7 @@ class PreprocessingSynthesizer(Synthesizer):
     def _declared(self) -> dict[str, Declared]:
         return declared_by(self._original_metadata, self._chosen_transformers)
 
-    def _prepare(self, frame: pd.DataFrame, min_count: int | None) -> Prepared:
+    def _prepare(self, frame: pd.DataFrame | Prepared, min_count: int | None) -> Prepared:
         groups = [columns_of(each) for each in self._chained_constraints + self._reject_sampling_constraints]
         declared = self._declared()
         # A programmed constraint may read any column, but ties no categories together that we know of.
@@ -72,20 +73,31 @@ class PreprocessingSynthesizer(Synthesizer):
             raise SynthesizerInputError(
                 "This SDV takes one table as " + ("{table name: DataFrame}." if TAKES_DICTS else "a DataFrame.")
             )
+        declared, read = self._declared(), None
         with as_invalid_data():
             named = with_text_names(only_frame(data))
+            if set(named) == set(declared):  # else SDV says which columns differ
+                read = read_plain(only_frame(data), declared)
+                named = for_validation(named, read)
         users_stream = np.random.get_state()  # noqa: NPY002 (SDV draws from it to spot-check dates)
         try:
             super().validate(dict.fromkeys(data, named) if TAKES_DICTS else named)
-            prepared = self._prepare(only_frame(data), self.min_count)
-            return prepared, super()._validate_transform_constraints(prepared.plain, True)
+            prepared = self._prepare(read or only_frame(data), self.min_count)
+            fitting = with_dated_constraints(self, prepared.columns, declared)
+            constrained = Synthesizer._validate_transform_constraints(fitting, prepared.plain, True)
+            self._constraints_fitted = True
+            return prepared, constrained
         finally:
             np.random.set_state(users_stream)  # noqa: NPY002
 
     def _validate_transform_constraints(self, data: pd.DataFrame, enforce_constraint_fitting: bool = False) -> Any:
         if enforce_constraint_fitting:
             return data  # `_constrain` fits them, once the columns are plain
-        return super()._validate_transform_constraints(self._prepare(data, self.min_count).plain)
+        plain = self._prepare(data, self.min_count).plain
+        return Synthesizer._validate_transform_constraints(with_dated_constraints(self), plain)
+
+    def reverse_transform_constraints(self, sampled: pd.DataFrame) -> Any:
+        return Synthesizer.reverse_transform_constraints(with_dated_constraints(self), sampled)
 
     def validate(self, data: Any) -> None:
         fitted = self._chained_constraints, self._reject_sampling_constraints
@@ -99,7 +111,10 @@ class PreprocessingSynthesizer(Synthesizer):
 
     def validate_constraints(self, synthetic_data: Any) -> None:
         frame = only_frame(synthetic_data)
-        super().validate_constraints(self._prepare(frame, None).plain if self.get_constraints() else frame)
+        if self.get_constraints():
+            known = self._schema and to_plain(with_text_names(frame), self._schema.columns)
+            frame = self._prepare(frame, None).plain if known is None else known
+        Synthesizer.validate_constraints(with_dated_constraints(self), frame)
 
     def preprocess(self, data: Any) -> Any:
         """The processed table, for `fit_processed_data`. Any earlier fit is forgotten."""
@@ -107,6 +122,7 @@ class PreprocessingSynthesizer(Synthesizer):
             warnings.warn("This synthesizer was fitted. Fit it again before sampling.", RefitWarning, stacklevel=2)
         self._fitted, started = False, time.perf_counter()
         prepared, constrained = self._constrain(data)
+        warn_of_strays(only_frame(data), prepared.columns)
         warn_of_leaks(prepared.plain, prepared.columns, self._declared())
         self._renew_transformers(constrained)
         processed = fit_and_transform(self._data_processor, constrained)

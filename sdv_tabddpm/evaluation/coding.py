@@ -5,15 +5,19 @@ from __future__ import annotations
 import hashlib
 import re
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.dates import unboxed
+
 from ..adapter.errors import as_invalid_data
 from ..adapter.versions import only_frame
 from ..table.dates import find_date_form
 from ..table.guards import with_text_names
+from ..table.numbers import DECIMAL_MARK, declared_number_form
 
 CATEGORY_SDTYPES = ("categorical", "boolean", "ordinal")
 MIN_ROWS = 10
@@ -47,6 +51,8 @@ class Coding:
         frame = self._checked(real, "real")
         self.categorical = [name for name, entry in self.entries.items() if entry["sdtype"] in CATEGORY_SDTYPES]
         self.levels = {name: _labels(frame[name]).value_counts().index for name in self.categorical}
+        self.decimal_mark = frame.attrs.get(DECIMAL_MARK)
+        self.forms: dict[str, Any] = {}  # of the real rows, to settle what other rows leave open
         self.real = self(frame, "real")
 
     def _checked(self, rows: Any, role: str) -> pd.DataFrame:
@@ -79,14 +85,25 @@ class Coding:
         return codes
 
     def _numbers(self, values: pd.Series) -> pd.Series:
-        entry = self.entries[str(values.name)]
+        name = str(values.name)
+        entry = self.entries[name]
         if entry["sdtype"] == "datetime":
             try:
                 form = find_date_form(values, entry.get("datetime_format"))
             except ValueError:
                 form = find_date_form(values, None)  # another tool may have spelled the dates its own way
+            if (real := self.forms.setdefault(name, form)).first_year and form.first_year:
+                form = replace(form, first_year=real.first_year)
             return (form.parse(values) - pd.Timestamp(0)).dt.total_seconds()
-        numbers = pd.to_numeric(values).astype(float)
+        values, mark = unboxed(values), getattr(self.forms.get(name), "decimal", self.decimal_mark)
+        numbers = values.dt.total_seconds() if values.dtype.kind == "m" else pd.to_numeric(values, errors="coerce")
+        is_plain = numbers.count() == values.count() and mark != ","
+        if not is_plain and (spelling := declared_number_form(values, mark)):
+            # A dash is what it is among the real rows, whatever these rows would suggest.
+            numbers = replace(spelling, zero=self.forms.setdefault(name, spelling).zero).parse(values)
+        else:
+            numbers = numbers if is_plain else pd.to_numeric(values)
+        numbers = numbers.astype(float)
         if np.isinf(numbers).any():
             raise ValueError("it holds infinite values.")
         return numbers

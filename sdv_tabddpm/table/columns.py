@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
-from tabddpm_onnx.core.columns import Column, Kind, distinct_categories
+from tabddpm_onnx.core.columns import Column, Kind, distinct_categories, loosely
+from tabddpm_onnx.core.dates import unboxed
 
-from .dates import describe_zone, find_date_form
+from .dates import describe_zone, find_date_form, narrowed
+from .numbers import DECIMAL_MARK, AmbiguousNumbersError, declared_number_form
+
+BOOLEAN_WORDS = [("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1")]
 
 
 @dataclass(frozen=True)
@@ -36,35 +42,83 @@ def describe_dtype(dtype: Any) -> dict[str, Any]:
         description |= {"zone": describe_zone(dtype.tz, None), "unit": dtype.unit}
     elif isinstance(dtype, pd.ArrowDtype):
         description["arrow"] = str(dtype.pyarrow_dtype)
+        try:
+            pyarrow.type_for_alias(description["arrow"])
+        except ValueError:
+            description["schema"] = base64.b64encode(pyarrow.schema({"": dtype.pyarrow_dtype}).serialize()).decode()
     return description
 
 
+def _refuse_nested(values: pd.Series, kind: Kind) -> None:
+    if isinstance(values.dtype, pd.ArrowDtype):
+        is_nested = pyarrow.types.is_nested(values.dtype.pyarrow_dtype)
+    else:
+        is_nested = kind != "generated" and values.dtype == object and not all(map(pd.api.types.is_hashable, values))
+    if is_nested:
+        raise ValueError("holds lists or other collections. Spread them over columns, or turn them into text.")
+
+
+def _held(values: pd.Series) -> dict[str, Any]:
+    """What a dtype does not say of its numbers: that they are Python's ints, or Decimals with so many digits."""
+    kind = pd.api.types.infer_dtype(present := unboxed(values).dropna())
+    if kind == "decimal":
+        exponents = (number.as_tuple().exponent for number in present if number.is_finite())
+        return {"holds": kind, "scale": max(0, -min(exponents, default=0))}
+    return {"holds": kind} if kind == "integer" and values.dtype == object else {}
+
+
+def _booleans(values: pd.Series) -> list[Any] | None:
+    if pd.api.types.infer_dtype(present := unboxed(values).dropna()) in ("boolean", "empty") or present.empty:
+        return None
+    spelled = {loosely(cell): cell for cell in reversed(present.value_counts().index.tolist())}  # the commonest wins
+    for words in BOOLEAN_WORDS:
+        if set(spelled) <= set(words):
+            return [spelled.get(word, word) for word in words]
+    raise ValueError(f"is not true and false: it holds {', '.join(map(repr, list(spelled.values())[:3]))}.")
+
+
+def _form(values: pd.Series, declared: Declared, decimal_mark: str | None) -> dict[str, Any]:
+    _refuse_nested(values, declared.kind)
+    try:
+        if declared.kind == "date":
+            return {"dates": asdict(find_date_form(values, declared.date_format))}
+        if declared.kind == "number" and (form := declared_number_form(values, decimal_mark)):
+            return {"numbers": asdict(form)}
+    except (ValueError, TypeError, OverflowError) as error:
+        cause = str(error).split(". You might want")[0].splitlines()[0]
+        remedy = "Check its `datetime_format` in the metadata" if declared.kind == "date" else "Check its sdtype"
+        if isinstance(error, AmbiguousNumbersError):
+            remedy = "Convert it to numbers, or give a command --decimal"
+        raise ValueError(f"cannot be read as {declared.kind}s: {cause}. {remedy}.") from error
+    return {"booleans": _booleans(values)} if (declared.kind, declared.sdtype) == ("category", "boolean") else {}
+
+
 def find_forms(frame: pd.DataFrame, headers: list[Hashable], declared: Mapping[str, Declared]) -> dict[str, Column]:
-    """Each column's dtype and date form."""
+    """Each column's dtype, and how it writes its values."""
     columns = {}
     for header, name in zip(headers, map(str, frame), strict=True):
         values, kind = frame[name], declared[name].kind
-        dates = None
-        if kind == "date":
-            try:
-                dates = asdict(find_date_form(values, declared[name].date_format))
-            except (ValueError, TypeError, OverflowError) as error:
-                cause = str(error).split(". You might want")[0].splitlines()[0]
-                raise ValueError(
-                    f"Column {header!r} cannot be read as dates: {cause}. Check its `datetime_format` in the metadata."
-                ) from error
+        header = header.item() if isinstance(header, np.generic) else header
+        try:
+            form = _form(values, declared[name], frame.attrs.get(DECIMAL_MARK))
+        except ValueError as error:
+            raise ValueError(f"Column {header!r} {error}") from error
         dtype = describe_dtype(values.dtype)
         if kind == "generated" and "categories" in dtype:
             dtype["categories"] = []  # they are the real values, which generating is meant to hide
-        header = header.item() if isinstance(header, np.generic) else header
-        columns[name] = Column(name, header, kind, dtype, False, declared[name].is_key, dates=dates)
+        elif kind in ("number", "date") and values.dtype.kind == "O":
+            # Numbers and dates take new values, which a fixed list of categories could not hold.
+            dtype = dtype.get("categories_dtype", dtype) | _held(values)
+        columns[name] = Column(name, header, kind, dtype, False, declared[name].is_key, **form)
     return columns
 
 
 def to_plain(frame: pd.DataFrame, columns: Mapping[str, Column]) -> pd.DataFrame:
     """The frame as SDV's constraints and transformers get it: they mishandle other dtypes and indexes."""
     frame = frame.reset_index(drop=True)
-    return pd.DataFrame({name: columns[name].to_plain(frame[name]) for name in map(str, frame)}, copy=False)
+    # A stray word among numbers is a null here, though a condition may not hold one.
+    readers = {name: each.number_form.parse if each.number_form else each.to_plain for name, each in columns.items()}
+    return pd.DataFrame({name: readers[name](frame[name]) for name in map(str, frame)}, copy=False)
 
 
 def with_contents(column: Column, plain: pd.Series, sdtype: str | None, *, hide_unused: bool) -> Column:
@@ -77,12 +131,11 @@ def with_contents(column: Column, plain: pd.Series, sdtype: str | None, *, hide_
     elif column.kind != "generated" and len(present):
         numbers = present.astype("int64") if column.kind == "date" else present
         column = replace(column, bounds=numbers.agg(["min", "max"]).tolist())
-    if "categories" in column.dtype and column.kind != "generated" and (hide_unused or column.kind != "category"):
-        # Numbers and dates take new values, which a fixed list of categories could not hold.
-        seen = set(column.categories or ())
+        if column.date_form:
+            form = narrowed(column.date_form, present)
+            column = replace(column, dates=asdict(form), bounds=form.span or column.bounds)
+    if hide_unused and column.kind == "category" and "categories" in column.dtype:
+        seen = set(column.booleans or column.categories or ())
         used = [each for each in column.dtype["categories"] if each in seen]
-        is_category = column.kind == "category"
-        column = replace(
-            column, dtype=column.dtype | {"categories": used} if is_category else column.dtype["categories_dtype"]
-        )
+        column = replace(column, dtype=column.dtype | {"categories": used})
     return column

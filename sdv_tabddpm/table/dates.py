@@ -6,15 +6,17 @@ import math
 import re
 import warnings
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format  # type: ignore[attr-defined]
 
-from tabddpm_onnx.core.dates import RESOLUTIONS, SPELLINGS, DateForm
+from tabddpm_onnx.core.dates import NUMBER_KINDS, RESOLUTIONS, SPELLINGS, DateForm, unboxed
+from tabddpm_onnx.core.markers import ORDINARY_YEARS, stand_ins, strptime
 
 EXAMPLES = 200
+MAX_MARKERS = 10
 
 # What pandas does not guess: two-digit years, times of day, and dates beyond its reach.
 DAY_FORMATS = [
@@ -50,23 +52,16 @@ def _candidates(examples: pd.Series) -> list[str]:
     # Nobody writes year, day, month, though pandas offers it under `dayfirst`.
     guessed = [guess for guess in guesses if guess and not re.match(r"%Y\W?%d", guess)]
     day, joint, clock = re.split(r"(?:^|(,? |T))(?=\d\d?(?::| ?[AaPp][Mm]$))|$", examples.iloc[0], maxsplit=1)
-    days = [each for each in DAY_FORMATS if _strptime(day, each)] if day else [""]
-    clocks = [each for each in CLOCK_FORMATS if _strptime(clock, each)] if clock else [""]
+    days = [each for each in DAY_FORMATS if strptime(day, each)] if day else [""]
+    clocks = [each for each in CLOCK_FORMATS if strptime(clock, each)] if clock else [""]
     listed = [day + (joint or "") + clock for day in days for clock in clocks]
     return [format for format in dict.fromkeys(guessed + listed) if format]
-
-
-def _strptime(text: str, format: str) -> datetime | None:
-    try:
-        return datetime.strptime(text, format)
-    except ValueError:
-        return None
 
 
 def _reading(text: pd.Series, format: str) -> pd.Series | None:
     """None unless every value fits. Those beyond the reach of pandas are left out."""
     instants = pd.to_datetime(text, format=format, errors="coerce", utc=True)
-    return instants.dropna() if all(_strptime(value, format) for value in text[instants.isna()]) else None
+    return instants.dropna() if all(strptime(value, format) for value in text[instants.isna()]) else None
 
 
 def guess_format(text: pd.Series, day_first: bool | None = None) -> str:
@@ -95,19 +90,41 @@ def _one_zone(moments: list[Any]) -> str | int | None:
     return zones.pop() if len(zones) == 1 else "UTC" if zones else None
 
 
-def _text_form(present: pd.Series, format: str | None, is_integer: bool) -> DateForm:
-    text = (present.astype("int64") if is_integer else present).astype(str).drop_duplicates()
-    format = (format or guess_format(text)).replace("%-", "%").replace("%#", "%")
-    form = DateForm("integer" if is_integer else "text", format, [], None, "ns")
+def _with_markers(form: DateForm, present: pd.Series) -> DateForm:
+    cells, format = form.cells(present)
+    found = stand_ins(cells, format).drop_duplicates()
+    if len(found) > MAX_MARKERS:
+        raise ValueError(
+            f"{len(found):,} of its dates, such as {cells[found.index[0]]}, lie outside the years "
+            f"{ORDINARY_YEARS[0]} to {ORDINARY_YEARS[-1]}, where only a few markers may"
+        )
+    texts = [cell if format else cell.isoformat() for cell in cells[found.index]]
+    return replace(form, markers=sorted(map(list, zip(found.tolist(), texts, strict=True))))
+
+
+def _first_year(years: pd.Series) -> int:
+    """Two-digit years start after their widest gap, in the century that centres them nearest to 2000."""
+    ends = np.unique(years % 100)
+    gaps = np.diff(ends, append=ends[0] + 100)
+    first = int(ends[gaps.argmax()] + (gaps.max() + 1) // 2)
+    return (first - 1900) % 100 + 1900
+
+
+def _text_form(form: DateForm, present: pd.Series) -> DateForm:
+    text = form.cells(present)[0].astype(object)
+    format = (form.format or guess_format(text)).replace("%-", "%").replace("%#", "%")
+    form = _with_markers(replace(form, format=format), text)
+    instants = form.parse(text)
+    text = text[instants.notna() & ~form.is_marker(instants)]
     examples = text.iloc[:: max(1, len(text) // EXAMPLES)]
     if "%z" in format.lower():
         form = replace(form, zone=_one_zone([pd.to_datetime(value, format=format) for value in examples]))
-    if is_integer:
-        return form
+    if "%y" in format and len(text):
+        form = replace(form, first_year=_first_year(instants.dropna().dt.year))
     instants = form.parse(examples)
 
     def likeness(form: DateForm) -> tuple[int, int]:
-        written = form.render(instants)
+        written = replace(form, style="text").render(instants)
         return int((written == examples).sum()), -int((written.str.len() - examples.str.len()).abs().sum())
 
     for spelling in SPELLINGS:
@@ -116,20 +133,29 @@ def _text_form(present: pd.Series, format: str | None, is_integer: bool) -> Date
 
 
 def find_date_form(values: pd.Series, format: str | None) -> DateForm:
-    present = values.dropna()
-    if isinstance(present.dtype, pd.CategoricalDtype):
-        present = present.astype(present.cat.categories.dtype)
+    present = unboxed(values).dropna().drop_duplicates().reset_index(drop=True)
     kind = pd.api.types.infer_dtype(present)
-    if kind == "date" and values.dtype.kind != "M":
-        form = DateForm("date", None, [], None, "ns")
-    elif kind in ("datetime64", "datetime", "date") or present.empty:
-        zone = getattr(values.dtype, "tz", None)
-        moments = list(present.iloc[: 1 if zone else EXAMPLES].map(pd.Timestamp))
-        form = DateForm(
-            "timestamp", None, [], _one_zone(moments) or (describe_zone(zone, None) if zone else None), "ns"
-        )
+    if present.empty and present.dtype.kind != "M":
+        form = DateForm("text", format or "%Y-%m-%d", [], None, "ns")
+    elif kind in ("datetime64", "datetime", "date", "time"):
+        form = _with_markers(DateForm(kind if kind in ("date", "time") else "timestamp", None, [], None, "ns"), present)  # type: ignore[arg-type]
+        if zone := getattr(present.dtype, "tz", None):
+            form = replace(form, zone=describe_zone(zone, present.iloc[0] if len(present) else None))
+        elif kind == "datetime":
+            form = replace(form, zone=_one_zone(list(present.iloc[:EXAMPLES])))
     else:
-        form = _text_form(present, format, kind in ("integer", "floating", "mixed-integer-float"))
-    instants = form.parse(present.drop_duplicates())
-    forms = (replace(form, resolution=resolution) for resolution in RESOLUTIONS)
-    return next(form for form in forms if form.snap(instants).equals(instants))
+        form = _text_form(DateForm("integer" if kind in NUMBER_KINDS else "text", format, [], None, "ns"), present)
+    instants = form.parse(present)
+    ordinary = instants[~form.is_marker(instants)]
+    exact = (each for each in RESOLUTIONS if replace(form, resolution=each, markers=[]).snap(ordinary).equals(ordinary))
+    return narrowed(replace(form, resolution=next(exact)), instants)
+
+
+def narrowed(form: DateForm, instants: pd.Series) -> DateForm:
+    """The form with only the markers that these instants have, and with their span."""
+    if not form.markers:
+        return form
+    is_marker = form.is_marker(instants)
+    seen, ordinary = set(instants[is_marker].astype("int64")), instants[~is_marker].dropna().astype("int64")
+    span = [int(ordinary.min()), int(ordinary.max())] if seen and len(ordinary) else []
+    return replace(form, markers=[marker for marker in form.markers if marker[0] in seen], span=span)

@@ -79,3 +79,13 @@ def warn_of_leaks(plain: pd.DataFrame, columns: Mapping[str, Column], declared: 
                 "`min_count` to leave out the rare ones.",
                 stacklevel=2,
             )
+
+
+def warn_of_strays(frame: pd.DataFrame, columns: Mapping[str, Column]) -> None:
+    for column, (_, values) in zip(columns.values(), frame.items(), strict=True):
+        if column.number_form and len(strays := column.number_form.strays(values)):
+            warnings.warn(
+                f"Column {column.header!r} has no number in {len(strays):,} of its cells, such as {strays.iloc[0]!r}. "
+                "They count as nulls.",
+                stacklevel=2,
+            )

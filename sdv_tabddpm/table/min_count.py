@@ -18,14 +18,6 @@ def _is_rare(values: pd.DataFrame, min_count: int) -> Flags:
     return np.asarray((np.bincount(groups)[groups] < min_count) & values.notna().any(axis=1))
 
 
-def _inner_bounds(values: pd.Series, min_count: int) -> tuple[object, object] | None:
-    """The `min_count`-th lowest and highest value; None if there are too few for them not to cross."""
-    ordered = values.dropna().sort_values()
-    if len(ordered) < min_count or ordered.iloc[min_count - 1] > ordered.iloc[-min_count]:
-        return None
-    return ordered.iloc[min_count - 1], ordered.iloc[-min_count]
-
-
 def _too_few(column: Column, min_count: int) -> ValueError:
     return ValueError(
         f"Column {column.header!r} has nothing left under min_count={min_count}: all its values are rare or extreme. "
@@ -33,11 +25,21 @@ def _too_few(column: Column, min_count: int) -> ValueError:
     )
 
 
-def _is_outside(values: pd.Series, column: Column, min_count: int) -> Flags:
-    bounds = _inner_bounds(values, min_count)
-    if bounds is None:
+def _clipped(values: pd.Series, column: Column, min_count: int) -> pd.Series:
+    """Between the `min_count`-th lowest and highest value. A marker that enough rows share is no extreme."""
+    is_marker = column.is_marker(values)
+    is_shared = is_marker & ~_is_rare(values.to_frame(), min_count) if is_marker.any() else is_marker
+    ordered = values[~is_shared].dropna().sort_values()
+    if ordered.empty:
+        return values
+    ordered = ordered[~column.is_marker(ordered)]
+    if len(ordered) < min_count or ordered.iloc[min_count - 1] > ordered.iloc[-min_count]:
         raise _too_few(column, min_count)
-    return np.asarray((values < bounds[0]) | (values > bounds[1]))
+    return values.clip(ordered.iloc[min_count - 1], ordered.iloc[-min_count]).mask(is_shared, values)
+
+
+def _is_outside(values: pd.Series, column: Column, min_count: int) -> Flags:
+    return np.asarray((_clipped(values, column, min_count) != values) & values.notna())
 
 
 def hide_rare(
@@ -71,8 +73,6 @@ def hide_rare(
             sources = np.arange(len(values))
             sources[is_rare] = np.random.default_rng(0).choice(donors, is_rare.sum())
             plain[name] = values.iloc[sources].reset_index(drop=True)
-        elif (bounds := _inner_bounds(values, min_count)) is not None:
-            plain[name] = values.clip(*bounds)
         else:
-            raise _too_few(column, min_count)
+            plain[name] = _clipped(values, column, min_count)
     return plain

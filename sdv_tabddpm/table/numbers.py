@@ -10,8 +10,10 @@ from dataclasses import replace
 import pandas as pd
 from faker.providers.currency import Provider as Currencies
 
+from tabddpm_onnx.core.dates import unboxed
 from tabddpm_onnx.core.numbers import MINUS_SIGNS, PARTS, NumberForm, is_dash, unit_of
 
+DECIMAL_MARK = "tabddpm_decimal_mark"  # a key of `DataFrame.attrs`
 STRAY_SHARE = 0.02  # more words than this make a column one of labels, unless it is declared to be numbers
 ERROR_CELL = re.compile(r"\s*(#[A-Z/0_]+[!?]|#+|Err:\d+)\s*")
 WORD = re.compile(r"\D*|[\s(\[]*[^\W\d]+[^\d\s-]*\d?[)\]\s]*")  # `m2` is one, and `<5` is not
@@ -21,6 +23,13 @@ CURRENCY_WORDS = {code for code, _ in Currencies.currencies} | {"kr", "Kr", "zł
 
 class AmbiguousNumbersError(ValueError):
     """The numbers differ by whether the dot or the comma is their decimal mark, and nothing tells which it is."""
+
+
+def with_decimal_mark(frame: pd.DataFrame, mark: str | None) -> pd.DataFrame:
+    """The frame, and any rows taken from it, with the mark that settles numbers which read both ways."""
+    marked = frame.copy(deep=False)
+    marked.attrs = {**frame.attrs, DECIMAL_MARK: mark}
+    return marked
 
 
 def _commonest(options: Iterable[str], default: str) -> str:
@@ -96,3 +105,16 @@ def find_number_form(values: pd.Series, decimal: str | None, *, is_declared: boo
     if len(set(counts)) < len(counts) and (differs := (readings[0] - readings[1]).abs() > 0).any():
         raise AmbiguousNumbersError(f"the mark in {values[differs].iloc[0]!r} may group thousands or start decimals")
     return form
+
+
+def declared_number_form(values: pd.Series, mark: str | None) -> NumberForm | None:
+    """The form of a column that the user calls numbers, or None if it has no text. `mark` only settles a doubt."""
+    values = unboxed(values)
+    if values.dtype.kind not in "OU" or not any(isinstance(cell, str) for cell in values.unique()):
+        return None
+    try:
+        return find_number_form(values, None, is_declared=True)
+    except AmbiguousNumbersError:
+        if mark is None:
+            raise
+        return find_number_form(values, mark, is_declared=True)

@@ -57,17 +57,26 @@ class Prepared:
         return Processed(Schema(learned, decoders=decoders), self.plain[list(learned)])
 
 
+def read_plain(frame: pd.DataFrame, declared: Mapping[str, Declared]) -> Prepared:
+    """Every row as it is. The columns know their forms, and nothing yet of their contents."""
+    named = with_text_names(frame)
+    try:
+        columns = find_forms(named, list(frame.columns), declared)
+        return Prepared(to_plain(named, columns), columns)
+    except ValueError as error:
+        raise TableError(str(error)) from error
+
+
 def prepare(
-    frame: pd.DataFrame,
+    table: pd.DataFrame | Prepared,
     declared: Mapping[str, Declared],
     min_count: int | None = None,
     constrained: Sequence[list[str]] = (),
 ) -> Prepared:
-    """`constrained` are the groups of columns that constraints tie together."""
-    named = with_text_names(frame)
+    """From a frame, or what `read_plain` made of it. `constrained` are the groups of columns that constraints tie."""
+    read = table if isinstance(table, Prepared) else read_plain(table, declared)
+    plain, columns = read.plain, read.columns
     try:
-        columns = find_forms(named, list(frame.columns), declared)
-        plain = to_plain(named, columns)
         if min_count:
             plain = hide_rare(plain, columns, min_count, list(constrained))
     except ValueError as error:

@@ -5,8 +5,10 @@ Plain means: numbers are float64 or int64, dates are naive datetime64[ns], categ
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Hashable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,7 +16,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .dates import DateForm, zone_from
+from .dates import DateForm, unboxed, zone_from
+from .numbers import NumberForm
 
 Kind = Literal["number", "date", "category", "generated"]
 
@@ -33,6 +36,9 @@ def dtype_from(description: dict[str, Any]) -> Any:
     if "arrow" in description:
         import pyarrow
 
+        if "schema" in description:  # for types with parameters, which have no alias
+            schema = pyarrow.ipc.read_schema(pyarrow.py_buffer(base64.b64decode(description["schema"])))
+            return pd.ArrowDtype(schema.types[0])
         return pd.ArrowDtype(pyarrow.type_for_alias(description["arrow"]))
     return pd.api.types.pandas_dtype(description["name"])
 
@@ -67,9 +73,13 @@ class Column:
     dtype: dict[str, Any]
     nullable: bool
     is_key: bool = False
-    bounds: list[Any] | None = None  # of a number, of a date in nanoseconds, or of ordered numeric categories
+    bounds: list[Any] | None = (
+        None  # of a number, of the ordinary dates in nanoseconds, or of ordered numeric categories
+    )
     categories: list[Any] | None = None
     dates: dict[str, Any] | None = None
+    numbers: dict[str, Any] | None = None  # if they are text
+    booleans: list[Any] | None = None  # what stands for false and for true, if not themselves
 
     @cached_property
     def real_dtype(self) -> Any:
@@ -79,32 +89,67 @@ class Column:
     def date_form(self) -> DateForm | None:
         return DateForm(**self.dates) if self.dates else None
 
+    @cached_property
+    def number_form(self) -> NumberForm | None:
+        return NumberForm(**self.numbers) if self.numbers else None
+
     @property
     def has_open_categories(self) -> bool:
         """A generated column of `category` dtype has other categories in each frame."""
         return self.kind == "generated" and "categories" in self.dtype
 
+    def is_marker(self, plain: pd.Series) -> pd.Series:
+        """Which plain values stand in for dates such as 9999-12-31. Distances to them mean nothing."""
+        if self.date_form and self.date_form.markers:
+            return self.date_form.is_marker(plain)
+        return pd.Series(False, plain.index)
+
     def to_plain(self, values: pd.Series) -> pd.Series:
         try:
             if self.date_form:
                 return self.date_form.parse(values)
+            if self.number_form:
+                if len(strays := self.number_form.strays(values)):
+                    raise ValueError(repr(strays.iloc[0]))
+                return self.number_form.parse(values)
             if self.kind == "number":
-                return _plain_numbers(values)
+                return _plain_numbers(unboxed(values))
         except (ValueError, TypeError, OverflowError) as error:
             cause = str(error).split(". You might want")[0].splitlines()[0]
             raise ValueError(
                 f"Column {self.header!r} holds a value that is not a usable {self.kind}: {cause}"
             ) from error
-        if self.kind == "category" and not isinstance(values.dtype, np.dtype):
+        if self.booleans:
+            truths = {loosely(word): bool(truth) for truth in (0, 1) for word in (bool(truth), self.booleans[truth])}
+            return (
+                values.astype(object)
+                .map(lambda cell: truths.get(loosely(cell), cell), na_action="ignore")
+                .where(values.notna(), np.nan)
+            )
+        is_opaque = self.dtype.get("arrow", "").startswith("extension")  # such as a UUID
+        if (self.kind == "category" or is_opaque) and not isinstance(values.dtype, np.dtype):
             return values.astype(object).where(values.notna(), np.nan)
+        if self.is_key and pd.api.types.infer_dtype(values) == "integer":
+            return values.infer_objects()  # so that new keys are integers too
         return values
 
     def snap(self, plain: pd.Series) -> pd.Series:
         return self.date_form.snap(plain.astype("datetime64[ns]")) if self.date_form else plain
 
+    def _written(self, plain: pd.Series) -> pd.Series:
+        if form := self.date_form or self.number_form:
+            return form.render(plain)
+        if self.booleans:
+            return plain.map(dict(zip((False, True), self.booleans, strict=True))).astype(object)
+        if self.kind == "number" and self.real_dtype.kind == "m":
+            return pd.to_timedelta((plain * 1e6).round(), "us")
+        return plain
+
     def restore(self, plain: pd.Series) -> pd.Series:
         """Give plain values the form and dtype that the real column had."""
-        values, dtype = self.date_form.render(plain) if self.date_form else plain, self.real_dtype
+        values, dtype = self._written(plain), self.real_dtype
+        if "holds" in self.dtype:
+            values = _as_objects(values, self.dtype)
         if isinstance(dtype, np.dtype) and dtype.kind in "iub" and values.isna().any():
             return values.astype(object if dtype.kind == "b" else float)
         if self.kind == "number" and dtype.kind in "iu" and values.dtype.kind == "f":
@@ -112,15 +157,16 @@ class Column:
             return whole.astype(dtype).mask(values.isna())
         if self.kind == "generated":
             try:
-                return values.astype("category" if self.has_open_categories else dtype)
-            except (ValueError, TypeError, OverflowError):
+                return values.astype("category") if self.has_open_categories else cast(values, dtype)
+            except (ValueError, TypeError, OverflowError, NotImplementedError):
                 return values  # a fake need not fit the real dtype: a postcode may have a hyphen
-        return values.astype(dtype)
+        return cast(values, dtype)
 
     def finish(self, decoded: NDArray[Any]) -> Any:
         """`snap` and `restore` of an array. Common dtypes skip pandas, which costs most of one row's time."""
         dtype = self.real_dtype
-        if self.kind in ("number", "category") and isinstance(dtype, np.dtype):
+        is_as_written = not (self.numbers or self.booleans or "holds" in self.dtype)
+        if self.kind in ("number", "category") and isinstance(dtype, np.dtype) and is_as_written:
             if dtype.kind == "f" or (dtype.kind in "iub" and not self.nullable):
                 return (
                     self._whole(decoded)
@@ -159,7 +205,7 @@ class Column:
                 f"Column {self.header!r} cannot be null: it never was in the real data. "
                 "To fill in unknown cells, use `impute`."
             )
-        present = plain.dropna()
+        present = plain[~self.is_marker(plain)].dropna()
         if self.categories is not None:
             present = present[positions_in(self.categories, present) < 0]
             unseen = present if self.bounds is None else present[pd.to_numeric(present, errors="coerce").isna()]
@@ -168,7 +214,10 @@ class Column:
             present = pd.to_numeric(present)
         if self.kind == "number" and not np.isfinite(present).all():
             raise ValueError(f"Column {self.header!r} cannot be infinite.")
-        if self.bounds and self.real_dtype.kind in "iu" and not self.date_form and (present % 1 != 0).any():
+        is_whole = self.real_dtype.kind in "iu" or self.dtype.get("holds") == "integer"
+        if self.number_form and (finer := present[present.round(self.number_form.decimals[-1]) != present]).size:
+            raise ValueError(f"Column {self.header!r} cannot be {finer.iloc[0]}: it is written with fewer decimals.")
+        if self.bounds and is_whole and not self.date_form and (present % 1 != 0).any():
             fraction = present[present % 1 != 0].iloc[0]
             raise ValueError(f"Column {self.header!r} holds whole numbers, so it cannot be {fraction}.")
         if self.bounds and enforce_bounds:
@@ -180,14 +229,44 @@ class Column:
                 )
 
 
+def loosely(cell: Any) -> str:
+    return str(cell).strip().lower().removesuffix(".0")
+
+
+def _as_objects(values: pd.Series, dtype: dict[str, Any]) -> pd.Series:
+    """As Python's ints, or as Decimals."""
+    codes, distinct = pd.factorize(values)
+    if dtype["holds"] == "integer":
+        cells = [round(number) for number in distinct.tolist()]
+    else:
+        cells = [Decimal(f"{Decimal(str(number + 0)):.{dtype['scale']}f}") for number in distinct.tolist()]
+    return pd.Series(np.array([*cells, None], dtype=object)[codes], values.index, object)
+
+
+def cast(values: pd.Series, dtype: Any) -> pd.Series:
+    if not isinstance(dtype, pd.ArrowDtype):
+        return values.astype(dtype)
+    import pyarrow
+
+    # Unlike `astype`, this reaches every type, and dates beyond nanosecond timestamps.
+    kind = dtype.pyarrow_dtype
+    if values.isna().all():
+        cells = pyarrow.nulls(len(values), kind)
+    else:
+        inner = kind.value_type if pyarrow.types.is_dictionary(kind) else kind
+        cells = pyarrow.array(values, inner if values.dtype == object else None, from_pandas=True).cast(inner)
+        cells = cells if inner is kind else cells.dictionary_encode().cast(kind)
+    return pd.Series(pd.arrays.ArrowExtensionArray(cells), values.index, name=values.name)  # type: ignore[attr-defined]
+
+
 def _storage(dtype: Any) -> np.dtype[Any]:
     return np.dtype(getattr(dtype, "numpy_dtype", dtype))
 
 
 def _plain_numbers(values: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(values)
+    numbers = values.dt.total_seconds() if values.dtype.kind == "m" else pd.to_numeric(values)
     if numbers.dtype.kind in "iub" and not numbers.isna().any():
-        return numbers.astype("uint64" if len(numbers) and numbers.max() >= 2**63 else "int64")
+        return numbers.astype("uint64" if len(numbers) and int(numbers.max()) >= 2**63 else "int64")
     wide = numbers.astype("float64")
     narrow = _storage(numbers.dtype)
     if narrow.kind == "f" and narrow.itemsize < 8:

@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from .columns import object_array, positions_in
+from .dates import RESOLUTIONS, DateForm, from_clock, to_clock
 from .decoders import instants_from, limit, nanoseconds
 from .layout import Flags
 
 # Known values by column. A series is indexed by row position, and holds only the rows where it is known.
 Cells = dict[str, pd.Series]
+
+LAST_INSTANT = pd.Timestamp("2261-01-01").value  # after every stand-in, with room to round
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,14 @@ class Ordered(Constraint):
     def _pattern(self, is_null: tuple[bool, ...]) -> str:
         return ", ".join(itertools.compress(self.columns, is_null)) or "None"
 
+    def _chain(self, rows: pd.DataFrame) -> Any:
+        return np.column_stack([self._numbers(rows[self.base]), self._gaps(rows)]).cumsum(axis=1)
+
+    def _lengths(self, pair: pd.DataFrame, low: str, high: str) -> Any:
+        return self._numbers(pair[high]) - self._numbers(pair[low])
+
     def reverse(self, rows: pd.DataFrame) -> pd.DataFrame:
-        chain = np.column_stack([self._numbers(rows[self.base]), self._gaps(rows)]).cumsum(axis=1)
+        chain = self._chain(rows)
         nulls = list(itertools.product((False, True), repeat=len(self.columns)))
         pattern = positions_in([self._pattern(is_null) for is_null in nulls], rows[self.null_pattern])
         chain[np.array(nulls)[np.maximum(pattern, 0)]] = np.nan
@@ -95,7 +104,7 @@ class Ordered(Constraint):
         for gap, (low, high) in zip(self.gaps, itertools.pairwise(self.columns), strict=True):
             pair = _together(cells, [low, high]).dropna()
             if len(pair):
-                lengths = np.maximum(self._numbers(pair[high]) - self._numbers(pair[low]), 0)
+                lengths = np.maximum(self._lengths(pair, low, high), 0)
                 derived[gap] = pd.Series(np.log(lengths + 1), index=pair.index)
         return derived
 
@@ -131,6 +140,65 @@ class Ordered(Constraint):
 
     def carried(self) -> list[str]:
         return self.columns[:1]
+
+
+@dataclass(frozen=True)
+class OrderedDates(Ordered):
+    """Dates with markers, or of different grains. A gap from a timestamp to a date starts when its day does."""
+
+    forms: list[dict[str, Any]]
+    grains: list[str]  # for each of `columns`, as numpy names it
+    zones: list[str | int | None]  # whose clock tells each column's day
+    compared_in: str  # the grain at which two values count as equal
+
+    def _form(self, name: str) -> DateForm:
+        return DateForm(**self.forms[self.columns.index(name)])
+
+    def _clock(self, values: Any, name: str, grain: str = "ns") -> Any:
+        instants = pd.Series(np.asarray(values, dtype="datetime64[ns]"))
+        clock = to_clock(instants, self.zones[self.columns.index(name)]).to_numpy()
+        return clock.astype(f"datetime64[{grain}]").astype("datetime64[ns]")
+
+    def _start(self, values: Any, low: str, high: str) -> Any:
+        return nanoseconds(self._clock(values, low, self.grains[self.columns.index(high)]))
+
+    def _lengths(self, pair: pd.DataFrame, low: str, high: str) -> Any:
+        return nanoseconds(self._clock(pair[high], high)) - self._start(pair[low], low, high)
+
+    def _chain(self, rows: pd.DataFrame) -> Any:
+        chain = [self._form(self.columns[0]).snap(rows[self.base].astype("datetime64[ns]"))]
+        steps = zip(itertools.pairwise(self.columns), self._gaps(rows).T, self.zones[1:], strict=True)
+        for (low, high), gap, zone in steps:
+            clock = instants_from(np.minimum(self._start(chain[-1], low, high) + gap, LAST_INSTANT))
+            chain.append(self._form(high).snap(from_clock(pd.Series(clock), zone)))
+        return np.column_stack(list(map(nanoseconds, chain)))
+
+    def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with values that a plain comparison judges as this constraint does."""
+        return rows.assign(**{name: self._clock(rows[name], name, self.compared_in) for name in self.columns})
+
+    def is_valid(self, rows: pd.DataFrame) -> Flags:
+        return super().is_valid(self.comparable(rows[self.columns]))
+
+    def reconcile(self, rows: pd.DataFrame, cells: Cells) -> None:
+        """The base moves by whole grains, so a timestamp keeps its drawn time of day. Markers move nothing."""
+        given = {name: cells[name].astype("datetime64[ns]") for name in self.columns if name in cells}
+        if not given.keys() - self.columns[:1]:
+            return
+        ordinary = {name: values[~self._form(name).is_marker(values)] for name, values in given.items()}
+        base = rows[self.base].copy()
+        super().reconcile(rows, ordinary)
+        rows[self.base] = base
+        chain, shift = instants_from(self._chain(rows)), np.zeros(len(rows))
+        for index, name in reversed(list(enumerate(self.columns))):
+            if name in ordinary:
+                grain = min(self.grains[: index + 1], key=list(RESOLUTIONS).index)
+                wanted, drawn = ordinary[name].reindex(rows.index), chain[:, index]
+                moved = nanoseconds(self._clock(wanted, name, grain)) - nanoseconds(self._clock(drawn, name, grain))
+                shift = np.where(np.isnan(moved), shift, moved)
+        first = self._form(self.columns[0])
+        shift[first.is_marker(first.snap(base))] = 0
+        rows[self.base] = instants_from(limit(nanoseconds(chain[:, 0]) + shift, **self.limits[0]))
 
 
 @dataclass(frozen=True)
@@ -216,6 +284,7 @@ class OneHot(Constraint):
 
 CONSTRAINTS: dict[str, Any] = {
     "ordered": Ordered,
+    "ordered_dates": OrderedDates,
     "combinations": Combinations,
     "increments": Increments,
     "one_hot": OneHot,

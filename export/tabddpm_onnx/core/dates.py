@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from datetime import timedelta, timezone, tzinfo
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+
+from .markers import stand_ins
 
 # From coarse to fine, each with half its length.
 RESOLUTIONS = {
@@ -22,9 +24,13 @@ RESOLUTIONS = {
     "ns": np.timedelta64(0, "ns"),
 }
 
+NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
+CLOCK_DAY = date(1900, 1, 1)  # strptime's day for a time that has none
+
 # Spellings that strptime reads and strftime does not write.
 SPELLINGS: dict[str, tuple[str, Any]] = {
     "milliseconds": (r"(\.\d{3})\d{3}", r"\1"),
+    "milliseconds_without_dot": (r"(?<=\d{17})\d{3}$", ""),
     "offset_with_colon": (r"([+-]\d\d)(\d\d)$", r"\1:\2"),
     "zulu": (r"\+00:?00$", "Z"),
     "unpadded_first": (r"^0(?=\d\D)", ""),
@@ -47,57 +53,119 @@ def as_instants(values: pd.Series) -> pd.Series:
     return values.astype("datetime64[ns]")
 
 
+def in_zone(instants: pd.Series, zone: str | int | None) -> pd.Series:
+    return instants if zone is None else instants.dt.tz_localize("UTC").dt.tz_convert(zone_from(zone))
+
+
+def to_clock(instants: pd.Series, zone: str | int | None) -> pd.Series:
+    return in_zone(instants, zone).dt.tz_localize(None)
+
+
+def from_clock(clock: pd.Series, zone: str | int | None) -> pd.Series:
+    if zone is not None:
+        standard_time = np.zeros(len(clock), dtype=bool)
+        clock = clock.dt.tz_localize(zone_from(zone), ambiguous=standard_time, nonexistent="shift_forward")
+    return as_instants(clock)
+
+
+def unboxed(values: pd.Series) -> pd.Series:
+    """The values of a `category` or pyarrow column in a dtype that all of pandas can work on."""
+    if isinstance(values.dtype, pd.ArrowDtype):
+        column = values.array.__arrow_array__()  # type: ignore[attr-defined]
+        values = column.to_pandas(integer_object_nulls=True).set_axis(values.index).rename(values.name)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        dtype = values.cat.categories.dtype
+        return values.astype(object if dtype.kind in "iub" and values.hasnans else dtype)
+    return values
+
+
 @dataclass(frozen=True)
 class DateForm:
-    style: Literal["timestamp", "date", "text", "integer"]
+    style: Literal["timestamp", "date", "time", "text", "integer"]
     format: str | None
     spellings: list[str]
     zone: str | int | None  # a name, or seconds east of UTC
-    resolution: str
+    resolution: str  # of the ordinary dates
+    first_year: int | None = None  # of the hundred that two digits stand for
+    markers: list[list[Any]] = field(default_factory=list)  # each one's stand-in, and its text
+    span: list[int] = field(default_factory=list)  # the first and last ordinary date, if there are markers
+
+    def cells(self, values: pd.Series) -> tuple[pd.Series, str | None]:
+        """The values that are not null, as text with its format, or as dates or timestamps with None."""
+        present = unboxed(values).dropna()
+        kind = pd.api.types.infer_dtype(present)
+        if kind == "time":
+            return present.map(lambda clock: datetime.combine(CLOCK_DAY, clock)), None
+        if kind in NUMBER_KINDS:  # which have lost their leading zeros
+            width = len(CLOCK_DAY.strftime((self.format or "").replace("%f", "")))
+            return pd.Series(
+                [str(int(cell)).zfill(width) for cell in present], present.index, object
+            ), self.format or "ISO8601"
+        return present, self.format or "ISO8601" if kind == "string" else None
 
     def parse(self, values: pd.Series) -> pd.Series:
         """Read values in this form, or timestamps. Ones without a zone are in the column's zone."""
-        present = values.dropna()
-        kind = pd.api.types.infer_dtype(present)
-        if kind in ("integer", "floating", "mixed-integer-float"):
-            present, kind = present.astype("int64").astype(str), "string"
-        if kind == "string":
-            has_zone = "%z" in (self.format or "").lower()
-            parsed = pd.to_datetime(present, format=self.format or "ISO8601", utc=has_zone)
+        cells, format = self.cells(values.reset_index(drop=True))
+        markers = stand_ins(cells, format) if self.markers else pd.Series(dtype="int64")
+        if len(unknown := markers[~markers.isin(self._stand_ins)]):
+            raise ValueError(f"{cells[unknown.index[0]]} is too far off, and the real data never has it")
+        cells = cells.drop(markers.index)
+        if format:
+            parsed = self._in_century(pd.to_datetime(cells, format=format, utc="%z" in format.lower()))
         else:
-            parsed = pd.to_datetime(present, utc=len(present) > 0 and bool(getattr(present.iloc[0], "tzinfo", None)))
-        if self.zone is not None and parsed.dt.tz is None:
-            parsed = self._localize(parsed)
-        return as_instants(parsed).reindex(values.index)
+            parsed = pd.to_datetime(cells, utc=len(cells) > 0 and bool(getattr(cells.iloc[0], "tzinfo", None)))
+        instants = np.full(len(values), np.datetime64("NaT", "ns"))
+        instants[cells.index] = from_clock(parsed, self.zone) if parsed.dt.tz is None else as_instants(parsed)
+        instants[markers.index] = markers.to_numpy().view("datetime64[ns]")
+        return pd.Series(instants, values.index, name=values.name)
+
+    def is_marker(self, instants: pd.Series) -> pd.Series:
+        return instants.isin(self._stand_ins.view("datetime64[ns]"))
 
     def snap(self, instants: pd.Series) -> pd.Series:
-        """Round to the resolution that the real column has."""
-        by_calendar = self.zone is not None and self.resolution in ("Y", "M", "D")
-        clock = self._in_zone(instants).dt.tz_localize(None) if by_calendar else instants
+        """Round to the real column's resolution. Beyond its ordinary dates there is nothing but its markers."""
+        zone = self.zone if self.resolution in ("Y", "M", "D") else None
+        clock = instants if zone is None else to_clock(instants, zone)
         rounded = (clock.to_numpy() + RESOLUTIONS[self.resolution]).astype(f"datetime64[{self.resolution}]")
-        snapped = pd.Series(rounded.astype("datetime64[ns]"), index=instants.index)
-        return as_instants(self._localize(snapped)) if by_calendar else snapped
+        snapped = from_clock(pd.Series(rounded.astype("datetime64[ns]"), index=instants.index), zone)
+        if not self.markers:
+            return snapped
+        anchors = np.sort([*self._stand_ins, *self.span])
+        nearest = anchors[np.searchsorted(anchors[:-1] // 2 + anchors[1:] // 2, instants.to_numpy().view("int64"))]
+        is_ordinary = instants.between(*pd.to_datetime(self.span)) if self.span else False
+        return snapped.where(instants.isna() | is_ordinary, nearest.view("datetime64[ns]"))
 
     def render(self, instants: pd.Series) -> pd.Series:
-        moments = self._in_zone(instants)
+        if not self.markers or not (is_marker := self.is_marker(instants).to_numpy()).any():
+            return self._render(instants)
+        read: Any = {"timestamp": pd.Timestamp, "date": date.fromisoformat, "integer": int}.get(self.style, str)
+        written = {stand_in: read(text) for stand_in, text in self.markers}
+        cells = self._render(instants.mask(is_marker)).to_numpy(dtype=object, copy=True)
+        cells[is_marker] = [written[each] for each in instants[is_marker].astype("int64")]
+        return pd.Series(cells, instants.index, object)
+
+    def _render(self, instants: pd.Series) -> pd.Series:
+        moments = in_zone(instants, self.zone)
         if self.style == "timestamp":
             return moments
-        if self.style == "date":
-            return moments.dt.date.where(moments.notna(), np.nan)
+        if self.style in ("date", "time"):
+            return getattr(moments.dt, self.style).astype(object).where(moments.notna(), np.nan)
         # Dates repeat a lot and strftime is slow, so each is written once.
         codes, distinct = pd.factorize(moments)
         text = pd.Series(pd.DatetimeIndex(distinct).strftime(self.format or ""), dtype=object)
         for spelling in self.spellings:
             text = text.str.replace(*SPELLINGS[spelling], regex=True)
-        written = (text.astype("int64") if self.style == "integer" else text).reindex(codes)
-        return written.set_axis(instants.index)
+        written = pd.Series(list(map(int, text)), dtype=object) if self.style == "integer" else text
+        return written.reindex(codes).set_axis(instants.index)
 
-    def _in_zone(self, instants: pd.Series) -> pd.Series:
-        if self.zone is None:
-            return instants
-        return instants.dt.tz_localize("UTC").dt.tz_convert(zone_from(self.zone))
+    @property
+    def _stand_ins(self) -> Any:
+        return np.array([stand_in for stand_in, _ in self.markers], dtype="int64")
 
-    def _localize(self, clock: pd.Series) -> pd.Series:
-        assert self.zone is not None
-        standard_time = np.zeros(len(clock), dtype=bool)
-        return clock.dt.tz_localize(zone_from(self.zone), ambiguous=standard_time, nonexistent="shift_forward")
+    def _in_century(self, parsed: pd.Series) -> pd.Series:
+        if self.first_year is None:
+            return parsed
+        centuries = (parsed.dt.year - self.first_year) // 100
+        for count in set(centuries.dropna()) - {0}:
+            parsed = parsed.mask(centuries == count, parsed - pd.DateOffset(years=100 * int(count)))
+        return parsed

@@ -14,7 +14,7 @@ import pandas as pd
 MINUS_SIGNS = "-\u2212\u2013"
 DASHES = MINUS_SIGNS + "\u2014"
 SPACES = " \xa0\u202f"
-NULL_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+NULL_WORDS = ("", "na", "n/a", "nan", "null", "none")
 # A cell's digits with their marks, and what stands before and after them.
 PARTS = re.compile(r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'\u2019_\s]*\d)?(?:\.$)?(?:[eE][-+]?\d+)?)(\D*)", re.DOTALL)
 SIGN = re.compile(rf"\+?|(?P<minus>[{MINUS_SIGNS}]|\(\))")
