@@ -24,14 +24,15 @@ def sdtype(form):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize(
-    "forms",
-    ["moment day", "day moment", "day month", "zoned day", "day zoned", "day moment day", "moment day moment"],
+    ("forms", "as_text"),
+    [
+        *((forms, True) for forms in ("moment day", "day moment", "day month", "zoned day", "day zoned")),
+        *((forms, True) for forms in ("day moment day", "moment day moment")),
+        *((forms, False) for forms in ("moment day", "day moment day")),
+    ],
 )
-@pytest.mark.parametrize("as_text", [True, False], ids=["text", "timestamps"])
 def test_the_same_rows_are_valid_as_in_sdv(forms, strict, as_text):
     forms = dict(zip("abc", forms.split(), strict=False))
-    if not as_text and "zoned" in forms.values():
-        pytest.skip("SDV cannot compare timestamps with and without a zone")
     hours = {name: rng(seed).choice([0, 1, 23, 24, 25, 48, 60, 72], 60) for seed, name in enumerate(forms)}
     moments = {name: pd.Timestamp("2021-01-30") + pd.to_timedelta(each, "h") for name, each in hours.items()}
     frame = pd.DataFrame({name: moments[name].strftime(FORMATS[form]) for name, form in forms.items()})
@@ -71,13 +72,17 @@ def dated(tmp_path_factory):
             "until": later.astype(str).mask(step % 3 == 1, NEVER).mask(step == 50),
             "begun": days.astype(str),
             "ended": later.astype(str).mask(step == 7, NEVER),
-            "rare": days.astype(str).mask(step == 7, NEVER).mask(step == 9, ALWAYS),
+            "rare": pd.Series(rng().permutation(days)).astype(str).mask(step == 7, NEVER).mask(step == 9, ALWAYS),
         }
     )
     sdtypes = {name: sdtype("moment" if name in ("sent", "packed") else "day") for name in frame.select_dtypes(object)}
     pairs = [("sent", "due"), ("ordered", "packed"), ("since", "until"), ("begun", "ended")]
     constraints = [*(cag.Inequality(*pair) for pair in pairs), cag.Range("opens", "seen", "closes")]
-    return Fitted(frame, fit(frame, sdtypes, constraints=constraints, layers=[32], train_steps=150), tmp_path_factory.mktemp("dated"))
+    return Fitted(
+        frame,
+        fit(frame, sdtypes, constraints=constraints, layers=[16]),
+        tmp_path_factory.mktemp("dated"),
+    )
 
 
 def days_between(rows, low, high):

@@ -112,8 +112,8 @@ class PreprocessingSynthesizer(Synthesizer):
     def validate_constraints(self, synthetic_data: Any) -> None:
         frame = only_frame(synthetic_data)
         if self.get_constraints():
-            known = self._schema and to_plain(with_text_names(frame), self._schema.columns)
-            frame = self._prepare(frame, None).plain if known is None else known
+            named = with_text_names(frame)
+            frame = to_plain(named, self._schema.columns) if self._schema else self._prepare(frame, None).plain
         Synthesizer.validate_constraints(with_dated_constraints(self), frame)
 
     def preprocess(self, data: Any) -> Any:

@@ -256,7 +256,7 @@ def cast(values: pd.Series, dtype: Any) -> pd.Series:
         inner = kind.value_type if pyarrow.types.is_dictionary(kind) else kind
         cells = pyarrow.array(values, inner if values.dtype == object else None, from_pandas=True).cast(inner)
         cells = cells if inner is kind else cells.dictionary_encode().cast(kind)
-    return pd.Series(pd.arrays.ArrowExtensionArray(cells), values.index, name=values.name)  # type: ignore[attr-defined]
+    return pd.Series(pd.arrays.ArrowExtensionArray(cells), values.index, name=values.name)
 
 
 def _storage(dtype: Any) -> np.dtype[Any]:

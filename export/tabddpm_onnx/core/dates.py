@@ -71,7 +71,7 @@ def from_clock(clock: pd.Series, zone: str | int | None) -> pd.Series:
 def unboxed(values: pd.Series) -> pd.Series:
     """The values of a `category` or pyarrow column in a dtype that all of pandas can work on."""
     if isinstance(values.dtype, pd.ArrowDtype):
-        column = values.array.__arrow_array__()  # type: ignore[attr-defined]
+        column = values.array.__arrow_array__()
         values = column.to_pandas(integer_object_nulls=True).set_axis(values.index).rename(values.name)
     if isinstance(values.dtype, pd.CategoricalDtype):
         dtype = values.cat.categories.dtype
@@ -133,7 +133,7 @@ class DateForm:
         anchors = np.sort([*self._stand_ins, *self.span])
         nearest = anchors[np.searchsorted(anchors[:-1] // 2 + anchors[1:] // 2, instants.to_numpy().view("int64"))]
         is_ordinary = instants.between(*pd.to_datetime(self.span)) if self.span else False
-        return snapped.where(instants.isna() | is_ordinary, nearest.view("datetime64[ns]"))
+        return snapped.where(instants.isna() | is_ordinary, pd.Series(nearest.view("datetime64[ns]"), instants.index))
 
     def render(self, instants: pd.Series) -> pd.Series:
         if not self.markers or not (is_marker := self.is_marker(instants).to_numpy()).any():
