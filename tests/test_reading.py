@@ -117,6 +117,11 @@ def test_a_stray_cell_does_not_make_numbers_text(read, stray):
     assert (numbers.dtype, numbers.count()) == (float, 30)
 
 
+def test_timestamps_may_leave_out_their_zeros(read):
+    moments = read("at\n2024-01-31\n2024-01-31 09:30:00\n2024-01-31 09:30:00.25\n")["at"]
+    assert moments.diff().dt.total_seconds().tolist()[1:] == [34_200, 0.25]
+
+
 def test_the_users_sdtype_keeps_cells_as_they_are(read):
     assert read("a,b\n1.1,x\n1.10,y\n", sdtypes={"a": "categorical"})["a"].tolist() == ["1.1", "1.10"]
     assert read("a,b\n" + "1,x\n" * 30 + "many,y\n", sdtypes={"a": "categorical"})["a"].iloc[-1] == "many"

@@ -34,6 +34,9 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 AMOUNT = re.compile(r"(?:[A-Z]{3} |[A-Z]{1,2}(?=\$))?[^\w]*\d[\d.,\s']*[^\w]*(?: [^\W\d]{1,3})?")
+CODE = re.compile(r"(?=.*\d)(?![\d.:]*[.:][\d.:]*$)[\w./#:-]{1,40}(?: [\w./-]*\d\w*)?")  # 3:45 and 07.5 are measures
+LONG_CODE = re.compile(r"(?=(?:\D*\d){9})[A-Z]{0,2}[\d(+][\dA-Z ()-]{8,33}")
+MEASURED = re.compile(r"[-+]?\d+[.,]\d+ ?[^\W\d]{1,4}")  # as in 1.2M, or 3.5 kg beside 80.0 g
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -201,7 +204,7 @@ def _whole_numbers(column: Evidence) -> Entry | None:
         is_code = (
             column.text.str.len().nunique() == 1 and column.text.str.fullmatch(r"(?!1\d{9}(?:\d{3})*$)\d{10,}").all()
         )
-        if counts_rows or (is_code and column.is_near_unique):
+        if counts_rows or (is_code and len(column.counts) >= MANY_LABELS):
             return as_id(column)
     is_graded = len(column.values) > 5 and len(column.counts) <= min(10, round(len(column.values) / 10))
     return {"sdtype": "ordinal" if is_graded and column.kind != "decimal" else "numerical"}
@@ -221,6 +224,9 @@ def as_numbers(column: Evidence, *, is_declared: bool = True) -> Entry:
 
 def _spelled_numbers(column: Evidence) -> Entry | None:
     words = column.counts.index[~column.counts.index.str.contains(r"\d")]
+    if len(column.counts) > MANY_NUMBERS and column.share_like(MEASURED) >= 0.5 > column.share_like(AMOUNT):
+        problem = f"it looks like numbers, but the units of values such as {column.counts.index[0]!r} are not read"
+        raise Doubt(problem, None, {"sdtype": "numerical"})
     if (
         len(words) == len(column.counts)
         or column.text.str.match(r"0\d|\d{19}").any()
@@ -240,6 +246,12 @@ def _spelled_numbers(column: Evidence) -> Entry | None:
         return None
 
 
+def _long_codes(column: Evidence) -> Entry | None:
+    """So many digits tell people or their accounts apart, however many rows each has."""
+    is_code = len(column.counts) >= MANY_LABELS and column.share_like(LONG_CODE) >= 0.9
+    return as_id(column) if is_code and column.share_like(re.compile(UUID)) < 0.9 else None
+
+
 def _names(column: Evidence) -> Entry | None:
     sdtype = name_sdtype(column.header, column.text, is_near_unique=column.is_near_unique)
     return made_up(sdtype) if sdtype else None
@@ -255,13 +267,13 @@ def _labels(column: Evidence) -> Entry:
         return made_up(place)
     if column.share_like(re.compile(UUID)) > 0.9:
         return made_up("uuid4")
-    if column.share_like(re.compile(r"(?=.*\d)[\w./#:-]{1,40}(?: [\w./-]*\d\w*)?")) > 0.7:
+    if column.share_like(CODE) > 0.7 and not column.header.has(headers.MEASURE):
         return as_id(column)
     return made_up("sentence" if is_prose else "unknown")
 
 
 JUDGES: list[Callable[[Evidence], Entry | None]] = [
-    *(_by_type, _dates, _contacts, _postcodes, _named_ids, _whole_numbers, _spelled_numbers, _names)
+    *(_by_type, _dates, _contacts, _postcodes, _named_ids, _whole_numbers, _spelled_numbers, _long_codes, _names)
 ]
 
 

@@ -35,6 +35,7 @@ THING = _words(
     """product item company brand model make team club school department dept category type class color colour
     species breed file title job role event course store shop branch plan day month drug hotel vendor supplier"""
 )
+LOGIN = _words("username login handle nickname screenname")
 EMAIL = _words("email mail courriel correo")
 PHONE = _words("phone telephone tel mobile fax msisdn cellphone phonenumber telefon telefono handy")
 ADDRESS = _words("address addr street adresse strasse direccion indirizzo endereco")

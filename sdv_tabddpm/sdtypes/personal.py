@@ -48,7 +48,16 @@ def _share(values: pd.Series, pattern: str) -> float:
     return sum(expression.search(value) is not None for value in values) / len(values)
 
 
+@cache
+def _known_places() -> set[str]:
+    from faker.providers.address.en_US import Provider
+
+    return {place.casefold() for place in (*Provider.countries, *Provider.states)}
+
+
 def _name_words(value: str) -> list[str]:
+    if re.fullmatch("[\u4e00-\u9fff\uac00-\ud7a3]{2,4}", value):
+        return [value[0], value[1:]]  # Chinese and Korean names have no space
     return [word for word in re.findall(r"[^\W\d_]{2,}", value.casefold()) if word not in PARTICLES]
 
 
@@ -63,7 +72,9 @@ def _is_full_name(words: list[str]) -> bool:
 
 def name_sdtype(header: Header, values: pd.Series, *, is_near_unique: bool) -> str | None:
     distinct = values.drop_duplicates()[:JUDGED_VALUES]
-    if _share(distinct, r"^[^\d@/_]{2,80}$") < 0.8:
+    if header.has(headers.LOGIN) and header.words[-1] in headers.LOGIN | headers.NAME and len(distinct) > 2:
+        return "user_name"
+    if _share(distinct, r"^[^\d@/_]{2,80}$") < 0.8 or distinct.str.casefold().isin(_known_places()).mean() > 0.5:
         return None
     if header.has(headers.FIRST_NAME) or header.has(headers.LAST_NAME):
         return "first_name" if header.has(headers.FIRST_NAME) else "last_name"
@@ -84,7 +95,8 @@ def name_sdtype(header: Header, values: pd.Series, *, is_near_unique: bool) -> s
     single = [words[0] for words in names if len(words) == 1]
     counts = {"first_name": sum(word in first for word in single), "last_name": sum(word in last for word in single)}
     kind = max(counts, key=counts.__getitem__)
-    if counts[kind] >= (max(3, 0.6 * len(names)) if is_suggested else max(8, 0.85 * len(names))):
+    fewest, share = (2, 0.4) if is_of_people and len(names) > 2 else (3, 0.6) if is_suggested else (8, 0.85)
+    if counts[kind] >= max(fewest, share * len(names)):
         return kind
     return "name" if is_suggested and is_near_unique and _share(distinct, r"^\S+(?: \S+){0,4}$") > 0.8 else None
 
@@ -101,6 +113,5 @@ def contact_sdtype(header: Header, values: pd.Series) -> str | None:
             return "phone_number"
     elif not header.names_an_id and _share(distinct, rf"^(?=(?:\D*\d){{9}})(?={DIGITS_OF_A_PHONE}$)(?:{PHONE})") >= 0.5:
         return "phone_number"
-    number_and_words = r"^\d+\w?,? [^\W\d]{2}|[^\W\d]{3}\.?,? \d"
-    is_named = header.has(headers.ADDRESS) and _share(distinct, number_and_words) >= 0.5
-    return "street_address" if is_named or _share(distinct, STREET) >= 0.4 else None
+    is_named = header.has(headers.ADDRESS) and _share(distinct, r"(?s)^(?=.*\d)(?=.*[^\W\d]{3}).{8}") >= 0.4
+    return "street_address" if (is_named and not header.names_an_id) or _share(distinct, STREET) >= 0.4 else None

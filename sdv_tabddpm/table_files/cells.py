@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 
 import pandas as pd
@@ -14,6 +15,7 @@ from ..table.numbers import find_number_form
 PLAIN = r"(?:-|\+?)(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)"
 CODE = r"0\d+|\+\d{8,}|\d{19,}"
 ERROR_CELL = r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+"
+ISO_MOMENT = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
 MANY_NUMBERS = 10  # different ones: fewer may be labels, as in 0, 1, 2, "3+"
 STRAY_SHARE = 0.02
 JUDGED_VALUES = 20_000
@@ -85,6 +87,18 @@ def _warn_of_twins(present: pd.Series) -> None:
         )
 
 
+def uneven_moments(cells: pd.Series) -> pd.Series | None:
+    """ISO timestamps that leave out their zeros, as databases write them, fit no one format. They are parsed here."""
+    present = cells[cells.fillna("") != ""]
+    if present.empty or not re.fullmatch(ISO_MOMENT, present.iloc[0]) or present.str.len().nunique() == 1:
+        return None
+    zoned = present.str.contains(r":\d\d[.\d]*(?:Z|[-+][\d:]+)$")
+    if not present.str.fullmatch(ISO_MOMENT).all() or zoned.nunique() > 1:
+        return None
+    moments = pd.to_datetime(present.astype(object), format="ISO8601", utc=bool(zoned.all()), errors="coerce")
+    return moments.reindex(cells.index) if moments.notna().all() else None
+
+
 def warn_of_lost(column: str, kind: str, lost: list[str]) -> None:
     if lost:
         message = f"column {column!r} holds {kind}, so {len(lost):,} cell(s) such as {lost[0]!r} are read as empty."
@@ -94,6 +108,8 @@ def warn_of_lost(column: str, kind: str, lost: list[str]) -> None:
 def typed(cells: pd.Series, decimal: str | None, sdtype: str | None) -> pd.Series:
     """`decimal` is None if the mark is in doubt. `sdtype` is the user's."""
     text = cells.astype(object).where(cells != "", None)  # type: ignore[call-overload]
+    if sdtype in (None, "datetime") and (moments := uneven_moments(cells)) is not None:
+        return moments
     present, may_be_numbers = _present(cells), sdtype in (None, "numerical")
     if present.empty or present.str.contains(r"\d").mean() < 0.5 or sdtype in ("datetime", "boolean"):
         _warn_of_twins(present)

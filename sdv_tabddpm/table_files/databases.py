@@ -14,6 +14,7 @@ import pandas as pd
 
 from tabddpm_onnx.core.files import replacing
 
+from .cells import uneven_moments
 from .places import Place, choose
 
 LEARNABLE = (str, int, float, decimal.Decimal, datetime.date)
@@ -158,6 +159,8 @@ def _column(cells: list[Any]) -> pd.Series:
     """Types that no synthesizer learns, such as UUIDs, times and JSON, become text."""
     values = pd.Series([_learnable(cell) for cell in cells], dtype=object)
     kind = pd.api.types.infer_dtype(values)
+    if kind == "string" and (moments := uneven_moments(values)) is not None:  # SQLite has no type for them
+        return moments
     if kind == "integer" and values.dropna().abs().max() < 2**63:
         return values.astype("Int64" if values.isna().any() else "int64")
     if kind in ("floating", "mixed-integer-float"):
