@@ -35,6 +35,7 @@ CASES = [
     ("Surname", ["Xq", "Zzt"] * 60, "last_name"),
     ("c14", fakes("name", "zh_CN", count=20), "name"),
     ("username", fakes("user_name", count=10), "user_name"),
+    ("c17", [int(card) for card in fakes("credit_card_number", count=30) if len(card) < 19] * 2, "id"),
     ("c15", fakes("iban", count=12), "id"),
     ("name", ["Peru", "Chad", "Jordan", "Georgia", "Mali"] * 24, "categorical"),
     ("c16", [f"{step}:{step % 60:02}" for step in STEPS], "unknown"),

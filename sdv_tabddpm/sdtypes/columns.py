@@ -194,6 +194,12 @@ def _named_ids(column: Evidence) -> Entry | None:
     return as_id(column) if is_rare else {"sdtype": "categorical"}
 
 
+def _is_card_number(digits: str) -> bool:
+    """Luhn's check."""
+    doubled = "".join(str(int(digit) * (1 + place % 2)) for place, digit in enumerate(digits.lstrip("-")[::-1]))
+    return len(digits) >= 12 and sum(map(int, doubled)) % 10 == 0
+
+
 def _whole_numbers(column: Evidence) -> Entry | None:
     if not column.is_whole:
         return None
@@ -204,6 +210,7 @@ def _whole_numbers(column: Evidence) -> Entry | None:
         is_code = (
             column.text.str.len().nunique() == 1 and column.text.str.fullmatch(r"(?!1\d{9}(?:\d{3})*$)\d{10,}").all()
         )
+        is_code = is_code or all(map(_is_card_number, column.counts.index))
         if counts_rows or (is_code and len(column.counts) >= MANY_LABELS):
             return as_id(column)
     is_graded = len(column.values) > 5 and len(column.counts) <= min(10, round(len(column.values) / 10))
