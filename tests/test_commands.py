@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -16,11 +17,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from helpers import people, run_python
+from helpers import linked, metadata_for, people, run_python, shuffled
+from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli import main as full
+from sdv_tabddpm.evaluation import methods
 from sdv_tabddpm.table.columns import Declared
 from sdv_tabddpm.table.preparation import prepare
 from tabddpm_onnx._cli import main as light
+from tabddpm_onnx.core import progress
 from tabddpm_onnx.core.condition_flags import read_conditions
 from tabddpm_onnx.core.output import write_rows
 
@@ -176,7 +180,7 @@ def test_help_and_bad_arguments_load_no_large_library():
         "for command, arguments in (main, 'synthesize --help'), (main, 'fit -n x'), (light, 'sample --help'):\n"
         "    with contextlib.suppress(SystemExit): command(arguments.split())\n"
         "assert not {'pandas', 'numpy', 'onnxruntime'} & set(sys.modules)\n"
-        "for arguments in 'synthesize missing.csv -o a.csv', 'fit a.csv -o a.csv', 'sample missing.pkl -n 1 -o -':\n"
+        "for arguments in 'synthesize missing.csv -o a.csv', 'fit a -o b --epochs 0', 'sample missing.pkl -n 1 -o -':\n"
         "    assert main(arguments.split()) == 1\n"
         "assert not {'sdv', 'torch'} & set(sys.modules)"
     )
@@ -239,3 +243,26 @@ def test_a_refusal_leaves_metadata_to_edit_and_names_the_flag(real, capsys):
     assert "%m/%d/%Y" in Path("meta.json").read_text()
     assert full([*command, "--day-first"]) == 0
     assert "%d/%m/%Y" in Path("meta.json").read_text()
+
+
+def test_tune_says_each_warning_once(monkeypatch):
+    def fitted(method, settings, rows, metadata):
+        with warnings.catch_warnings():  # as libraries do, which makes Python forget what it has shown
+            warnings.warn("SDV's advice", stacklevel=1)
+        return shuffled(rows)
+
+    monkeypatch.setattr(methods, "fitted", fitted)
+    monkeypatch.setattr(methods, "drawn", lambda rows, _: rows)
+    real, quick = linked(60, 0), {"samples": 1, "catboost_settings": {"iterations": 2}}
+    with pytest.warns(UserWarning, match="advice") as said:
+        evaluation.tune(real, metadata_for(real), target="sign", trials=3, **quick)
+    assert sum("advice" in str(each.message) for each in said) == 1
+
+
+def test_slow_work_is_named_in_a_log_and_quick_work_is_not(monkeypatch, capsys):
+    with progress.stage("Quick", shown=True):
+        pass
+    monkeypatch.setattr(progress, "TICK_SECONDS", 0.01)
+    with progress.stage("Slow", shown=True):
+        time.sleep(0.3)
+    assert capsys.readouterr().err == "Slow...\n"

@@ -114,7 +114,7 @@ def test_a_dates_format_rests_on_all_its_values_and_on_the_other_columns():
     ("values", "remedy", "options"),
     [
         (["01/02/2020", "03/04/2020"], "day_first", {"day_first": True}),
-        (["1,234", "5,678"], "decimal", {"decimal": "."}),
+        (["1,234", "5,678"], "Convert", {"sdtypes": {"a": "categorical"}}),
         ([f"{step}.5{'KM'[step % 2]}" for step in STEPS], "sdtypes", {"sdtypes": {"a": "categorical"}}),
         (["2020-02-25", "25/02/2020"], "sdtypes", {"sdtypes": {"a": "categorical"}}),
         ([f"{'$€'[step % 2]}{step}.50" for step in STEPS], "sdtypes", {"sdtypes": {"a": "unknown"}}),

@@ -6,6 +6,7 @@ import argparse
 import json
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from tabddpm_onnx.core.files import replacing
@@ -88,8 +89,10 @@ class Input:
             )
         if given is None and not detected.doubts:
             _print_columns(detected.table)
-        if not detected.doubts or arguments.save_metadata:
-            self.metadata = self._described(detected.table, name)
+        self._table, self._name = detected.table, name
+        if arguments.save_metadata:
+            with replacing(arguments.save_metadata) as scratch:
+                scratch.write_text(json.dumps(self.metadata.to_dict(), indent=2, default=str) + "\n", "utf-8")
         saved = f", or edit {arguments.save_metadata} and pass it as --metadata" if arguments.save_metadata else ""
         refuse_doubts(detected, f"Mend it, or give its type with --type{saved}")
 
@@ -100,17 +103,15 @@ class Input:
             raise ValueError(f"{source.place} has no rows.")
         return source
 
-    def _described(self, table: dict[str, Any], name: str) -> Any:
+    @cached_property
+    def metadata(self) -> Any:
         with stage("Loading SDV", shown=self._is_shown):
-            metadata = as_metadata(table, name)
-        if self._arguments.save_metadata:
-            with replacing(self._arguments.save_metadata) as scratch:
-                scratch.write_text(json.dumps(metadata.to_dict(), indent=2, default=str) + "\n", "utf-8")
-        return metadata
+            return as_metadata(self._table, self._name)
 
     def read_another(self, address: str, name: str | None = None) -> Source:
         """More rows with the same columns. `name` is their sheet or table, if it is not the real one's."""
-        reading = replace(self._reading, sdtypes=sdtypes_of(self.metadata), decimal=self.source.decimal)
+        sdtypes = {column: entry["sdtype"] for column, entry in self._table["columns"].items()}
+        reading = replace(self._reading, sdtypes=sdtypes, decimal=self.source.decimal)
         return self._read(
             address, replace(reading, sheet=name, table=name) if name else replace(reading, only_one_will_do=True)
         )

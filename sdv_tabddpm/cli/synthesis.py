@@ -20,8 +20,12 @@ SETTINGS = (
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
+    from ..model.options import Options
+
     options = read_object(arguments.settings, SETTINGS) if arguments.settings else {}
-    return options | {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
+    options |= {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
+    Options(**options)  # refuses bad ones
+    return options
 
 
 def _check_files_of_a_fit(
@@ -70,6 +74,8 @@ def synthesize(arguments: argparse.Namespace) -> int:
         raise ValueError("A report compares with all real rows, so it cannot judge rows made with --condition.")
     import pandas as pd
 
+    from tabddpm_onnx.core.condition_flags import column_of
+
     from ..table_files.writing import Destination
     from .inputs import Input, files_among
     from .reports import Reporter, split_for_report
@@ -86,6 +92,8 @@ def synthesize(arguments: argparse.Namespace) -> int:
     name = arguments.output_table or real.source.name or arguments.table
     destination = Destination(place, name, arguments.replace, arguments.raw)
     destination.check(rows, sources)
+    for condition in arguments.condition:
+        column_of(condition, map(str, real.rows))
     fitted_on, reporter = real.rows, None
     if arguments.report:
         fitted_on, held_out = split_for_report(real.rows, rows, arguments)

@@ -15,6 +15,8 @@ import pandas as pd
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
+from tabddpm_onnx.core.passwords import without_passwords
+
 from . import closeness, methods, spaces
 from .coding import MIN_ROWS, Coding, fingerprint, hold_out
 from .efficiency import Task
@@ -66,7 +68,8 @@ def _open_study(storage: str | os.PathLike[str] | None, name: str, job: str) -> 
         place = JournalStorage(JournalFileBackend(place))
     study = optuna.create_study(storage=place, study_name=name, direction="maximize", load_if_exists=True)
     if study.user_attrs.get("job", job) != job:
-        raise ValueError(f"{storage} holds a search on other rows, or with other options. Choose another name.")
+        shown = without_passwords(str(storage), [str(storage)])
+        raise ValueError(f"{shown} holds a search on other rows, or with other options. Choose another name.")
     study.set_user_attr("job", job)
     return study
 

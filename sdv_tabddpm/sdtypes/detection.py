@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from .columns import Doubt, Entry, Evidence, complete_entry, detect_column
 if TYPE_CHECKING:
     from sdv.metadata import Metadata
 
-KEYWORDS = {"day_first": "Pass day_first=True or day_first=False", "decimal": "Pass decimal='.' or decimal=','"}
+REMEDIES = {"day_first": "Pass day_first=True or day_first=False", "decimal": "Convert it to numbers"}
 
 
 @dataclass
@@ -93,7 +93,6 @@ def detect_metadata(
     *,
     table_name: str = "table",
     sdtypes: Mapping[Hashable, str] | None = None,
-    decimal: Literal[".", ","] | None = None,
     day_first: bool | None = None,
 ) -> Metadata:
     """SDV's metadata for one table, as the commands detect it: by the values as well as the names.
@@ -102,12 +101,10 @@ def detect_metadata(
 
     Args:
         sdtypes: Columns whose sdtype you choose. "datetime" and "id" may be followed by a colon and a format.
-        decimal, day_first: Settle values such as 1,234 and 01/02/2024. Without them, those raise a ValueError.
+        day_first: Settles dates such as 01/02/2024. Without it, and for other doubts, a ValueError names the column.
     """
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"`decimal` must be '.' or ',', not {decimal!r}.")
     chosen = {str(name): sdtype for name, sdtype in (sdtypes or {}).items()}
-    detected = detect(data, chosen, decimal=decimal, day_first=day_first)
+    detected = detect(data, chosen, day_first=day_first)
     for name, doubt in detected.doubts.items():
-        raise ValueError(f"Column {name!r}: {doubt}. {KEYWORDS.get(doubt.settled_by or '', 'Name it in `sdtypes`')}.")
+        raise ValueError(f"Column {name!r}: {doubt}. {REMEDIES.get(doubt.settled_by or '', 'Name it in `sdtypes`')}.")
     return as_metadata(detected.table, table_name)

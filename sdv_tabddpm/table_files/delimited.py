@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import gzip
 import io
 import re
 import unicodedata
@@ -35,12 +36,14 @@ def _separator(text: str) -> str:
 def read_lines(path: str, encoding: str) -> tuple[pd.DataFrame, str]:
     """Every line as stripped text, null past its end; and the separator."""
     try:
-        with open(path, encoding=encoding, newline="") as file:
+        with (gzip.open if path.lower().endswith(".gz") else open)(path, "rt", encoding=encoding, newline="") as file:
             text = unicodedata.normalize("NFC", file.read().removeprefix("\ufeff"))
     except UnicodeError as error:
         raise ValueError(
             f"it is not {encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
         ) from error
+    except (gzip.BadGzipFile, EOFError) as error:
+        raise ValueError(f"it is damaged: {error}") from error
     except LookupError as error:
         raise ValueError(f"--encoding {encoding} is not known. Try utf-8, cp1252 or utf-16.") from error
     if "\0" in text:

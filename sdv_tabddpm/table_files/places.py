@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,7 +55,7 @@ def _of_url(address: str) -> Place | None:
 
 
 def _format_by_content(path: str) -> str | None:
-    if not Path(path).is_file():  # a pipe can be read only once
+    if not os.path.isfile(path):  # a pipe can be read only once
         return None
     with open(path, "rb") as file:
         start = file.read(32)
@@ -63,7 +64,8 @@ def _format_by_content(path: str) -> str | None:
 
 def place_to_read(address: str) -> Place:
     """By content, since exports often have the wrong suffix: an .xls may be text, and a .db either database."""
-    return _of_url(address) or Place(address, _format_by_content(address) or "csv")
+    usual = "parquet" if os.path.isdir(address) else "csv"  # Parquet may be a folder of parts
+    return _of_url(address) or Place(address, _format_by_content(address) or usual)
 
 
 def place_to_write(address: str, format: str | None) -> Place:

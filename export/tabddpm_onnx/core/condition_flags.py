@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,16 +11,22 @@ import pandas as pd
 from .columns import Column
 
 RANGE, CHOICE = "..", "|"
+ALL_TIME = pd.Timestamp("1677-09-23"), pd.Timestamp("2262-04-10")  # the open ends of a range, in any zone
+
+
+def column_of(text: str, names: Iterable[str]) -> str:
+    """Names and values may both hold "=", so the name is looked for among the columns."""
+    name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=None)
+    if name is None:
+        raise ValueError(f"--condition takes COLUMN=VALUE with a column of the table, not {text!r}.")
+    return name
 
 
 def read_conditions(texts: Sequence[str], columns: Mapping[str, Column]) -> dict[Hashable, Any]:
     """For each header a value, None for a null, a closed `pd.Interval`, or a set of values."""
     asked: dict[str, list[Any]] = {}
     for text in texts:
-        # Names and values may both hold "=", so the name is looked for among the columns.
-        name = max((name for name in columns if text.startswith(f"{name}=")), key=len, default=None)
-        if name is None:
-            raise ValueError(f"--condition takes COLUMN=VALUE with a column of the table, not {text!r}.")
+        name = column_of(text, columns)
         asked.setdefault(name, []).extend(_options(columns[name], text[len(name) + 1 :]))
     conditions: dict[Hashable, Any] = {}
     for name, options in asked.items():
@@ -68,10 +74,14 @@ def _moment(column: Column, text: str) -> pd.Timestamp:
         instant = column.to_plain(pd.Series([text], dtype=object)).iloc[0]
     except ValueError as error:
         try:
-            return pd.to_datetime(text, format="ISO8601")
+            instant = column.to_plain(pd.Series([pd.to_datetime(text, format="ISO8601")])).iloc[0]
         except ValueError:
             raise error from None
-    # Plain instants are in UTC, and a moment without a zone would be read in the column's.
+    return _for_column(column, instant)
+
+
+def _for_column(column: Column, instant: pd.Timestamp) -> pd.Timestamp:
+    """Plain instants are in UTC, and without saying so they would be read in the column's zone."""
     return instant.tz_localize("UTC") if column.date_form and column.date_form.zone is not None else instant
 
 
@@ -79,16 +89,8 @@ def _range(column: Column, text: str) -> Any:
     start, _, end = text.partition(RANGE)
     if not (start or end) or end.startswith(".") or RANGE in end:
         raise ValueError(f"Column {column.header!r}: write a range as LOW..HIGH, LOW.. or ..HIGH, not {text!r}.")
-    ends = [_value(column, part) if part else None for part in (start, end)]
-    least: Any = -math.inf
-    most: Any = math.inf
-    if column.kind == "date":
-        zoned = column.date_form is not None and column.date_form.zone is not None
-        least, most = pd.Timestamp("1678-01-01"), pd.Timestamp("2262-01-01")
-        ends = [None if end is None else column.to_plain(pd.Series([end])).iloc[0] for end in ends]
-        if zoned:
-            least, most, *ends = (None if each is None else each.tz_localize("UTC") for each in (least, most, *ends))
-    low, high = least if ends[0] is None else ends[0], most if ends[1] is None else ends[1]
+    widest = [_for_column(column, each) for each in ALL_TIME] if column.kind == "date" else [-math.inf, math.inf]
+    low, high = (_value(column, part) if part else far for part, far in zip((start, end), widest, strict=True))
     if not low <= high:
         raise ValueError(f"Column {column.header!r}: the range {text!r} ends before it starts.")
     return pd.Interval(low, high, closed="both")
