@@ -266,3 +266,22 @@ def test_slow_work_is_named_in_a_log_and_quick_work_is_not(monkeypatch, capsys):
     with progress.stage("Slow", shown=True):
         time.sleep(0.3)
     assert capsys.readouterr().err == "Slow...\n"
+
+
+def test_spelled_values_come_back_in_their_spelling(real, capsys):
+    steps = range(60)
+    columns = {
+        "amount": ["#DIV/0!" if step == 7 else f"{'-' * (step % 2)}${37.5 * step + 1:,.2f}" for step in steps],
+        "stock": [f"{1 + step}.{100 + 7 * step}" for step in steps],
+        "day": ["TBD" if step == 5 else "N/A" if step % 9 == 0 else f"{13 + step % 15}.01.24" for step in steps],
+    }
+    pd.DataFrame(columns)[["stock", "day"]].to_csv("unclear.csv", index=False, sep=";")
+    assert full(["synthesize", "unclear.csv", "-o", "out.csv", *QUICK]) == 1
+    assert "--decimal" in capsys.readouterr().err
+    pd.DataFrame(columns).to_csv("real.csv", index=False, sep=";")
+    assert full(["fit", "real.csv", "-o", "model.pkl", "--decimal", ",", *QUICK]) == 0
+    assert full(["sample", "model.pkl", "-n", "50", "-o", "out.csv", "--condition", "stock=2100"]) == 0
+    rows = pd.read_csv("out.csv", dtype=str)
+    assert rows["amount"].dropna().str.fullmatch(r"-?\$[\d,]+\.\d\d").all()
+    assert rows["day"].dropna().str.fullmatch(r"\d\d\.01\.24").all()
+    assert set(rows["stock"]) == {"2.100"}

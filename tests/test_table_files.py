@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
@@ -125,7 +126,7 @@ def test_a_failed_write_leaves_no_file(name):
 def test_a_database_gets_a_synthetic_table_beside_the_real_one(database, capsys):
     days = pd.date_range("2021-01-13", periods=40)
     real = pd.DataFrame({"day": days.date, "at": days + pd.Timedelta("9h"), "paid": [True, False] * 20})
-    write(database, [real.assign(price=[cents / 4 for cents in range(40)])], "orders")
+    write(database, [real.assign(price=[Decimal(cents) / 4 for cents in range(40)])], "orders")
     before = read(database)
     for flags in [], ["--replace"], ["--output-table", "ORDERS", "--replace"]:
         assert main(["synthesize", database, "-o", database, *flags, *QUICK]) == 1

@@ -11,7 +11,7 @@ from ..evaluation.benchmark import Table
 from ..evaluation.coding import hold_out
 from ..sdtypes.detection import as_metadata, detect
 from ..table_files.reading import Reading, read_table
-from .inputs import refuse_doubts
+from .inputs import blank_words_among_dates, refuse_doubts
 from .json_files import metadata_from, read_object, sdtypes_of
 
 SPLITS = ("train", "val", "test")
@@ -25,6 +25,13 @@ def read_benchmark_table(
     metadata = metadata_from(about["metadata"], beside) if "metadata" in about else None
     source = read_table(str(path), replace(reading or Reading(), sdtypes=sdtypes_of(metadata)))
     rows = source.rows
+    if metadata is None:
+        detected = detect(
+            rows.drop(columns=about.get("split", []), errors="ignore"), {}, decimal=source.decimal, day_first=day_first
+        )
+        refuse_doubts(detected, f'Give its "metadata" in {beside}')
+        metadata = as_metadata(detected.table)
+    blank_words_among_dates(rows, next(iter(metadata.tables.values())).columns)
     if "split" in about:
         if about["split"] not in rows:
             raise ValueError(f"{path} has no column {about['split']!r}, which {beside} names as its split.")
@@ -36,8 +43,4 @@ def read_benchmark_table(
     else:
         real, test = hold_out(rows)
         is_validation = pd.Series(False, real.index)
-    if metadata is None:
-        detected = detect(rows, {}, decimal=source.decimal, day_first=day_first)
-        refuse_doubts(detected, f'Give its "metadata" in {beside}')
-        metadata = as_metadata(detected.table)
     return Table(path.stem, metadata, about.get("target", target), real, test, is_validation)

@@ -9,10 +9,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import say, stage
 
 from ..sdtypes.detection import Detected, as_metadata, detect
+from ..table_files.cells import without_words
 from ..table_files.places import place_to_read
 from ..table_files.reading import Reading, Source, read_table
 from .json_files import metadata_from, read_object, sdtypes_of
@@ -36,6 +39,13 @@ def refuse_doubts(detected: Detected, remedy: str) -> None:
     ]
     if problems:
         raise ValueError(" ".join(problems[:5]))
+
+
+def blank_words_among_dates(rows: pd.DataFrame, entries: dict[str, Any]) -> None:
+    """In place."""
+    for header in rows:
+        if entries.get(str(header), {}).get("sdtype") == "datetime":
+            rows[header] = without_words(rows[header])
 
 
 def _chosen_types(texts: Iterable[str]) -> dict[str, str]:
@@ -95,6 +105,7 @@ class Input:
                 scratch.write_text(json.dumps(self.metadata.to_dict(), indent=2, default=str) + "\n", "utf-8")
         saved = f", or edit {arguments.save_metadata} and pass it as --metadata" if arguments.save_metadata else ""
         refuse_doubts(detected, f"Mend it, or give its type with --type{saved}")
+        blank_words_among_dates(self.rows, self._table["columns"])
 
     def _read(self, address: str, reading: Reading) -> Source:
         with stage("Reading", shown=self._is_shown):
@@ -112,6 +123,8 @@ class Input:
         """More rows with the same columns. `name` is their sheet or table, if it is not the real one's."""
         sdtypes = {column: entry["sdtype"] for column, entry in self._table["columns"].items()}
         reading = replace(self._reading, sdtypes=sdtypes, decimal=self.source.decimal)
-        return self._read(
+        source = self._read(
             address, replace(reading, sheet=name, table=name) if name else replace(reading, only_one_will_do=True)
         )
+        blank_words_among_dates(source.rows, self._table["columns"])
+        return source

@@ -105,6 +105,17 @@ def warn_of_lost(column: str, kind: str, lost: list[str]) -> None:
         warnings.warn(message, stacklevel=2)
 
 
+def without_words(dates: pd.Series) -> pd.Series:
+    """Among dates, a cell with no digit, such as `TBD`, stands for no value."""
+    if pd.api.types.infer_dtype(dates) != "string":
+        return dates
+    words = dates.dropna()[lambda text: ~text.str.contains(r"\d")]
+    if len(words) in (0, dates.count()):  # the names of months are dates
+        return dates
+    warn_of_lost(str(dates.name), "dates", words[~words.str.strip().str.lower().isin(NULL_WORDS)].tolist())
+    return dates.mask(dates.index.isin(words.index))
+
+
 def typed(cells: pd.Series, decimal: str | None, sdtype: str | None) -> pd.Series:
     """`decimal` is None if the mark is in doubt. `sdtype` is the user's."""
     text = cells.astype(object).where(cells != "", None)  # type: ignore[call-overload]

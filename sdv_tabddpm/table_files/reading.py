@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from tabddpm_onnx.core.progress import say
 
+from ..table.numbers import with_decimal_mark
 from .cells import STRAY_SHARE, own_decimal_mark, typed, warn_of_lost
 from .databases import read_database
 from .delimited import read_lines
@@ -38,17 +39,22 @@ class Source:
     decimal: str | None = None  # as the user or the other columns tell it
 
 
+def _read(place: Place, reading: Reading) -> Source:
+    if place.is_database:
+        rows, name = read_database(place, reading.table, only_one_will_do=reading.only_one_will_do)
+        return Source(place, rows, name, reading.decimal)
+    if place.format == "parquet":
+        return Source(place, pd.read_parquet(place.address).reset_index(drop=True), None, reading.decimal)
+    return _read_workbook(place, reading) if place.format == "xlsx" else _read_text(place, reading)
+
+
 def read_table(address: str, reading: Reading) -> Source:
     place = place_to_read(address)
     try:
-        if place.is_database:
-            rows, name = read_database(place, reading.table, only_one_will_do=reading.only_one_will_do)
-            return Source(place, rows, name, reading.decimal)
-        if place.format == "parquet":
-            return Source(place, pd.read_parquet(address).reset_index(drop=True), None, reading.decimal)
-        return _read_workbook(place, reading) if place.format == "xlsx" else _read_text(place, reading)
+        source = _read(place, reading)
     except ValueError as error:
         raise ValueError(f"Cannot read {place}: {error}") from error
+    return replace(source, rows=with_decimal_mark(source.rows, source.decimal))
 
 
 def _find_table(lines: pd.DataFrame, place: Place) -> Layout:
