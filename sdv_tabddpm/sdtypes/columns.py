@@ -210,8 +210,8 @@ def _whole_numbers(column: Evidence) -> Entry | None:
         is_code = (
             column.text.str.len().nunique() == 1 and column.text.str.fullmatch(r"(?!1\d{9}(?:\d{3})*$)\d{10,}").all()
         )
-        is_code = is_code or all(map(_is_card_number, column.counts.index))
-        if counts_rows or (is_code and len(column.counts) >= MANY_LABELS):
+        is_card = all(map(_is_card_number, column.counts.index))
+        if counts_rows or ((is_code or is_card) and len(column.counts) >= MANY_LABELS):
             return as_id(column)
     is_graded = len(column.values) > 5 and len(column.counts) <= min(10, round(len(column.values) / 10))
     return {"sdtype": "ordinal" if is_graded and column.kind != "decimal" else "numerical"}

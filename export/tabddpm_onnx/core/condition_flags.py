@@ -56,7 +56,7 @@ def _has_numeric_categories(column: Column) -> bool:
 
 
 def _value(column: Column, text: str) -> Any:
-    """Numbers and dates may be written as the column writes them, or plainly: 1200.5, 2024-01-31."""
+    """Written as the column writes it. A number may leave out its unit, and a date may be in ISO form."""
     if column.kind == "date":
         return _moment(column, text)
     if column.kind == "number":
@@ -89,7 +89,9 @@ def _range(column: Column, text: str) -> Any:
     start, _, end = text.partition(RANGE)
     if not (start or end) or end.startswith(".") or RANGE in end:
         raise ValueError(f"Column {column.header!r}: write a range as LOW..HIGH, LOW.. or ..HIGH, not {text!r}.")
-    widest = [_for_column(column, each) for each in ALL_TIME] if column.kind == "date" else [-math.inf, math.inf]
+    widest: list[Any] = (
+        [_for_column(column, each) for each in ALL_TIME] if column.kind == "date" else [-math.inf, math.inf]
+    )
     low, high = (_value(column, part) if part else far for part, far in zip((start, end), widest, strict=True))
     if not low <= high:
         raise ValueError(f"Column {column.header!r}: the range {text!r} ends before it starts.")
