@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -15,7 +16,7 @@ import pandas as pd
 
 from ._dask import lazy_frame
 from ._rows import BLOCK_ROWS, RowSource, in_order
-from .core.chain import Chain, DeviceError, open_session
+from .core.chain import Chain, DeviceError, is_out_of_memory, open_session
 from .core.columns import as_series
 from .core.counts import as_count
 from .core.described import DescribedPipeline
@@ -35,7 +36,8 @@ class Sampler:
 
     Args:
         path: The `.onnx` file.
-        device: "cpu", or "cuda" with `tabddpm-onnx[gpu]`. It never falls back to the CPU.
+        device: "cpu", or "cuda" with `tabddpm-onnx[gpu]`, which is an error where CUDA cannot work. A speed export
+            runs partly on the CPU even then, and warns of it.
         threads: How many cores one call may use; all by default. It does not change the rows.
     """
 
@@ -63,6 +65,12 @@ class Sampler:
             self._table = DescribedPipeline(self._description["table"])
             self._stocks = {each.column: each.stock for each in self._table.generators if each.unique}
             self._about = dict(self._description["about"])
+        if source["device"] == "cuda" and self._about.get("optimize") == "speed":
+            warnings.warn(
+                f"{source['path']} is a speed export: on 'cuda' it runs partly on the CPU, for which its int8 layers "
+                "are made. Use device='cpu', or the default export.",
+                stacklevel=3,
+            )
         self._threads = source["threads"] or _usable_cores()
         self._lock = threading.Lock()
         self._stream_seed, self._stream_row, self._stream_process = 0, 0, 0
@@ -221,6 +229,9 @@ class Sampler:
         except DeviceError:
             raise
         except Exception as error:
+            if self._source["device"] == "cuda" and is_out_of_memory(error):
+                cause = "the GPU is out of memory. Free some, or use fewer `threads` or device='cpu'"
+                raise DeviceError(f"Cannot {doing} {self._source['path']}: {cause}.") from error
             # onnxruntime's errors share no base class, and a bad description can fail in any way.
             is_ours = type(error) is ValueError or isinstance(error, ImportError)
             cause = str(error).rstrip(".") if is_ours else f"it is malformed ({error!r:.200})"

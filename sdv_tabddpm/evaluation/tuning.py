@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import optuna
 import pandas as pd
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
 from tabddpm_onnx.core.passwords import without_passwords
@@ -65,7 +66,8 @@ def _open_study(storage: str | os.PathLike[str] | None, name: str, job: str) -> 
             with open(place, "rb") as file:
                 if not b'{"op_code"'.startswith(file.read(10)):  # Optuna would append to any file
                     raise ValueError(f"{place} is not a tuning storage. Choose another name.")
-        place = JournalStorage(JournalFileBackend(place))
+        # The usual lock is a symbolic link, which Windows allows only with a privilege.
+        place = JournalStorage(JournalFileBackend(place, JournalFileOpenLock(place) if sys.platform == "win32" else None))
     study = optuna.create_study(storage=place, study_name=name, direction="maximize", load_if_exists=True)
     if study.user_attrs.get("job", job) != job:
         shown = without_passwords(str(storage), [str(storage)])

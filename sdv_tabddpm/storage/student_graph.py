@@ -32,7 +32,10 @@ class _Builder:
 
     def constant(self, value: Any) -> str:
         array = np.asarray(value)
-        array = array.astype(np.float32) if array.dtype == np.float64 else array
+        if array.dtype == np.float64:
+            array = array.astype(np.float32)
+        elif array.dtype.kind == "i" and isinstance(value, int | list):
+            array = array.astype(np.int64)  # numpy 1 on Windows would make it int32, which ONNX's axes may not be
         key = (array.dtype.str, array.shape, array.tobytes())
         if key not in self.constants:
             self.constants[key] = numpy_helper.from_array(array, f"c{len(self.constants)}")

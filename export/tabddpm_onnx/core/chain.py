@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Mapping
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,11 @@ class DeviceError(RuntimeError):
     """The device cannot be used, whatever the file."""
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """onnxruntime has no class for it. These are the words of its allocator, of CUDA, of cuBLAS and of C++."""
+    return bool(re.search("Failed to allocate memory|out of memory|ALLOC_FAILED|bad_alloc", str(error)))
+
+
 def open_session(content: bytes, device: str) -> onnxruntime.InferenceSession:
     """From bytes, so that the graph can name no other file. Each session runs on one thread."""
     options = onnxruntime.SessionOptions()
@@ -27,9 +35,13 @@ def open_session(content: bytes, device: str) -> onnxruntime.InferenceSession:
     provider = "CUDAExecutionProvider" if device == "cuda" else "CPUExecutionProvider"
     if provider not in onnxruntime.get_available_providers():
         raise DeviceError("device='cuda' needs onnxruntime-gpu: install tabddpm-onnx[gpu] in place of [cpu].")
-    if device == "cuda":
-        onnxruntime.preload_dlls()
-    session = onnxruntime.InferenceSession(content, options, providers=[provider])
+    # TF32, CUDA's default, would round each product's inputs to ten bits.
+    settings = {"use_tf32": "0"} if device == "cuda" else {}
+    # onnxruntime prints its troubles with CUDA to standard output, where rows may be going.
+    with redirect_stdout(sys.stderr) if device == "cuda" else nullcontext():
+        if device == "cuda":
+            onnxruntime.preload_dlls()
+        session = onnxruntime.InferenceSession(content, options, providers=[(provider, settings)])
     if provider not in session.get_providers():
         raise DeviceError("device='cuda' cannot work here: onnxruntime found no usable GPU or CUDA libraries.")
     session.disable_fallback()
