@@ -67,7 +67,9 @@ def _open_study(storage: str | os.PathLike[str] | None, name: str, job: str) -> 
                 if not b'{"op_code"'.startswith(file.read(10)):  # Optuna would append to any file
                     raise ValueError(f"{place} is not a tuning storage. Choose another name.")
         # The usual lock is a symbolic link, which Windows allows only with a privilege.
-        place = JournalStorage(JournalFileBackend(place, JournalFileOpenLock(place) if sys.platform == "win32" else None))
+        place = JournalStorage(
+            JournalFileBackend(place, JournalFileOpenLock(place) if sys.platform == "win32" else None)
+        )
     study = optuna.create_study(storage=place, study_name=name, direction="maximize", load_if_exists=True)
     if study.user_attrs.get("job", job) != job:
         shown = without_passwords(str(storage), [str(storage)])
