@@ -16,6 +16,7 @@ from .core.chain import Chain
 from .core.columns import as_series
 from .core.described import DescribedPipeline
 from .core.layout import Floats, Known, Positions
+from .core.people import agreeing
 from .core.pipeline import ATTEMPTS, Request
 
 BLOCK_ROWS = 512
@@ -80,11 +81,13 @@ class RowSource:
         if request.cells or table.constraints or table.checks:
             plain = self.plain(request).assign(**{name: request.cells[name] for name in names if name in request.cells})
             plain = plain.iloc[part].reset_index(drop=True)
-            return table.restore(plain.assign(**{name: as_series(values) for name, values in generated.items()}))
+            return table.restore(
+                plain.assign(**{name: as_series(values) for name, values in generated.items()}), request.cells
+            )
         # No row can be turned down, so none of the frames that track them is needed.
         processed = self._draw(table.layout.unknown(request.rows), np.arange(request.rows), 0)
         arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated
-        arrays = table.with_nulls(arrays, arrays)
+        arrays = table.with_nulls(arrays | agreeing(table.columns.values(), arrays, {}), arrays)
         return pd.DataFrame(
             {each.header: each.finish(arrays[name]) for name, each in table.columns.items()}, copy=False
         )

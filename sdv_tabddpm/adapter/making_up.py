@@ -17,6 +17,7 @@ from tabddpm_onnx.core.entries import build
 from tabddpm_onnx.core.generators import GENERATORS
 
 from .generators import describe_generator
+from .shortcuts import overriding
 from .transformers import routes_of
 
 
@@ -71,9 +72,5 @@ def make_up(generator: Any, rows: int) -> pd.DataFrame:
                 return draw()
         return draw()
 
-    generator._function = persist
-    try:
-        with stopped_clock(generator.faker.factories):
-            return generator.reverse_transform(frame)
-    finally:
-        del generator._function
+    with overriding(generator, _function=persist), stopped_clock(generator.faker.factories):
+        return generator.reverse_transform(frame)

@@ -13,10 +13,12 @@ import pandas as pd
 from sdv.data_processing import DataProcessor
 from sdv.errors import RefitWarning, SynthesizerInputError
 
+from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.pipeline import companion
 
 from ..table.columns import Declared, to_plain
 from ..table.guards import warn_of_leaks, warn_of_strays, with_text_names
+from ..table.people import with_people
 from ..table.preparation import Prepared, Schema, prepare, read_plain
 from .base import Synthesizer
 from .constraints import columns_of
@@ -25,6 +27,7 @@ from .errors import as_invalid_data
 from .making_up import makes_no_nulls
 from .metadata import declared_by, for_validation
 from .pipeline import as_constraint
+from .shortcuts import trusting_dtypes
 from .transformers import fit_and_transform
 from .versions import TAKES_DICTS, only_frame
 
@@ -81,7 +84,8 @@ class PreprocessingSynthesizer(Synthesizer):
                 named = for_validation(named, read)
         users_stream = np.random.get_state()  # noqa: NPY002 (SDV draws from it to spot-check dates)
         try:
-            super().validate(dict.fromkeys(data, named) if TAKES_DICTS else named)
+            with trusting_dtypes(self._original_metadata):
+                super().validate(dict.fromkeys(data, named) if TAKES_DICTS else named)
             prepared = self._prepare(read or only_frame(data), self.min_count)
             fitting = with_dated_constraints(self, prepared.columns, declared)
             constrained = Synthesizer._validate_transform_constraints(fitting, prepared.plain, True)
@@ -131,9 +135,18 @@ class PreprocessingSynthesizer(Synthesizer):
             processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})
         flags = prepared.null_flags([name for name, each in self._chosen_transformers.items() if makes_no_nulls(each)])
         processed = pd.concat([processed, flags.set_axis(processed.index)], axis=1) if flags.size else processed
-        self._model, self._schema = None, Schema(prepared.columns, rewritten)
+        self._model, self._schema = None, Schema(self._with_people(prepared), rewritten)
         self._preprocessing_seconds = time.perf_counter() - started
         return dict.fromkeys(data, processed) if TAKES_DICTS else processed
+
+    def _with_people(self, prepared: Prepared) -> dict[str, Column]:
+        """Keys stay as they are made, and so do values from a chosen transformer, or that a constraint may read."""
+        if None in map(columns_of, self._chained_constraints + self._reject_sampling_constraints):
+            return prepared.columns
+        sdtypes = {name: each.sdtype for name, each in self._declared().items() if not each.is_key}
+        sdtypes |= dict.fromkeys(sdtypes.keys() & self._chosen_transformers)
+        locales = [self.locales] if isinstance(self.locales, str) else list(self.locales or ["en_US"])
+        return with_people(prepared.plain, prepared.columns, sdtypes, locales)
 
     def _renew_transformers(self, constrained: pd.DataFrame) -> None:
         """A fitted RDT transformer carries parts of one fit into the next, so each fit gets new ones."""

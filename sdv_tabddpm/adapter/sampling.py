@@ -71,7 +71,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
             fresh = pipeline.generate(len(plain), [name for name in absent if name not in request.cells])
             for name in absent:
                 plain[name] = request.cells[name] if name in request.cells else fresh[name].set_axis(plain.index)
-            parts.append(pipeline.restore(plain).set_axis(plain.index + first))
+            parts.append(pipeline.restore(plain, request.cells).set_axis(plain.index + first))
             if output_file_path:
                 is_new = not os.path.exists(output_file_path) or not os.path.getsize(output_file_path)
                 parts[-1].to_csv(output_file_path, mode="a", header=is_new, index=False)

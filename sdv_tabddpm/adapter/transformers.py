@@ -11,6 +11,7 @@ from rdt import transformers as rdt
 
 from ..table.encoder import CategoryEncoder
 from ..table.fields import Source
+from .shortcuts import overriding
 
 
 @dataclass
@@ -84,11 +85,8 @@ def fit_and_transform(processor: Any, frame: pd.DataFrame) -> pd.DataFrame:
         return data
 
     _set_date_formats(processor, "%Y-%m-%d %H:%M:%S.%f")
-    hyper._fit_field_transformer = fit_alone
-    try:
+    with overriding(hyper, _fit_field_transformer=fit_alone):
         processor.fit(frame)
-    finally:
-        del hyper._fit_field_transformer
     columns = dict(frame.items())
     for route in routes_of(processor):
         columns |= route.forward(frame[route.columns]).items()

@@ -80,6 +80,7 @@ class Column:
     dates: dict[str, Any] | None = None
     numbers: dict[str, Any] | None = None  # if they are text
     booleans: list[Any] | None = None  # what stands for false and for true, if not themselves
+    person: dict[str, Any] | None = None  # whose names its made-up values are spelled from, and how
 
     @cached_property
     def real_dtype(self) -> Any:

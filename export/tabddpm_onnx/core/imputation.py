@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 
 import pandas as pd
 
-from .columns import Column
+from .columns import Column, as_series
 from .layout import Flags
+from .people import agreeing
 
 
 def fill_in(
@@ -24,6 +25,13 @@ def fill_in(
         else:
             fresh = column.restore(plain[column.name][is_null])
         result.isetitem(position, _filled(values, is_null, fresh))  # type: ignore[arg-type]
+    names = {str(header): position for position, header in enumerate(frame)}
+    rows = {name: result.iloc[:, position] for name, position in names.items() if columns[name].person}
+    given = {name: frame.iloc[:, position].notna().to_numpy() for name, position in names.items()}
+    for name, agreed in agreeing([columns[name] for name in rows], {**plain, **rows}, given).items():
+        if not given[name].all():
+            fresh = columns[name].restore(as_series(agreed[~given[name]]))
+            result.isetitem(names[name], _filled(frame.iloc[:, names[name]], ~given[name], fresh))  # type: ignore[arg-type]
     return result
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ import pandas as pd
 from .columns import Column, as_series
 from .constraints import Cells, Constraint
 from .layout import Flags, Floats, Known, Layout, Positions
+from .people import agreeing
 
 ATTEMPTS = 100
 # Redrawing a row that was turned down tries this many candidates at once, at most.
@@ -174,8 +175,10 @@ class Pipeline:
             columns[name] = values if isinstance(columns, dict) else as_series(values).set_axis(columns.index)
         return columns
 
-    def restore(self, plain: pd.DataFrame) -> pd.DataFrame:
-        """Finished rows, with the user's column names, order and dtypes."""
+    def restore(self, plain: pd.DataFrame, given: Iterable[str] = ()) -> pd.DataFrame:
+        """Finished rows, with the user's column names, order and dtypes. The `given` columns hold the user's cells."""
+        people = agreeing(self.columns.values(), plain, dict.fromkeys(given, True))
+        plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in people.items()})
         plain = self.with_nulls(plain, plain)
         return pd.DataFrame({column.header: column.restore(plain[name]) for name, column in self.columns.items()})
 

@@ -26,7 +26,7 @@ class Record(Generic[Stored]):
         return self.kind(**{key: data[key] for key in self.keys})
 
 
-COLUMN = Record(Column, "name header kind dtype nullable is_key bounds categories dates numbers booleans")
+COLUMN = Record(Column, "name header kind dtype nullable is_key bounds categories dates numbers booleans person")
 FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
 
 
@@ -44,7 +44,11 @@ def renamed(data: Mapping[str, Any], **new_names: str) -> Data:
 
 def column_from_version_1(column: Data) -> Data:
     kind = "category" if column["kind"] == "label" else column["kind"]
-    return renamed(column, label="header", labels="categories") | {"kind": kind, "numbers": None, "booleans": None}
+    return (
+        renamed(column, label="header", labels="categories")
+        | {"kind": kind}
+        | dict.fromkeys(("numbers", "booleans", "person"))
+    )
 
 
 def decoder_from_version_1(entry: Entry) -> Entry:
