@@ -21,6 +21,7 @@ from helpers import linked, metadata_for, people, run_python, shuffled
 from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli import main as full
 from sdv_tabddpm.evaluation import methods
+from sdv_tabddpm.model.fitting import time_left
 from sdv_tabddpm.table.columns import Declared
 from sdv_tabddpm.table.preparation import prepare
 from tabddpm_onnx._cli import main as light
@@ -285,3 +286,9 @@ def test_spelled_values_come_back_in_their_spelling(real, capsys):
     assert rows["amount"].dropna().str.fullmatch(r"-?\$[\d,]+\.\d\d").all()
     assert rows["day"].dropna().str.fullmatch(r"\d\d\.01\.24").all()
     assert set(rows["stock"]) == {"2.100"}
+
+
+def test_the_time_left_counts_what_follows_training_and_promises_no_ceiling():
+    assert time_left(1, 0.5, 0.1, may_stop_early=False) == "estimating the time"
+    assert time_left(150, 0.25, 0, may_stop_early=True) == "about 07:30 left, or less"
+    assert time_left(600, 1.0, 0.125, may_stop_early=False) == "about 01:15 left"

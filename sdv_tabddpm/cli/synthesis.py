@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 from tabddpm_onnx.core.commands import STANDARD_OUTPUT, check_outputs
@@ -156,4 +157,6 @@ def export(arguments: argparse.Namespace) -> None:
     check_outputs([arguments.output], [arguments.model])
     synthesizer = _load(arguments.model, quiet=arguments.quiet)
     synthesizer.verbose = not arguments.quiet
+    with stage("Loading the exporter", shown=not arguments.quiet):
+        import_module("..storage.export", __package__)
     synthesizer.export_onnx(arguments.output, optimize=arguments.optimize)

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr
+from tqdm.auto import tqdm
 
 from tabddpm_onnx.core.layout import Field, Floats, Layout
+from tabddpm_onnx.core.progress import redraw_seconds
 
 from ..diffusion.rows import Rows
 from .network import Network
@@ -51,12 +53,24 @@ def _corrected(field: Field, rows: int, drawn: Floats) -> Field:
     return replace(field, drawn_scores=scores.tolist())
 
 
-def calibrated(network: Network, real: Rows, budget: float, device: torch.device, seed: int) -> Layout:
+def calibrated(
+    network: Network, real: Rows, budget: float, device: torch.device, seed: int, *, verbose: bool = False
+) -> Layout:
     """`budget` is the work allowed, in rows of training."""
     layout, count = network.layout, min(MAX_ROWS, int(budget / network.cost_of_a_row))
     numbers, codes = np.empty((0, layout.numbers)), np.empty((0, len(layout.level_counts)))
     if count >= MIN_ROWS and layout.number_fields:
-        numbers, codes = network.draw_raw(layout.unknown(count), device, np.random.default_rng(seed), is_rough=True)
+        with tqdm(
+            total=count,
+            desc="Calibrating",
+            unit=" rows",
+            unit_scale=True,
+            smoothing=0,
+            mininterval=redraw_seconds(),
+            disable=not verbose,
+        ) as bar:
+            known, random = layout.unknown(count), np.random.default_rng(seed)
+            numbers, codes = network.draw_raw(known, device, random, is_rough=True, on_rows=bar.update)
     corrected = {}
     for slot, field in enumerate(layout.number_fields):
         drawn = numbers[:, slot]

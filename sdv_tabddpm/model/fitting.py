@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import torch
 from tqdm.auto import tqdm
 
 from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.progress import redraw_seconds, stage
 
 from ..diffusion.rows import Rows
 from ..diffusion.settings import Settings
@@ -25,6 +27,7 @@ from .options import Options
 from .signals import deferred_signals
 
 CHECKPOINT_SECONDS = 30
+SECONDS_TO_ESTIMATE = 3  # the first steps are not typical
 CALIBRATION_SHARE = 0.08  # of the training's cost
 
 
@@ -51,12 +54,28 @@ class Fit:
     is_interrupted: bool
 
 
-def _train(trainer: Trainer, save: Callable[[], None], signals: list[int], *, verbose: bool) -> None:
-    # Held-out loss may end the fit sooner, so the estimate is a ceiling.
-    left = "at most {remaining}" if trainer.position.is_watching else "{remaining}"
-    layout = "Fitting {percentage:3.0f}%|{bar}| {elapsed}, " + left + " left{postfix}"
-    saved_at, is_stopped = -float("inf"), False
-    with tqdm(total=1.0, initial=trainer.progress, bar_format=layout, smoothing=0.1, disable=not verbose) as bar:
+def time_left(seconds: float, progress: float, afterwards: float, *, may_stop_early: bool) -> str:
+    """From the mean pace of the whole fit, since the pace of the last steps swings with the machine's load.
+
+    `afterwards` is the work that follows training, as a share of it.
+    """
+    if seconds < SECONDS_TO_ESTIMATE or not progress:
+        return "estimating the time"
+    left = tqdm.format_interval(math.ceil(seconds / progress * (1 + afterwards - progress)))
+    return f"about {left} left" + ", or less" * may_stop_early
+
+
+def _train(trainer: Trainer, save: Callable[[], None], signals: list[int], options: Options) -> None:
+    saved_at, is_stopped, afterwards = -float("inf"), False, 0.0 if options.is_paper else CALIBRATION_SHARE
+    with tqdm(
+        total=1.0,
+        initial=trainer.progress,
+        desc=time_left(0, 0, 0, may_stop_early=False),
+        bar_format="Fitting {percentage:3.0f}%|{bar}| {elapsed}, {desc}{postfix}",
+        miniters=0,
+        mininterval=redraw_seconds(),
+        disable=not options.verbose,
+    ) as bar:
         while trainer.progress < 1 and not is_stopped and not signals:
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 save()  # also before the first step, so that a bad path fails at once
@@ -64,7 +83,10 @@ def _train(trainer: Trainer, save: Callable[[], None], signals: list[int], *, ve
             if report := trainer.step():
                 bar.set_postfix_str(f"epoch {report.epoch}, loss {report.loss:.4f}", refresh=False)
                 is_stopped = any(plugin_manager().hook.tabddpm_watch(report=report))
+            position = trainer.position
+            bar.desc = time_left(position.seconds, trainer.progress, afterwards, may_stop_early=position.is_watching)
             bar.update(min(trainer.progress - bar.n, 1 - bar.n))
+        bar.desc = "trained" if trainer.progress >= 1 else "stopped"
     save()
 
 
@@ -81,7 +103,8 @@ def fit_table(table: Processed, options: Options, checkpoint: Checkpoint | None 
         return Fit(FittedTable.of_nothing(options, table.schema), 1.0, False)
     started, device = time.perf_counter() - spent, choose_device(options.enable_gpu)
     plan, state = (checkpoint and checkpoint.read()) or (None, None)
-    encoded = encode_table(table, options.label, as_paper=options.is_paper, layout=plan.layout if plan else None)
+    with stage("Encoding", shown=options.verbose):
+        encoded = encode_table(table, options.label, as_paper=options.is_paper, layout=plan.layout if plan else None)
     rows = Rows(*map(torch.from_numpy, (encoded.low, encoded.high, encoded.codes)))
     if plan is None:
         # As in SDV's own synthesizers, `torch.manual_seed` decides an unseeded fit.
@@ -97,9 +120,10 @@ def fit_table(table: Processed, options: Options, checkpoint: Checkpoint | None 
             checkpoint.write(plan, trainer.state())
 
     with deferred_signals() as signals:
-        _train(trainer, save, signals, verbose=options.verbose)
+        _train(trainer, save, signals, options)
         network = Network(diffusion, plan.layout)
         cost = trainer.position.step * min(plan.settings.batch_size, len(rows))
         if not options.is_paper and not signals:
-            network = Network(diffusion, calibrated(network, rows, CALIBRATION_SHARE * cost, device, plan.seed))
+            budget = CALIBRATION_SHARE * cost
+            network = Network(diffusion, calibrated(network, rows, budget, device, plan.seed, verbose=options.verbose))
     return Fit(FittedTable(options, encoded.schema, network, trainer.reports, cost), trainer.progress, bool(signals))

@@ -76,7 +76,13 @@ class Network:
         return self.layout.decode(*self.draw_raw(known, device, random), known)
 
     def draw_raw(
-        self, known: Known, device: torch.device, random: np.random.Generator, *, is_rough: bool = False
+        self,
+        known: Known,
+        device: torch.device,
+        random: np.random.Generator,
+        *,
+        is_rough: bool = False,
+        on_rows: Callable[[int], object] = lambda _: None,
     ) -> tuple[Any, Any]:
         """Numbers and codes. A rough draw is for statistics of many rows: it may use bfloat16, and its noise is
         quasi-random. Any other is drawn as the export draws it.
@@ -95,7 +101,9 @@ class Network:
                 is_even = tensor["name"] in even and tensor["role"] != "fresh"
                 return even[tensor["name"]] if is_even else torch.from_numpy(fill(tensor, part, random))
 
-            return run_chain(step, supply)
+            drawn = run_chain(step, supply)
+            on_rows(len(part))
+            return drawn
 
         with torch.autocast(device.type, torch.bfloat16, enabled=is_rough and self.diffusion.suits_bfloat16(device)):
             parts = [run(known[first : first + batch]) for first in range(0, len(known), batch)]

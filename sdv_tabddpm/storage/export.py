@@ -11,6 +11,7 @@ import onnx
 from tabddpm_onnx import Sampler
 from tabddpm_onnx.core import envelope
 from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.progress import stage
 from tabddpm_onnx.core.records import write_layout
 
 from ..diffusion.reverse import ReverseStep
@@ -43,7 +44,7 @@ def export(fitted: FittedTable, table: dict[str, Any], path: str | os.PathLike[s
         "recipe": fitted.options.recipe,
         "optimize": "fidelity",
     }
-    with replacing(path) as scratch:
+    with stage("Exporting", shown=fitted.options.verbose), replacing(path) as scratch:
         if for_speed and (network.layout.number_fields or network.layout.code_fields):
             student = distil(fitted)
             model, chain = student.graph, student.chain

@@ -37,6 +37,12 @@ def stage(name: str, *, shown: bool) -> Iterator[None]:
         clock.close()
 
 
+def redraw_seconds() -> float:
+    """A log keeps every state of a bar, so it gets few."""
+    is_watched = sys.stderr is None or sys.stderr.isatty() or "ipykernel" in sys.modules
+    return 0.2 if is_watched else 10.0
+
+
 def say(notice: str) -> None:
     """A line on standard error that leaves any bar whole."""
     tqdm.write(notice, file=sys.stderr)
