@@ -54,10 +54,10 @@ def test_what_is_not_numbers_is_refused(odd):
 
 
 def test_error_cells_and_a_stray_word_are_nulls():
-    text = pd.Series([*map(str, range(20)), "kg/m3", "n/a", None, *["#DIV/0!"] * 5])
+    text = pd.Series([*map(str, range(20)), "kg/m3", "n/a", None, "#N/A", "#N/A", *["#DIV/0!"] * 5])
     form = find_number_form(text, None)
     assert form.parse(text).dropna().tolist() == list(range(20))
-    assert set(form.strays(text)) == {"kg/m3", "#DIV/0!"}
+    assert set(form.strays(text)) == {"kg/m3", "#DIV/0!", "#N/A"}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tabddpm_onnx.core.numbers import MINUS_SIGNS, PARTS, NumberForm, is_dash, u
 
 DECIMAL_MARK = "tabddpm_decimal_mark"  # a key of `DataFrame.attrs`
 STRAY_SHARE = 0.02  # more words than this make a column one of labels, unless it is declared to be numbers
-ERROR_CELL = re.compile(r"\s*(#[A-Z/0_]+[!?]|#+|Err:\d+)\s*")
+ERROR_CELL = re.compile(r"\s*(#[A-Z/0_]+[!?]|#N/A|#+|Err:\d+)\s*")
 WORD = re.compile(r"\D*|[\s(\[]*[^\W\d]+[^\d\s-]*\d?[)\]\s]*")  # `m2` is one, and `<5` is not
 SYMBOL = re.compile(r"[%\u2030]|[A-Z]{0,3}[$\xa2-\xa5\u0e3f\u20a0-\u20c0\uffe5\u5143\u5186]")
 CURRENCY_WORDS = {code for code, _ in Currencies.currencies} | {"kr", "Kr", "zł", "Kč", "Ft", "Fr", "Rs", "Rp", "lei"}

@@ -14,7 +14,7 @@ import pandas as pd
 MINUS_SIGNS = "-\u2212\u2013"
 DASHES = MINUS_SIGNS + "\u2014"
 SPACES = " \xa0\u202f"
-NULL_WORDS = ("", "na", "n/a", "nan", "null", "none")
+NULL_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 # A cell's digits with their marks, and what stands before and after them.
 PARTS = re.compile(r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'\u2019_\s]*\d)?(?:\.$)?(?:[eE][-+]?\d+)?)(\D*)", re.DOTALL)
 SIGN = re.compile(rf"\+?|(?P<minus>[{MINUS_SIGNS}]|\(\))")
@@ -80,8 +80,9 @@ class NumberForm:
     def strays(self, values: pd.Series) -> pd.Series:
         """The cells that `parse` makes null although they say something, such as `#DIV/0!`."""
         unread = [cell for cell in values.dropna().unique() if self.read(cell) is None]
+        silent = set(NULL_WORDS) - {"#n/a"}
         said = [
-            cell for cell in unread if str(cell).strip().lower() not in NULL_WORDS and not is_dash(str(cell), self.unit)
+            cell for cell in unread if str(cell).strip().lower() not in silent and not is_dash(str(cell), self.unit)
         ]
         return values[values.isin(said)]
 
