@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 from sdv.errors import InvalidDataError
@@ -95,12 +96,13 @@ def cells(values):
 def forms(tmp_path_factory):
     columns = {name: pd.Series(some * (ROWS // len(some)), dtype=dtype) for name, (_, dtype, some) in COLUMNS.items()}
     frame = pd.DataFrame(columns)
-    return Fitted(frame, fit(frame, SDTYPES, layers=[16]), tmp_path_factory.mktemp("forms"))
+    with_fakes = frame.assign(email=pd.Categorical(["a@example.org"] * ROWS))
+    return Fitted(frame, fit(with_fakes, SDTYPES | {"email": "email"}, layers=[16]), tmp_path_factory.mktemp("forms"))
 
 
 def assert_same_forms(rows, real):
     expected = real.astype({"percent": object, "marked_objects": object})
-    assert_series_equal(rows.dtypes, expected.dtypes)
+    assert_series_equal(rows.dtypes.drop("email"), expected.dtypes)
     for name in real.columns.drop("marked_objects"):
         assert cells(rows[name]) == cells(real[name]), name
         assert rows[name].hasnans == real[name].hasnans, name
@@ -120,7 +122,7 @@ def test_every_form_comes_back_from_a_speed_export(forms, tmp_path):
 def test_every_form_can_be_a_condition(forms, side):
     known = forms.real.head(5).astype({"percent": object})
     rows = forms.complete(side, known)
-    assert_frame_equal(rows.drop(columns="marked_objects").isna(), known.drop(columns="marked_objects").isna())
+    assert_frame_equal(rows[list(known)].isna(), known.isna())
     for name in known.columns.drop("marked_objects"):
         assert rows[name].dropna().tolist() == known[name].dropna().tolist(), name
 
@@ -161,8 +163,8 @@ def test_finish_is_snap_and_restore(forms):
 
 
 def test_dask_writes_every_dtype_to_parquet(forms, tmp_path):
-    forms.sampler.to_dask(40, seed=0, partition_rows=39).to_parquet(tmp_path, compute_kwargs={"scheduler": "sync"})
-    written, rows = pa.parquet.read_table(tmp_path), forms.sampler.sample(40, seed=0)
+    forms.sampler.to_dask(200, seed=0, partition_rows=199).to_parquet(tmp_path, compute_kwargs={"scheduler": "sync"})
+    written, rows = pa.parquet.read_table(tmp_path), forms.sampler.sample(200, seed=0)
     for name, values in rows.items():
         expected = [str(cell) if name in ("mixed_labels", "bins") else cell for cell in values.astype(object).dropna()]
         assert written[name].drop_null().to_pylist() == expected, name
