@@ -292,3 +292,8 @@ def test_the_time_left_counts_what_follows_training_and_promises_no_ceiling():
     assert time_left(1, 0.5, 0.1, may_stop_early=False) == "estimating the time"
     assert time_left(150, 0.25, 0, may_stop_early=True) == "about 07:30 left, or less"
     assert time_left(600, 1.0, 0.125, may_stop_early=False) == "about 01:15 left"
+
+
+def test_a_report_may_be_the_first_to_load_sdv():
+    code = "from sdv_tabddpm import evaluation; evaluation._load('.coding')\n"
+    run_python(code + "from sdv.single_table import TabDDPMSynthesizer")

@@ -31,6 +31,7 @@ _HOMES = {"ml_efficiency": ".efficiency", "evaluate": ".report", "tune": ".tunin
 
 
 def _load(module: str) -> Any:
+    import_module("sdv")  # first, or its entry point would find our modules half imported
     try:
         return import_module(module, __name__)
     except ModuleNotFoundError as error:
