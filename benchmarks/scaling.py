@@ -27,6 +27,7 @@ from sdv_tabddpm.evaluation.methods import fitted
 from tabddpm_onnx import Sampler
 
 STEPS = 60
+ROUNDS = 3
 MIXES = {"numbers": ["number"], "categories": ["category"], "mixed": ["number", "category", "date", "count"]}
 
 
@@ -70,10 +71,10 @@ def preprocessing() -> None:
     for mix in MIXES:
         # Both sizes take turns, and do the same work in all, so that a busy machine slows them alike.
         totals = {30: 0.0, 300: 0.0}
-        for columns in [*[30] * 5, 300, *[30] * 5]:
+        for columns in [*[30] * 5, 300, *[30] * 5] * ROUNDS:
             table, metadata = generated(mix, columns, 2000)
             totals[columns] += seconds(sdv_tabddpm.TabDDPMSynthesizer(metadata).preprocess, table)
-        narrow, broad = totals[30] / 10, totals[300]
+        narrow, broad = totals[30] / (10 * ROUNDS), totals[300] / ROUNDS
         print(f"{mix}: {narrow:.2f} s for 30 columns, {broad:.2f} s for 300, {broad / narrow:.1f} times", flush=True)
 
 
