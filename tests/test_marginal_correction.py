@@ -18,7 +18,7 @@ CURVE = [part.tolist() for part in tied_curve(REAL)]
 LAYOUT = Layout([Field("plain", False, [], *CURVE), Field("gappy", True, [], *CURVE)])
 
 
-def biased_draw(known, device=None, random=None, is_rough=False):
+def biased_draw(known, device=None, random=None, **options):
     """Where `gappy` is null, its number is far off and must not count."""
     random = random or rng(1)
     numbers, codes = random.normal([0.3, -0.2], [0.8, 1.1], (len(known), 2)), random.integers(2, size=(len(known), 1))
