@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sdv.metadata import Metadata
+from sdv.sampling import Condition
 
 from sdv_tabddpm import TabDDPMSynthesizer
 from sdv_tabddpm.adapter.versions import as_sdv_takes, only_frame
@@ -100,6 +101,12 @@ class Fitted:
             return self.sampler.sample_remaining_columns(known, seed=0)
         self.synthesizer.reset_sampling()
         return only_frame(self.synthesizer.sample_remaining_columns(known))
+
+    def given(self, side, conditions, rows):
+        if side == "export":
+            return self.sampler.sample(rows, seed=0, conditions=conditions)
+        self.synthesizer.reset_sampling()
+        return only_frame(self.synthesizer.sample_from_conditions([Condition(conditions, num_rows=rows)]))
 
     def impute(self, side, frame):
         self.synthesizer.reset_sampling()

@@ -14,9 +14,9 @@ NEW = people(500, seed=1)[0]
 @pytest.fixture
 def batches(monkeypatch):
     """The size of each batch that is drawn."""
-    sizes, finish = [], Pipeline._finish
+    sizes, finish = [], Pipeline.finish
     monkeypatch.setattr(
-        Pipeline, "_finish", lambda self, frame, *rest: sizes.append(len(frame)) or finish(self, frame, *rest)
+        Pipeline, "finish", lambda self, frame, *rest: sizes.append(len(frame)) or finish(self, frame, *rest)
     )
     return sizes
 
@@ -111,3 +111,62 @@ def test_the_paper_recipe_is_told_its_label_and_rejects_on_the_rest(tmp_path, ba
         assert len(batches) > 2
         with pytest.raises(ValueError, match="recipe='default'"):
             fitted.impute(side, frame)
+
+
+def test_a_choice_keeps_the_shares_that_go_with_the_other_conditions(trained, side):
+    rows = trained.given(side, {"group": {"a", "c"}}, 1000)
+    assert rows["group"].value_counts(normalize=True).to_dict() == pytest.approx({"a": 5 / 7, "c": 2 / 7}, abs=0.05)
+    rows = trained.given(side, {"group": {"a", "c"}, "height": pd.Interval(170, np.inf)}, 300)
+    assert (rows["group"] == "c").mean() > 0.9
+    assert (rows["height"] > 170).all()
+    assert trained.given(side, {"salary": {None, 22_000}}, 50)["salary"].fillna(22_000).eq(22_000).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "interval", "distinct"),
+    [
+        ("height", pd.Interval(150.0, 150.3, "right"), 3),
+        ("children", pd.Interval(2, 6, "left"), 2),
+        ("weight", pd.Interval(60, 80, "both"), 100),
+        ("born", pd.Interval(pd.Timestamp("1993-01-01"), pd.Timestamp("1993-03-01"), "both"), 4),
+    ],
+)
+def test_a_range_is_filled_and_steers_the_row(trained, side, name, interval, distinct):
+    rows = trained.given(side, {name: interval}, 300)
+    assert len(rows) == 300
+    assert all(value in interval for value in rows[name])
+    assert rows[name].nunique() >= distinct
+    assert rows.dtypes.equals(trained.real.dtypes)
+    assert (rows["weight"] - (rows["height"] - 100)).std() < 6  # 12 or more if the range were only written over
+
+
+def test_each_row_can_have_a_range_or_a_value_of_its_own(trained, side):
+    known = pd.DataFrame({"height": [pd.Interval(145, 150), 165.5, pd.Interval(178, 182)] * 20})
+    heights = trained.complete(side, known)["height"]
+    assert heights[::3].between(145, 150).all()
+    assert (heights[1::3] == 165.5).all()
+    assert heights[2::3].between(178, 182).all()
+
+
+def test_rows_in_a_range_depend_on_the_seed_and_their_number_alone(trained):
+    asked = {"seed": 2, "conditions": {"height": pd.Interval(150, 151)}}
+    whole = trained.sampler.sample(700, **asked)
+    assert_frame_equal(trained.sampler.sample(100, start=600, **asked), whole[600:].reset_index(drop=True))
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"height": (150, 160)}, r"'height' cannot be \(150, 160\).*pd.Interval"),
+        ({"group": ["a", "b"]}, r"'group' cannot be \['a', 'b'\].*a set"),
+        ({"group": set()}, "'group' cannot be set"),
+        ({"group": {"a", "z"}}, "'group' has no category 'z'"),
+        ({"group": pd.Interval(0, 1)}, "'group' has no category in"),
+        ({"height": pd.Interval(300, 400)}, "'height' cannot be in .*the real data runs from"),
+        ({"children": pd.Interval(2.1, 2.9)}, "'children' cannot be in"),
+        ({"height": pd.Interval(150.01, 150.09)}, "every row failed the condition on 'height'"),
+    ],
+)
+def test_a_range_or_choice_that_cannot_be_met_is_named(trained, side, asked, message):
+    with pytest.raises(ValueError, match=message):
+        trained.given(side, asked, 200)

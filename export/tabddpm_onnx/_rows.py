@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .core.cells import Request
 from .core.chain import Chain
 from .core.columns import as_series
+from .core.completion import Pilot, complete
 from .core.described import DescribedPipeline
-from .core.layout import Floats, Known, Positions
+from .core.layout import CHANCE, Floats, Known, Positions
 from .core.people import agreeing
-from .core.pipeline import ATTEMPTS, Request
 
 BLOCK_ROWS = 512
 _NOISE, _GENERATED = 0, 1  # separate streams of one seed
@@ -50,20 +51,21 @@ class RowSource:
     seed: int
     first: int
     threads: int
+    pilot: Pilot | None = None
 
     def _draw(self, known: Known, rows: Positions, attempt: int) -> dict[str, Floats]:
         def run_block(members: slice) -> tuple[Any, ...]:
             block_start = self.first + int(rows[members.start]) // BLOCK_ROWS * BLOCK_ROWS
             random = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(_NOISE, block_start, attempt)))
             coins = random.random((members.stop - members.start, len(self.table.random_nulls)))
-            return *self.chain.run(known[members], random), coins
+            return *self.chain.run(known[members], random), coins, random.random(len(coins))
 
         edges = [0, *(np.flatnonzero(np.diff(rows // BLOCK_ROWS)) + 1).tolist(), len(rows)]
         results = in_order(run_block, list(map(slice, edges, edges[1:])), self.threads)
-        numbers, codes, coins = map(np.concatenate, zip(*results, strict=True))
+        numbers, codes, coins, chances = map(np.concatenate, zip(*results, strict=True))
         shares = self.table.random_nulls.items()
         nulls = {name: (coin < share).astype(float) for (name, share), coin in zip(shares, coins.T, strict=True)}
-        return self.table.layout.decode(numbers, codes, known) | nulls
+        return self.table.layout.decode(numbers, codes, known) | nulls | {CHANCE: chances}
 
     def generate(self, name: str, rows: range) -> NDArray[Any]:
         position, generator = next(pair for pair in enumerate(self.table.generators) if pair[1].column == name)
@@ -71,14 +73,14 @@ class RowSource:
         return generator.generate(np.arange(self.first + rows.start, self.first + rows.stop, dtype=np.uint64), entropy)
 
     def plain(self, request: Request) -> pd.DataFrame:
-        return self.table.complete(request, self._draw, ATTEMPTS).whole(request.rows)
+        return complete(self.table, request, self._draw, pilot=self.pilot).whole(request.rows)
 
     def finished(self, request: Request, wanted: range) -> pd.DataFrame:
         """The `wanted` positions of the request, as the user gets them."""
         table, part = self.table, slice(wanted.start, wanted.stop)
         names = [generator.column for generator in table.generators]
         generated = {name: self.generate(name, wanted) for name in names if name not in request.cells}
-        if request.cells or table.constraints or table.checks:
+        if request.cells or request.wishes or table.constraints or table.checks or table.rulebook.rules:
             plain = self.plain(request).assign(**{name: request.cells[name] for name in names if name in request.cells})
             plain = plain.iloc[part].reset_index(drop=True)
             return table.restore(

@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,15 +16,16 @@ import pandas as pd
 
 from ._dask import lazy_frame
 from ._rows import BLOCK_ROWS, RowSource, in_order
+from .core.cells import Request
 from .core.chain import Chain, DeviceError, is_out_of_memory, open_session
 from .core.columns import as_series
+from .core.completion import PILOT_ROWS, Unreachable
 from .core.counts import as_count
 from .core.described import DescribedPipeline
 from .core.envelope import DESCRIPTION_KEY, VERSION_KEY, from_json, upgraded, verify
 from .core.generators import check_stock
 from .core.imputation import fill_in
-from .core.pipeline import Request
-from .core.requests import check_keys, for_conditions, for_imputation
+from .core.requests import as_conditions, check_conditions, check_keys, for_imputation
 
 CHUNK_ROWS = 32 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
 
@@ -76,7 +77,7 @@ class Sampler:
         self._stream_seed, self._stream_row, self._stream_process = 0, 0, 0
 
     def info(self) -> dict[str, Any]:
-        """What the file holds: its versions, recipe, steps, columns with their dtypes, and constraints."""
+        """What the file holds: its versions, recipe, steps, columns with their dtypes, constraints and rules."""
         table = self._table
         return {
             "format_version": self._version,
@@ -84,6 +85,7 @@ class Sampler:
             "steps": self._chain.steps,
             "columns": {column.header: column.dtype["name"] for column in table.columns.values()},
             "constraints": [constraint.name for constraint in table.constraints + table.checks],
+            "rules": [each["rule"] for each in table.rulebook.describe()],
         }
 
     def sample(
@@ -96,8 +98,8 @@ class Sampler:
     ) -> pd.DataFrame:
         """Rows `start` to `start + num_rows` of the endless table that `seed` stands for.
 
-        Without a seed, each call continues this sampler's own random stream. `conditions` fixes
-        columns to one value each; None asks for a null.
+        Without a seed, each call continues this sampler's own random stream. `conditions`
+        gives columns a value, None for a null, a `pd.Interval` or a set of choices.
         """
         chunks = list(self.stream(num_rows, seed=seed, start=start, conditions=conditions))
         if len(chunks) == 1:
@@ -118,7 +120,7 @@ class Sampler:
         """The rows of `sample`, in frames of at most `chunk_rows`, in flat memory."""
         chunk_rows = as_count("chunk_rows", chunk_rows, 1)
         num_rows, start = as_count("num_rows", num_rows), as_count("start", start)
-        fixed = self._checked(num_rows, seed, start, conditions)
+        one_row = self._checked(num_rows, seed, start, conditions)
         starts = range(start, start + max(num_rows, 1), chunk_rows)
 
         def chunk(first: int) -> pd.DataFrame:
@@ -128,9 +130,7 @@ class Sampler:
             high = low + count
             # A seeded row must not depend on its neighbours in the call, so whole blocks are drawn.
             lead, tail = (0, 0) if seed is None else (low % BLOCK_ROWS, -high % BLOCK_ROWS)
-            request = Request(max(1, lead + high - low + tail))
-            if fixed is not None:
-                request = for_conditions(self._table, fixed.iloc[np.zeros(request.rows, np.intp)], enforce_bounds=False)
+            request = one_row.take(np.zeros(max(1, lead + high - low + tail), np.int64))
             with self._naming_the_file("sample"):
                 rows = self._rows(stream_seed, low - lead, max(1, self._threads // len(starts)))
                 return rows.finished(request, range(lead, lead + high - low))
@@ -161,7 +161,7 @@ class Sampler:
 
         Keys are those of the seed's rows from `start` on.
         """
-        request = for_conditions(self._table, known_columns, enforce_bounds=self._table.enforce_bounds)
+        request = check_conditions(self._table, known_columns, enforce_bounds=self._table.enforce_bounds)
         check_keys(self._table, known_columns)
         if not request.rows:
             return self.sample(0)
@@ -189,15 +189,15 @@ class Sampler:
 
     def _checked(
         self, num_rows: int, seed: int | None, start: int, conditions: Mapping[Hashable, Any] | None
-    ) -> pd.DataFrame | None:
+    ) -> Request:
         """The conditions as one row. Whatever can be refused is refused here, before any row is drawn."""
-        fixed = None
+        request = Request(1)
         if conditions:
-            fixed = pd.DataFrame({header: [value] for header, value in conditions.items()})
-            for_conditions(self._table, fixed, enforce_bounds=self._table.enforce_bounds)
+            fixed = as_conditions(conditions, 1)
+            request = check_conditions(self._table, fixed, enforce_bounds=self._table.enforce_bounds)
             check_keys(self._table, fixed.iloc[[0] * min(num_rows, 2)])
         self._claim(num_rows, seed, start, conditions or (), spend=False)
-        return fixed
+        return request
 
     def _claim(
         self, num_rows: int, seed: int | None, start: int, given: Collection[Hashable], *, spend: bool = True
@@ -233,13 +233,18 @@ class Sampler:
                 cause = "the GPU is out of memory. Free some, or use fewer `threads` or device='cpu'"
                 raise DeviceError(f"Cannot {doing} {self._source['path']}: {cause}.") from error
             # onnxruntime's errors share no base class, and a bad description can fail in any way.
-            is_ours = type(error) is ValueError or isinstance(error, ImportError)
+            is_ours = type(error) in (ValueError, Unreachable) or isinstance(error, ImportError)
             cause = str(error).rstrip(".") if is_ours else f"it is malformed ({error!r:.200})"
             kind = ImportError if isinstance(error, ImportError) else ValueError
             raise kind(f"Cannot {doing} {self._source['path']}: {cause}.") from error
 
     def _rows(self, seed: int, first: int, threads: int) -> RowSource:
-        return RowSource(self._chain, self._table, seed, first, threads)
+        return RowSource(self._chain, self._table, seed, first, threads, lambda: self._pilot)
+
+    @cached_property
+    def _pilot(self) -> pd.DataFrame:
+        """The same for every call, so that a seed's rows do not depend on how they are split."""
+        return self._rows(0, 0, self._threads).plain(Request(PILOT_ROWS))
 
 
 def _random_seed() -> int:

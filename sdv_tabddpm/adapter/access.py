@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.pipeline import ATTEMPTS
+from tabddpm_onnx.core.completion import ATTEMPTS
+from tabddpm_onnx.core.requests import as_conditions
 
 from .making_up import seed_generators
 from .synthesizer import TabDDPMSynthesizer
@@ -47,6 +48,6 @@ def check_enough_keys(synthesizer: TabDDPMSynthesizer, rows: int) -> None:
 def sample_quietly(synthesizer: TabDDPMSynthesizer, rows: int, conditions: Mapping[Hashable, Any]) -> pd.DataFrame:
     if not (conditions and rows):
         return synthesizer._sample_with_progress_bar(rows, show_progress_bar=False)
-    known = pd.DataFrame({header: [value] * rows for header, value in conditions.items()})
+    known = as_conditions(conditions, rows)
     synthesizer._validate_conditions([known])
     return synthesizer._sample_with_conditions(known, ATTEMPTS, None)

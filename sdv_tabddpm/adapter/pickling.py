@@ -20,7 +20,7 @@ def to_state(attributes: Data) -> Data:
 def from_state(state: Data) -> Data:
     refuse_newer(state["_format_version"], saved.FORMAT_VERSION, "This synthesizer")
     if state["_format_version"] == 1:
-        state = state | {"_keeps_its_keys": True}
+        state = state | {"_keeps_its_keys": True, "find_rules": True}
         facts, model, reports, _ = (state.pop(name) for name in ("_table", "_model", "_reports", "_in_hand"))
         state["_schema"] = saved.schema_from_version_1(facts | {"own_decoders": {}}) if facts else None
         state["_model"] = saved.table_from_version_1(state, facts, model, reports) if state["_fitted"] else None

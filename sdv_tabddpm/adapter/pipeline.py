@@ -14,7 +14,7 @@ from tabddpm_onnx.core.decoders import DECODERS
 from tabddpm_onnx.core.entries import build
 from tabddpm_onnx.core.generators import check_stock
 from tabddpm_onnx.core.layout import Flags, Floats, Positions
-from tabddpm_onnx.core.pipeline import Pipeline
+from tabddpm_onnx.core.pipeline import Pipeline, companion
 
 from ..model.fitted_table import FittedTable
 from .base import Synthesizer
@@ -43,6 +43,20 @@ def as_constraint(constraint: Any, *, sees_finished_rows: bool = True) -> Constr
     return built
 
 
+def plain_rows(synthesizer: Synthesizer, processed: pd.DataFrame) -> pd.DataFrame:
+    """What `preprocess` made `processed` from, as far as its transformers can give that back."""
+    processed, columns = processed.reset_index(drop=True), synthesizer._schema.columns
+    routes = [route for route in routes_of(synthesizer._data_processor) if route.outputs]
+    plain = {str(name): values for name, values in processed.items()}
+    plain |= {str(name): each for route in routes for name, each in route.backward(plain).items()}
+    frame = pd.DataFrame(plain)
+    for constraint in map(as_constraint, reversed(synthesizer._chained_constraints)):
+        if not isinstance(constraint, Programmed):
+            frame = constraint.reverse(frame)
+    frame = frame.assign(**{name: frame[companion(name)] for name in columns if companion(name) in frame})
+    return frame.assign(**{name: column.snap(frame[name]) for name, column in columns.items() if column.date_form})
+
+
 class SdvPipeline(Pipeline):
     def __init__(self, synthesizer: Synthesizer) -> None:
         table: FittedTable = synthesizer._model
@@ -55,7 +69,7 @@ class SdvPipeline(Pipeline):
             table.schema.rewritten,
             table.native,
         )
-        self.processor, self.rebuild_in_sdv = synthesizer._data_processor, synthesizer.reverse_transform_constraints
+        self.processor, self.chained = synthesizer._data_processor, chained
         self.routes = [route for route in routes_of(self.processor) if route.outputs]
         self.generators = generators_of(self.processor)
         self.route_of = {route.columns[0]: route for route in self.routes if len(route.columns) == 1}
@@ -94,8 +108,11 @@ class SdvPipeline(Pipeline):
         return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
 
     def rebuild(self, frame: pd.DataFrame) -> pd.DataFrame:
-        rebuilt: pd.DataFrame = self.rebuild_in_sdv(frame)
-        return rebuilt
+        """As SDV does, but for the constraints that are only checked: found rules may yet mend those rows."""
+        for constraint in reversed(self.chained):
+            frame = constraint.reverse_transform(frame)
+            frame = frame[constraint.is_valid(frame)]
+        return frame
 
     @property
     def needs_generated(self) -> bool:

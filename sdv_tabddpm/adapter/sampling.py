@@ -8,12 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from sdv.sampling import Condition
 from sdv.single_table.base import FIXED_RNG_SEED
 
+from tabddpm_onnx.core.cells import Request
+from tabddpm_onnx.core.completion import ATTEMPTS, PILOT_ROWS, Completion, complete
 from tabddpm_onnx.core.imputation import fill_in
-from tabddpm_onnx.core.layout import Floats, Known, Positions
-from tabddpm_onnx.core.pipeline import ATTEMPTS, Completion, Request
-from tabddpm_onnx.core.requests import check_keys, for_conditions, for_imputation
+from tabddpm_onnx.core.layout import CHANCE, Floats, Known, Positions
+from tabddpm_onnx.core.requests import as_conditions, check_conditions, check_keys, for_conditions, for_imputation
 
 from ..model.fitted_table import FittedTable
 from .pipeline import SdvPipeline
@@ -40,7 +42,8 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         if conditions:
             raise NotImplementedError("Conditions go through `_sample_with_conditions`.")
         pipeline = SdvPipeline(self)
-        return pd.DataFrame(pipeline.from_numbers(self._draw(pipeline.layout.unknown(num_rows))))
+        drawn = pd.DataFrame(pipeline.from_numbers(self._draw(pipeline.layout.unknown(num_rows))))
+        return drawn.drop(columns=[CHANCE, *pipeline.rulebook.rewrites])
 
     def _complete(self, pipeline: SdvPipeline, request: Request, attempts: int) -> Completion:
         """Finished plain rows. Keys are drawn once for each row, however many attempts it takes."""
@@ -51,7 +54,13 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
             pipeline.generated = pipeline.generate(request.rows, fresh).assign(
                 **{name: given[name] for name in names if name in given}
             )
-        return pipeline.complete(request, self._draw, attempts)
+        return complete(
+            pipeline,
+            request,
+            self._draw,
+            attempts,
+            lambda: self._complete(SdvPipeline(self), Request(PILOT_ROWS), attempts).rows,
+        )
 
     def _sample_frame(
         self,
@@ -65,7 +74,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         pipeline, parts = SdvPipeline(self), []
         step = int(batch_size or BATCH_ROWS)
         for first in range(0, len(known), step):
-            request = for_conditions(pipeline, known.iloc[first : first + step], enforce_bounds=False)
+            request = for_conditions(pipeline, known.iloc[first : first + step])
             plain = self._complete(pipeline, request, attempts).rows
             absent = [name for name in pipeline.columns if name not in plain]
             fresh = pipeline.generate(len(plain), [name for name in absent if name not in request.cells])
@@ -115,13 +124,25 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
             )
         return rows.reset_index(drop=True)
 
+    @staticmethod
+    def _make_condition_dfs(conditions: list[Any]) -> list[pd.DataFrame]:
+        """SDV's own would spread a set over the rows. As there, conditions on the same columns share a frame."""
+        groups: dict[tuple[Any, ...], list[pd.DataFrame]] = {}
+        for each in conditions:
+            if isinstance(each, Condition):
+                frame = as_conditions(each.get_column_values(), each.get_num_rows())
+            else:
+                [frame] = PreprocessingSynthesizer._make_condition_dfs([each])
+            groups.setdefault(tuple(frame.columns), []).append(frame)
+        return [pd.concat(frames, ignore_index=True) for frames in groups.values()]
+
     def _validate_conditions_unseen_columns(self, conditions: pd.DataFrame) -> None:
         # Every check is here because SDV rewords errors that are raised once sampling has begun.
         self._validate_fit_before_sample()
         super()._validate_conditions_unseen_columns(
             pd.DataFrame(columns=[str(header) for header in conditions.columns])
         )
-        for_conditions(SdvPipeline(self), conditions, enforce_bounds=self.enforce_min_max_values)
+        check_conditions(SdvPipeline(self), conditions, enforce_bounds=self.enforce_min_max_values)
 
     def _validate_conditions(self, conditions: list[pd.DataFrame]) -> None:
         super()._validate_conditions(conditions)

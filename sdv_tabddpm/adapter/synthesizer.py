@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import pandas as pd
@@ -19,6 +20,7 @@ from ..table.preparation import Processed
 from .errors import as_input_error, as_invalid_data
 from .making_up import generators_of, stop_scattering_nulls
 from .pickling import from_state, to_state
+from .pipeline import SdvPipeline, plain_rows
 from .sampling import SamplingSynthesizer
 from .transformers import sources_of
 from .versions import only_frame
@@ -48,6 +50,7 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         checkpoint_path: A file that the fit keeps up to date, resumes from, and removes at its end.
         layers, learning_rate, train_steps, timesteps: What the paper searches.
         denoiser: "residual", "mlp", or a network that a plugin supplies.
+        find_rules: Find the rules that the real rows keep, such as sums and opening hours, and keep them too.
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
@@ -78,6 +81,7 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         train_steps: int | None = None,
         timesteps: int | None = None,
         denoiser: str | None = None,
+        find_rules: bool = True,
         **ignored: Any,
     ) -> None:
         if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
@@ -114,7 +118,13 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         if self._schema is None:
             raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
         frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
-        table = Processed(self._schema, frame, sources_of(self._data_processor))
+        table = Processed(
+            self._schema,
+            frame,
+            sources_of(self._data_processor),
+            partial(plain_rows, self, frame),
+            self.enforce_rounding,
+        )
         checkpoint = None if path is None else CheckpointFile(path, frame, options)
         with as_invalid_data():
             fit = fit_table(table, options, checkpoint, self._preprocessing_seconds)
@@ -134,6 +144,12 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
 
     def _fit(self, processed: pd.DataFrame) -> None:
         """Done by now. SDV skips this hook for a table of keys alone, and an interruption must outlast it."""
+
+    def get_rules(self) -> pd.DataFrame:
+        """The rules found in the real rows: each in words, with its columns and the share of real rows that keep it."""
+        if not self._fitted:
+            raise NotFittedError("There are no rules yet. Fit the synthesizer first.")
+        return pd.DataFrame(SdvPipeline(self).rulebook.describe(), columns=["rule", "columns", "share"])
 
     def get_loss_values(self) -> pd.DataFrame:
         """The loss after each epoch, and at least every 100 steps; the held-out loss where it was taken."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tabddpm_onnx.core.condition_flags import read_conditions
 from tabddpm_onnx.core.output import counted
+from tabddpm_onnx.core.wishes import as_wish, is_wish
 
 from .. import TabDDPMSynthesizer
 from ..adapter.access import check_enough_keys, learned_columns, sample_quietly
@@ -23,10 +24,11 @@ def checked_conditions(synthesizer: TabDDPMSynthesizer, texts: Sequence[str]) ->
     columns = learned_columns(synthesizer)
     conditions = read_conditions(texts, columns)
     for header, asked in conditions.items():
-        if not isinstance(asked, pd.Interval):
-            column = columns[str(header)]
-            plain = column.to_plain(pd.Series(list(asked) if isinstance(asked, set) else [asked]))
-            column.check_condition(plain, enforce_bounds=synthesizer.enforce_min_max_values)
+        column, enforce_bounds = columns[str(header)], synthesizer.enforce_min_max_values
+        if is_wish(column, asked):
+            as_wish(column, asked, enforce_bounds=enforce_bounds)
+        else:
+            column.check_condition(column.to_plain(pd.Series([asked])), enforce_bounds=enforce_bounds)
     return conditions
 
 

@@ -57,6 +57,10 @@ class Fit:
                 message = "interrupted, and nothing was written. With --checkpoint FILE a fit can be resumed."
             raise KeyboardInterrupt(message) from None
 
+    def _say_rules(self) -> None:
+        if rules := self.synthesizer.get_rules()["rule"].tolist():
+            say("\n  ".join(["Rules found in the real rows, which synthetic rows keep too:", *rules]))
+
     def _way_on(self) -> str:
         if self.checkpoint and os.path.exists(self.checkpoint):
             return f"The finished fit is in {self.checkpoint}: run the command again, and it goes on from there."
@@ -73,6 +77,7 @@ class Fit:
         """Train, and keep the fit safe until the block has stored what it makes of it."""
         self._train(partly_trained)
         try:
+            self._say_rules()
             yield self.synthesizer
         except BrokenPipeError:
             raise

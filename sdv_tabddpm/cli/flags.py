@@ -52,6 +52,10 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--learning-rate", type=float, metavar="RATE", help="its peak value")
     group.add_argument("--train-steps", type=count, metavar="N", help="the length in steps, in place of --epochs")
     group.add_argument("--timesteps", type=count, metavar="T", help="the diffusion's noise levels")
+    group.add_argument(
+        "--no-find-rules", dest="find_rules", action="store_const", const=False,
+        help="do not look for rules, such as sums and opening hours, for the rows to keep",
+    )  # fmt: skip
 
 
 def add_rows_output(parser: argparse.ArgumentParser, *table_flags: str) -> None:

@@ -16,7 +16,7 @@ from .json_files import read_object
 
 SETTINGS = (
     *("epochs", "batch_size", "recipe", "target_column", "max_fit_seconds", "min_count", "checkpoint_path"),
-    *("layers", "learning_rate", "train_steps", "timesteps"),
+    *("layers", "learning_rate", "train_steps", "timesteps", "find_rules"),
 )
 
 

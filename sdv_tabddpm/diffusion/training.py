@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .model import Diffusion
 from .muon import Muon
-from .rare_levels import rare_cells
+from .rare_levels import rare_cells, slowed_weights
 from .rows import Rows
 from .stopping import PROBE_ROWS, Stop
 
@@ -54,6 +54,9 @@ class Trainer:
         self.generator = torch.Generator(device).manual_seed(seed)
         self.use_bfloat16 = model.suits_bfloat16(device)
         self.optimizers = self._optimizers()
+        self.slowed = slowed_weights(self.model, self.rows.codes)
+        for weights, pace in self.slowed:
+            weights *= pace
 
         shuffled = self._shuffle(torch.arange(len(rows), device=device))
         held_out = min(int(len(rows) * self.settings.held_out_share), PROBE_ROWS)
@@ -109,11 +112,14 @@ class Trainer:
         loss = self._loss(index, self.generator, given).mean()
         loss.backward()
         rate = self.settings.learning_rate * self.rate_share
+        before = [weights.clone() for weights, _ in self.slowed]
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
             optimizer.step()
             optimizer.zero_grad()
+        for (weights, pace), earlier in zip(self.slowed, before, strict=True):
+            weights.lerp_(earlier, 1 - pace)
         self.loss_sum += loss.detach()
         position.step, position.batch = position.step + 1, (position.batch + 1) % batches
 

@@ -77,4 +77,4 @@ def calibrated(
         if field.states > 1:
             drawn = drawn[codes[:, layout.code_slots[field.column]] == field.states - 1]
         corrected[field.column] = _corrected(field, int(real.low[:, slot].isfinite().sum()), drawn)
-    return Layout([corrected.get(field.column, field) for field in layout.fields])
+    return Layout([corrected.get(field.column, field) for field in layout.fields], layout.rules)

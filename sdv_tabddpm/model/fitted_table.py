@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.cells import Request
+from tabddpm_onnx.core.completion import complete
 from tabddpm_onnx.core.described import DescribedPipeline
-from tabddpm_onnx.core.layout import Floats, Known, Layout, Positions
-from tabddpm_onnx.core.pipeline import ATTEMPTS, Request
+from tabddpm_onnx.core.layout import CHANCE, Floats, Known, Layout, Positions
 from tabddpm_onnx.core.records import COLUMN, write_layout
 
 from ..diffusion.settings import DEFAULT
@@ -50,7 +51,9 @@ class FittedTable:
 
     def draw(self, known: Known, rows: Positions | None = None, attempt: int = 0) -> dict[str, Floats]:
         """Processed columns for each row of `known`."""
-        return self.network.draw(known, choose_device(self.options.enable_gpu), self.random)
+        # From the stream's state, without moving it: tables stored in format version 1 keep their rows.
+        chances = np.random.default_rng([self.random.bit_generator.state["state"]["state"]]).random(len(known))
+        return self.network.draw(known, choose_device(self.options.enable_gpu), self.random) | {CHANCE: chances}
 
     def describe(self) -> dict[str, Any]:
         """What `DescribedPipeline` is built from. Whoever transformed or constrained columns must add those."""
@@ -73,4 +76,4 @@ class FittedTable:
     def sample(self, rows: int) -> pd.DataFrame:
         """Finished rows of a table that was fitted without transformers."""
         pipeline = DescribedPipeline(self.describe())
-        return pipeline.restore(pipeline.complete(Request(rows), self.draw, ATTEMPTS).whole(rows))
+        return pipeline.restore(complete(pipeline, Request(rows), self.draw).whole(rows))

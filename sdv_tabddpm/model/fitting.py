@@ -103,8 +103,16 @@ def fit_table(table: Processed, options: Options, checkpoint: Checkpoint | None 
         return Fit(FittedTable.of_nothing(options, table.schema), 1.0, False)
     started, device = time.perf_counter() - spent, choose_device(options.enable_gpu)
     plan, state = (checkpoint and checkpoint.read()) or (None, None)
-    with stage("Encoding", shown=options.verbose):
-        encoded = encode_table(table, options.label, as_paper=options.is_paper, layout=plan.layout if plan else None)
+    layout, wants_rules = plan.layout if plan else None, options.find_rules and not options.is_paper
+    with stage("Finding rules" if wants_rules else "Encoding", shown=options.verbose):
+        encoded = encode_table(
+            table,
+            options.label,
+            layout,
+            as_paper=options.is_paper,
+            wants_rules=wants_rules,
+            min_count=options.min_count,
+        )
     rows = Rows(*map(torch.from_numpy, (encoded.low, encoded.high, encoded.codes)))
     if plan is None:
         # As in SDV's own synthesizers, `torch.manual_seed` decides an unseeded fit.

@@ -36,6 +36,7 @@ class Options:
     train_steps: int | None = None
     timesteps: int | None = None
     denoiser: str | None = None
+    find_rules: bool = True
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Options:
@@ -52,6 +53,8 @@ class Options:
             raise ValueError(f"`layers` must be a list of widths, such as [256, 256], not {self.layers!r}.")
         for place, width in enumerate(self.layers or ()):
             as_count(f"layers[{place}]", width, 1)
+        if not isinstance(self.find_rules, bool):
+            raise ValueError(f"`find_rules` must be True or False, not {self.find_rules!r}.")
         if self.recipe not in ("default", "paper"):
             raise ValueError(f"`recipe` must be 'default' or 'paper', not {self.recipe!r}.")
         if self.epochs is not None and self.train_steps is not None:

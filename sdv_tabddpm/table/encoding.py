@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tabddpm_onnx.core.columns import distinct_categories
 from tabddpm_onnx.core.decoders import DECODERS
 from tabddpm_onnx.core.entries import Entry, build
-from tabddpm_onnx.core.layout import Layout
-from tabddpm_onnx.core.pipeline import companion, null_flag
+from tabddpm_onnx.core.layout import Floats, Layout
+from tabddpm_onnx.core.pipeline import companion, flag_column, null_flag
+from tabddpm_onnx.core.rules.rulebook import Rulebook
 
 from .fields import Source, fit_layout, tie_at_the_middle
 from .guards import check_levels
-from .identities import find_identities, identity_columns
 from .preparation import Processed, Schema
+from .rules import find_rules
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,37 @@ def _all_sources(table: Processed) -> tuple[list[Source], dict[str, Entry]]:
     return sources, decoders
 
 
-def encode_table(table: Processed, label: str | None, *, as_paper: bool, layout: Layout | None) -> Encoded:
+def _residuals(rulebook: Rulebook, plain: pd.DataFrame) -> dict[str, Floats]:
+    """Null marks an exception. Where a rule does not apply, another row's residual stands in, and is never used."""
+    values, residuals = rulebook.with_residuals(rulebook.floats(plain)), {}
+    for field, rule in rulebook.rewrites.items():
+        residuals[field], is_idle = values[field].copy(), np.isnan(rule.residual(values))
+        residuals[field][is_idle] = np.random.default_rng(0).choice(values[field][~is_idle], is_idle.sum())
+    return residuals
+
+
+def _identities(layout: Layout, values: dict[str, Any]) -> dict[str, Floats]:
+    """For a checkpoint of format version 1: which of a field's sums holds in each row, counted from 1, or 0."""
+    fields, columns = {field.column: field for field in layout.fields}, {}
+    for field in layout.fields:
+        if field.identity:
+            target = fields[field.identity["target"]]
+            totals = (sum(fields[name].read(values) for name in terms) for terms in field.identity["sums"])
+            own = np.where(np.isin(target.read(values), target.levels), np.nan, target.read(values))
+            holds = [np.isclose(own, total, rtol=1e-12, atol=0) for total in totals]
+            columns[field.column] = np.select(holds, range(1, len(holds) + 1), 0).astype(float)
+    return columns
+
+
+def encode_table(
+    table: Processed,
+    label: str | None,
+    layout: Layout | None,
+    *,
+    as_paper: bool,
+    wants_rules: bool,
+    min_count: int | None,
+) -> Encoded:
     """`layout` is a checkpoint's; without one, it is chosen here."""
     if layout is not None:  # one from format version 1 has no flags
         absent = set(map(null_flag, table.schema.columns)) - layout.code_slots.keys()
@@ -59,12 +91,23 @@ def encode_table(table: Processed, label: str | None, *, as_paper: bool, layout:
     (sources, decoders), frame = _all_sources(table), table.frame
     values: dict[str, Any] = {name: frame[name] for name in map(str, frame)}
     values |= {name: build(DECODERS, entry).encode(frame[name])[name] for name, entry in decoders.items()}
+    columns = table.schema.columns | {
+        null_flag(name): flag_column(name) for name in table.schema.columns if null_flag(name) in frame
+    }
+    plain = table.plain() if table.plain and (layout.rules if layout else wants_rules) else frame
+    rules = (
+        layout.rules
+        if layout
+        else find_rules(plain, columns, min_count, is_rounded=table.is_rounded)
+        if wants_rules
+        else []
+    )
+    values |= (residuals := _residuals(Rulebook(rules, columns), plain))
     if layout is None:
-        fields = fit_layout(values, sources, as_paper=as_paper).fields
-        numbers = [field for field, source in zip(fields, sources, strict=True) if not source.is_discrete]
-        layout = Layout(fields if as_paper else fields + find_identities(numbers, values))
+        sources += [Source(name, name, is_discrete=False) for name in residuals]
+        layout = Layout(fit_layout(values, sources, as_paper=as_paper).fields, rules)
     check_levels({field.column: field.states for field in layout.code_fields})
-    values |= identity_columns(layout, values)
+    values |= _identities(layout, values)
 
     low, high = np.full((2, len(frame), layout.numbers), np.nan, dtype=np.float32)
     codes = np.zeros((len(frame), len(layout.level_counts)), dtype=np.int32)

@@ -16,6 +16,7 @@ from ..diffusion.gaussian import LIMIT
 MAX_KNOTS = 1000
 MAX_NUMBER_LEVELS = 128
 NUMBER_LEVEL_BUDGET = 2048  # over all columns: each level is one more output of the network
+ROWS_PER_LEVEL = 25  # levels have no order, so with fewer rows each they are memorised before they are learned
 SPIKE_SHARE = 0.1
 PAPER_SNAP_LEVELS = 32  # the paper gives such whole numbers back as training values
 
@@ -35,27 +36,33 @@ class Source:
         return self.one_hot_columns or [self.column, *filter(None, [self.null_column])]
 
 
-def decimals_of(values: Floats) -> int | None:
-    present = values[~np.isnan(values)]
-    return next((digits for digits in range(10) if np.array_equal(present.round(digits), present)), None)
-
-
 def _scores(shares: Floats) -> Floats:
     return np.asarray(np.clip(ndtri(shares), -LIMIT, LIMIT))
 
 
-def _mostly_repeats(counts: Any) -> bool:
+def mostly_repeats(counts: Any) -> bool:
     """Whether a new row would rarely hold a new value (the Good-Turing estimate is under 5%)."""
     return bool((counts == 1).sum() < 0.05 * counts.sum())
 
 
-def tied_curve(values: Floats, *, is_grid: bool = False) -> tuple[Floats, Floats]:
+def is_grid(values: Floats) -> bool:
+    """Whether the column is modelled on its own values, with none in between."""
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    return len(counts) <= MAX_KNOTS and mostly_repeats(counts)
+
+
+def spikes_of(values: Floats) -> Floats:
+    """Values so common that each is a state of its column."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return distinct[counts >= max(10, SPIKE_SHARE * counts.sum())]
+
+
+def tied_curve(values: Floats, *, only_seen: bool = False) -> tuple[Floats, Floats]:
     """A quantile curve that is flat over each tied value's share, and linear between the others."""
     distinct, counts = np.unique(values, return_counts=True)
     ends = np.cumsum(counts) / len(values)
     starts = ends - counts / len(values)
-    is_grid = is_grid or (len(distinct) <= MAX_KNOTS and _mostly_repeats(counts))
-    is_flat = is_grid | (counts >= max(2, len(values) / MAX_KNOTS))
+    is_flat = (only_seen or is_grid(values)) | (counts >= max(2, len(values) / MAX_KNOTS))
     middles = _scores((starts + ends) / 2)
     # Knots are even in score, so the tails get as many as the centre. A tie's neighbours are kept
     # so that the gap beside it stays empty.
@@ -90,11 +97,11 @@ def fit_layout(processed: Mapping[str, Any], sources: list[Source], *, as_paper:
         elif as_paper:
             levels, (scores, quantiles) = distinct[:0], paper_curve(present)
             if len(distinct) <= PAPER_SNAP_LEVELS and (distinct % 1 == 0).all():
-                scores, quantiles = tied_curve(present, is_grid=True)
-        elif len(distinct) <= max_levels and _mostly_repeats(counts):
+                scores, quantiles = tied_curve(present, only_seen=True)
+        elif len(distinct) <= min(max_levels, max(2, len(values) / ROWS_PER_LEVEL)) and mostly_repeats(counts):
             levels = distinct
         else:
-            levels = distinct[counts >= max(10, SPIKE_SHARE * len(present))]
+            levels = spikes_of(present)
             rest = present[~np.isin(present, levels)]
             if len(rest):
                 scores, quantiles = tied_curve(rest)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -10,9 +10,10 @@ import pandas as pd
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.entries import Entry
 from tabddpm_onnx.core.pipeline import null_flag
+from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .columns import Declared, find_forms, to_plain, with_contents
-from .fields import Source, decimals_of
+from .fields import Source
 from .guards import TableError, check_contents, with_text_names
 from .min_count import hide_rare
 
@@ -33,6 +34,8 @@ class Processed:
     schema: Schema
     frame: pd.DataFrame
     sources: list[Source] = field(default_factory=list)  # the columns of `frame` that transformers made
+    plain: Callable[[], pd.DataFrame] | None = None  # the same rows before those, if they differ
+    is_rounded: bool = True  # drawn numbers get the decimals of real ones
 
 
 @dataclass(frozen=True)

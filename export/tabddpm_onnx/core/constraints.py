@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .cells import Cells
 from .columns import object_array, positions_in
 from .dates import RESOLUTIONS, DateForm, from_clock, to_clock
 from .decoders import instants_from, limit, nanoseconds
 from .layout import Flags
-
-# Known values by column. A series is indexed by row position, and holds only the rows where it is known.
-Cells = dict[str, pd.Series]
 
 LAST_INSTANT = pd.Timestamp("2261-01-01").value  # after every stand-in, with room to round
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 
+CHANCE = "#chance"  # beside the processed columns of a draw: a uniform number for each row
 UNKNOWN = -1
 NOT_NULL = -2  # unknown, but not level 0, which is null in a field that can be null
 
@@ -34,7 +35,7 @@ class Field:
     null_column: str | None = None  # a 0/1 column in which the transformer expects its nulls
     one_hot_columns: list[str] | None = None  # the 0/1 columns whose position `column` holds
     drawn_scores: list[float] | None = None  # where `scores` lie among the numbers that the model draws
-    identity: dict[str, Any] | None = None  # if set, this is no column: it says which sum an earlier field equals
+    identity: dict[str, Any] | None = None  # only in format version 1: which sum an earlier field equals
 
     @property
     def states(self) -> int:
@@ -123,8 +124,8 @@ class Known:
 class Layout:
     """Gives each field its slots. There is always one number and one code, so no tensor is empty."""
 
-    def __init__(self, fields: list[Field]) -> None:
-        self.fields = fields
+    def __init__(self, fields: list[Field], rules: Sequence[Any] = ()) -> None:
+        self.fields, self.rules = fields, rules  # some of the fields hold the rules' residuals
         self.number_fields = [field for field in fields if field.scores]
         self.code_fields = [field for field in fields if field.states > 1]
         self.number_slots = {field.column: slot for slot, field in enumerate(self.number_fields)}

@@ -1,27 +1,22 @@
-"""Draw rows that agree with known cells and obey the constraints. Both samplers run this loop."""
+"""The way between the network and the user's columns, in both directions."""
 
 from __future__ import annotations
 
 import copy
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from .cells import Cells, Request, overwrite
 from .columns import Column, as_series
-from .constraints import Cells, Constraint
+from .constraints import Constraint
 from .layout import Flags, Floats, Known, Layout, Positions
 from .people import agreeing
+from .rules.repair import NEAR
+from .rules.rulebook import Rulebook
 
-ATTEMPTS = 100
-# Redrawing a row that was turned down tries this many candidates at once, at most.
-MAX_CANDIDATES = 10
-FLOAT_TOLERANCE = 0.01  # SDV's: how near a float must come to a condition that the model cannot take
-
-Draw = Callable[[Known, Positions, int], dict[str, Floats]]  # (known, rows, attempt) -> processed
 Columns = TypeVar("Columns", pd.DataFrame, dict[str, Any])
 
 
@@ -35,23 +30,8 @@ def null_flag(name: str) -> str:
     return f"{name}#is_null"
 
 
-@dataclass
-class Request:
-    rows: int
-    cells: Cells = field(default_factory=dict)
-    not_null: dict[str, Positions] = field(default_factory=dict)
-
-
-@dataclass
-class Completion:
-    rows: pd.DataFrame  # plain, indexed by position; rows that kept being turned down are left out
-    obstacle: str | None  # what turned down the most of those
-
-    def whole(self, rows: int) -> pd.DataFrame:
-        if len(self.rows) < rows:
-            obstacle = self.obstacle or "a constraint"
-            raise ValueError(f"{rows - len(self.rows):,} rows still failed {obstacle} after {ATTEMPTS} attempts.")
-        return self.rows
+def flag_column(name: str) -> Column:
+    return Column(null_flag(name), name, "category", {"name": "bool"}, False, categories=[False, True])
 
 
 class Pipeline:
@@ -70,10 +50,8 @@ class Pipeline:
         self.layout = layout
         # Of the generated columns whose nulls are learned. Each flag is a column of the plain frame.
         self.flags = {name: null_flag(name) for name in self.columns if null_flag(name) in layout.code_slots}
-        self.plain_columns = self.columns | {
-            flag: Column(flag, flag, "category", {"name": "bool"}, False, categories=[False, True])
-            for flag in self.flags.values()
-        }
+        self.plain_columns = self.columns | {flag: flag_column(name) for name, flag in self.flags.items()}
+        self.rulebook = Rulebook(layout.rules, self.plain_columns)
         self.constraints = constraints  # these rewrite columns, in this order
         self.checks = checks  # these only turn rows down
         self.rewritten = rewritten  # columns that reach the model only in another form
@@ -103,69 +81,51 @@ class Pipeline:
             if set(constraint.columns) <= set(frame)
         }
 
-    def _tell(self, request: Request) -> tuple[Known, Cells]:
+    def can_be_told(self, name: str) -> bool:
+        return self.native is None or name in self.native
+
+    def tell(self, request: Request) -> tuple[Known, Cells]:
         """The network's inputs, and the known cells of the columns that constraints derive."""
         cells = {name: self.plain_columns[name].nearest_seen(values) for name, values in request.cells.items()}
         derived: Cells = {}
-        for constraint in self.constraints:
+        for constraint in self.constraints if self.native is None else []:
             derived |= constraint.derive(cells | derived)
         known = self.layout.unknown(request.rows)
-        if self.native is not None:
-            cells, derived = {name: cells[name] for name in self.native if name in cells}, {}
-        held = {companion(name) if name in self.rewritten else name: values for name, values in cells.items()}
+        held = {self._held_as(name): values for name, values in cells.items() if self.can_be_told(name)}
         for name, values in (held | derived).items():
             if len(values):
                 self.layout.tell(known, values.index.to_numpy(), self.encode(name, values))
         for name, rows in request.not_null.items():
-            self.layout.forbid_nulls(known, rows, self.outputs(companion(name) if name in self.rewritten else name))
+            self.layout.forbid_nulls(known, rows, self.outputs(self._held_as(name)))
         return known, derived
 
-    def complete(self, request: Request, draw: Draw, attempts: int) -> Completion:
-        known, derived = self._tell(request)
-        pending, accepted = np.arange(request.rows), []
-        obstacles: Counter[str] = Counter()
-        for attempt in range(attempts):
-            rows = np.repeat(pending, min(2**attempt, MAX_CANDIDATES))
-            frame = self.decode(draw(known[rows], rows, attempt), rows)
-            frame, verdicts = self._finish(frame, rows, request, derived)
-            frame = frame.take(np.flatnonzero(np.all([np.ones(len(frame), dtype=bool), *verdicts.values()], axis=0)))
-            frame.index = pd.Index(rows[frame.index])
-            accepted.append(frame[~frame.index.duplicated()])
-            pending = np.setdiff1d(pending, frame.index)
-            if not len(pending):
-                break
-            obstacles.update({name: int((~verdict).sum()) for name, verdict in verdicts.items()})
-        finished = pd.concat([frame for frame in accepted if len(frame)] or accepted[:1]).sort_index()
-        return Completion(finished, max(+obstacles, key=obstacles.__getitem__, default=None))
+    def _held_as(self, name: str) -> str:
+        return companion(name) if name in self.rewritten else name
 
-    def _finish(
-        self, frame: pd.DataFrame, rows: Positions, request: Request, derived: Cells
-    ) -> tuple[pd.DataFrame, dict[str, Flags]]:
-        cells, derived = _for_candidates(request.cells, rows), _for_candidates(derived, rows)
-        told = {name: values for name, values in cells.items() if self.native is None or name in self.native}
-        _overwrite(frame, derived | {name: values for name, values in told.items() if name not in self.rewritten})
+    def finish(self, frame: pd.DataFrame, request: Request, derived: Cells) -> tuple[pd.DataFrame, dict[str, Flags]]:
+        """Undo the constraints so that they lead to the known cells, and judge the cells that could not be told."""
+        told = {name: values for name, values in request.cells.items() if self.can_be_told(name)}
+        overwrite(frame, derived | {name: values for name, values in told.items() if name not in self.rewritten})
         for constraint in reversed(self.constraints):
             constraint.reconcile(frame, told | derived)
             for name, needed in request.not_null.items():
-                constraint.forbid_null(frame, name, np.isin(rows, needed))
-        flags = {
-            flag: frame.pop(flag).astype(bool) for flag in self.flags.values()
-        }  # SDV's constraints would drop them
+                constraint.forbid_null(frame, name, frame.index.isin(needed))
+        # Set aside, because SDV's constraints would drop them.
+        flags = {flag: frame.pop(flag).astype(bool) for flag in self.flags.values()}
         frame = self.rebuild(self.with_nulls(frame, flags))
-        frame = frame.assign(**{flag: values[frame.index] for flag, values in flags.items()})
-        frame = pd.DataFrame(
-            {name: column.snap(frame[name]) for name, column in self.plain_columns.items() if name in frame},
-            frame.index,
-        )
+        frame = self.snap(frame.assign(**{flag: values[frame.index] for flag, values in flags.items()}))
         verdicts = {
             f"the condition on {name!r}": _matches(frame[name], values.reindex(frame.index))
-            for name, values in cells.items()
+            | ~frame.index.isin(values.index)
+            for name, values in request.cells.items()
             if name not in told and self.plain_columns[name].kind != "generated"
         }
-        _overwrite(frame, cells)
-        for name, needed in request.not_null.items():
-            verdicts[f"a value for {name!r}"] = frame[name].notna().to_numpy() | ~np.isin(rows[frame.index], needed)
-        return frame, verdicts | self.verdicts(frame)
+        overwrite(frame, request.cells)
+        return frame, verdicts
+
+    def snap(self, frame: pd.DataFrame) -> pd.DataFrame:
+        columns = {name: column.snap(frame[name]) for name, column in self.plain_columns.items() if name in frame}
+        return pd.DataFrame(columns, frame.index)
 
     def with_nulls(self, columns: Columns, flags: Any) -> Columns:
         """A frame or a dict of arrays, in which generated values give way to the nulls that `flags` ask for."""
@@ -193,27 +153,8 @@ class Pipeline:
         return frame.astype(dict.fromkeys(generated, "category")) if generated else frame
 
 
-def _for_candidates(cells: Cells, rows: Positions) -> Cells:
-    """Re-index known cells from row positions to the candidates drawn for those rows."""
-    result = {}
-    for name, values in cells.items():
-        sources = values.index.get_indexer(pd.Index(rows))
-        result[name] = values.iloc[sources[sources >= 0]].set_axis(np.flatnonzero(sources >= 0))
-    return result
-
-
-def _overwrite(frame: pd.DataFrame, cells: Cells) -> None:
-    for name, values in cells.items():
-        if name in frame and len(values):
-            is_known = frame.index.isin(values.index)
-            parts = [values.reindex(frame.index[is_known]), frame[name][~is_known]]
-            if parts[0].dtype != parts[1].dtype and object in (parts[0].dtype, parts[1].dtype):
-                parts = [part.astype(object) for part in parts]
-            frame[name] = pd.concat([part for part in parts if len(part)] or parts[:1])
-
-
 def _matches(drawn: pd.Series, wanted: pd.Series) -> Flags:
     is_equal = (drawn == wanted) | (drawn.isna() & wanted.isna())
     if drawn.dtype.kind == "f" and wanted.dtype.kind == "f":
-        is_equal |= (drawn - wanted).abs() <= FLOAT_TOLERANCE * wanted.abs()
+        is_equal |= (drawn - wanted).abs() <= NEAR * wanted.abs()
     return np.asarray(is_equal)

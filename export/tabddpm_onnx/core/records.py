@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from .columns import Column
 from .entries import Entry
 from .layout import Field, Layout
+from .rules.kinds import Cycle, Exclusion, Formula, Rule
 
 Data = dict[str, Any]
 Stored = TypeVar("Stored")
@@ -28,14 +29,26 @@ class Record(Generic[Stored]):
 
 COLUMN = Record(Column, "name header kind dtype nullable is_key bounds categories dates numbers booleans person")
 FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
+_REWRITE = "text columns share target step field levels low high"
+RULES: dict[str, Record[Any]] = {
+    "formula": Record(Formula, f"{_REWRITE} expression by grain knobs is_dated"),
+    "cycle": Record(Cycle, f"{_REWRITE} tick period"),
+    "exclusion": Record(Exclusion, "text columns share names ranks levels nulls shares forbidden"),
+}
+
+
+def _write_rule(rule: Rule) -> Data:
+    return next({"kind": kind, **record.write(rule)} for kind, record in RULES.items() if record.kind is type(rule))
 
 
 def write_layout(layout: Layout) -> Data:
-    return {"fields": [FIELD.write(field) for field in layout.fields]}
+    return {"fields": [FIELD.write(field) for field in layout.fields], "rules": list(map(_write_rule, layout.rules))}
 
 
 def read_layout(data: Mapping[str, Any]) -> Layout:
-    return Layout([FIELD.read(field) for field in data["fields"]])
+    return Layout(
+        [FIELD.read(field) for field in data["fields"]], [RULES[each["kind"]].read(each) for each in data["rules"]]
+    )
 
 
 def renamed(data: Mapping[str, Any], **new_names: str) -> Data:
@@ -58,4 +71,4 @@ def decoder_from_version_1(entry: Entry) -> Entry:
 
 
 def layout_from_version_1(fields: list[Data]) -> Data:
-    return {"fields": fields}
+    return {"fields": fields, "rules": []}

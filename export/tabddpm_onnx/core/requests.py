@@ -3,22 +3,64 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .constraints import Cells
-from .pipeline import Pipeline, Request
+from .cells import Cells, Request, merged
+from .columns import Column, as_series, object_array
+from .pipeline import Pipeline
+from .rules.rulebook import decided
+from .wishes import as_wish, is_wish
+
+INSISTS = "tabddpm.insists"  # among a frame's `attrs`: it holds conditions, where any other holds facts
 
 
-def _cells(pipeline: Pipeline, frame: pd.DataFrame) -> Cells:
+def _given(pipeline: Pipeline, frame: pd.DataFrame) -> Cells:
     if not frame.columns.is_unique:
         raise ValueError(f"Column {frame.columns[frame.columns.duplicated()][0]!r} is given twice.")
     for header in frame.columns:
         if str(header) not in pipeline.columns:
             raise ValueError(f"Unexpected column name {header!r}. Use a column of the real data.")
-    frame = frame.reset_index(drop=True)
-    return {str(header): pipeline.columns[str(header)].to_plain(values) for header, values in frame.items()}
+    return {str(header): values for header, values in frame.reset_index(drop=True).items()}
+
+
+def as_conditions(values: Mapping[Hashable, Any], rows: int) -> pd.DataFrame:
+    """The same in each row. pandas would spread a set or a tuple over several."""
+    columns = {header: as_series(object_array([value])).infer_objects() for header, value in values.items()}
+    frame = pd.DataFrame(columns, pd.RangeIndex(1)).take(np.zeros(rows, np.intp)).reset_index(drop=True)
+    frame.attrs[INSISTS] = True
+    return frame
+
+
+def _wishes(column: Column, values: pd.Series, *, enforce_bounds: bool) -> pd.Series:
+    """For the cells that hold one. Equal cells share theirs."""
+    is_simple = values.dtype.kind != "O" or pd.api.types.infer_dtype(values) in ("string", "empty")
+    asked = {} if is_simple else {row: each for row, each in enumerate(values) if is_wish(column, each)}
+    texts = {id(each): each for each in asked.values()}
+    wishes = {repr(each): each for each in texts.values()}
+    wishes = {text: as_wish(column, each, enforce_bounds=enforce_bounds) for text, each in wishes.items()}
+    by_identity = {identity: wishes[repr(each)] for identity, each in texts.items()}
+    return pd.Series([by_identity[id(each)] for each in asked.values()], list(asked), object)
+
+
+def _check_rules(pipeline: Pipeline, request: Request) -> None:
+    """A condition may not contradict what every real row keeps. A fact about a row may, with a warning."""
+    implied = pipeline.rulebook.implied(request.cells, request.rows)
+    values, fixed = pipeline.rulebook.of_cells(merged(request.cells, implied), request.rows)
+    for rule in pipeline.rulebook.rules:
+        if rule.share == 1 and rule.text and (count := int((decided(rule, fixed) & ~rule.keeps(values)).sum())):
+            if request.insists and len(rule.columns) > 1:
+                raise ValueError(
+                    f"The conditions on {' and '.join(map(repr, rule.columns))} break a rule of the real data: "
+                    f"{rule.text}. Change them, or fit with find_rules=False."
+                )
+            warnings.warn(
+                f"The given values of {count:,} rows break a rule of the real data: {rule.text}.", stacklevel=3
+            )
+            return
 
 
 def _refuse_contradictions(pipeline: Pipeline, cells: Cells) -> None:
@@ -42,15 +84,27 @@ def check_keys(pipeline: Pipeline, frame: pd.DataFrame) -> None:
             raise ValueError(f"Column {header!r} is a key, so only one row can have {repeated.tolist()[0]!r}.")
 
 
-def for_conditions(pipeline: Pipeline, frame: pd.DataFrame, *, enforce_bounds: bool) -> Request:
-    """A request in which every cell of `frame` is known, nulls included."""
-    cells = _cells(pipeline, frame)
-    for name, values in cells.items():
-        pipeline.columns[name].check_condition(values, enforce_bounds=enforce_bounds)
-    _refuse_contradictions(pipeline, cells)
-    return Request(
-        len(frame), cells | {flag: cells[name].isna() for name, flag in pipeline.flags.items() if name in cells}
-    )
+def for_conditions(pipeline: Pipeline, frame: pd.DataFrame, *, enforce_bounds: bool = False) -> Request:
+    """A request in which every cell of `frame` is known, nulls included, or is a range or a choice."""
+    request = Request(len(frame), insists=INSISTS in frame.attrs)
+    for name, values in _given(pipeline, frame).items():
+        column = pipeline.columns[name]
+        if len(wishes := _wishes(column, values, enforce_bounds=enforce_bounds)):
+            request.wishes[name], values = wishes, values.drop(wishes.index).infer_objects()
+        if len(values) or not request.rows:
+            request.cells[name] = column.to_plain(values)
+            column.check_condition(request.cells[name], enforce_bounds=enforce_bounds)
+            if name in pipeline.flags:
+                request.cells[pipeline.flags[name]] = request.cells[name].isna()
+    return request
+
+
+def check_conditions(pipeline: Pipeline, frame: pd.DataFrame, *, enforce_bounds: bool) -> Request:
+    """Whatever can be refused before any row is drawn."""
+    request = for_conditions(pipeline, frame, enforce_bounds=enforce_bounds)
+    _refuse_contradictions(pipeline, request.cells)
+    _check_rules(pipeline, request)
+    return request
 
 
 def for_imputation(pipeline: Pipeline, frame: pd.DataFrame) -> Request:
@@ -58,8 +112,9 @@ def for_imputation(pipeline: Pipeline, frame: pd.DataFrame) -> Request:
     if pipeline.native is not None:
         raise ValueError("Imputing needs recipe='default': the paper's model cannot be told other columns.")
     request = Request(len(frame))
-    for name, values in _cells(pipeline, frame).items():
+    for name, values in _given(pipeline, frame).items():
         column = pipeline.columns[name]
+        values = column.to_plain(values)
         request.cells[name] = values.dropna()
         if name in pipeline.flags:
             request.cells[pipeline.flags[name]] = pd.Series(False, values.index)  # each row has a value, or gets one

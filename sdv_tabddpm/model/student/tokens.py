@@ -35,7 +35,7 @@ class Tokens:
     """Fields in the order in which the student draws them: from the fewest tokens to the most."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout = Layout([_in_shares(field) for field in layout.fields])
+        self.layout = Layout([_in_shares(field) for field in layout.fields], layout.rules)
         self.teacher_layout = layout
         fields = [field for field in layout.fields if field.scores or field.states > 1]
         self.fields = sorted(fields, key=lambda field: field.states + (BINS - 1) * bool(field.scores))

@@ -1,0 +1,63 @@
+"""One candidate for each row of a request, and the verdicts on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .cells import Cells, Request, merged, overwrite
+from .layout import CHANCE, Flags, Floats, Known, Positions
+from .pipeline import Pipeline
+from .rules.kinds import Rule
+from .rules.rulebook import Rulebook
+from .wishes import by_wish
+
+
+@dataclass(frozen=True)
+class Attempt:
+    frame: pd.DataFrame  # plain, indexed by candidate; a constraint may have dropped some
+    verdicts: dict[str, Flags]  # which rows of `frame` meet each condition and constraint
+    rules: dict[Rule, Flags]  # and which keep each found rule
+    chances: Floats  # a uniform draw for each candidate
+
+
+def attempt(
+    pipeline: Pipeline,
+    rulebook: Rulebook,
+    request: Request,
+    aims: Cells,
+    rows: Positions,
+    draw: Callable[[Known], dict[str, Floats]],
+    *,
+    is_last: bool,
+) -> Attempt:
+    """`aims` stand in for wishes, and `rows` are the candidates' positions among all the caller's rows."""
+    implied = rulebook.implied(request.cells, request.rows) if request.cells else {}
+    given = merged(request.cells, {name: cells for name, cells in implied.items() if name not in aims})
+    told = replace(request, cells=merged(given, aims))
+    known, derived = pipeline.tell(told)
+    values, is_told = rulebook.of_cells(told.cells, request.rows)
+    for field in rulebook.rewrites if told.cells else ():
+        pipeline.layout.tell(known, np.flatnonzero(is_told[field]), {field: values[field][is_told[field]]})
+    processed = draw(known)
+    frame, verdicts = pipeline.finish(pipeline.decode(processed, rows), told, derived)
+
+    rules: dict[Rule, Flags] = {}
+    if rulebook.rules and len(kept := frame.index.to_numpy()):
+        residuals = {each: np.where(is_told[each], values[each], processed[each])[kept] for each in rulebook.rewrites}
+        aimed = {name: np.isin(kept, aims[name].index if name in aims else []) for name in is_told}
+        needed = {name: np.isin(kept, request.not_null.get(name, [])) for name in is_told}
+        fixed = {name: flags[kept] & ~aimed[name] for name, flags in is_told.items()}
+        rules = rulebook.enforce(frame, residuals, fixed, aimed, needed, processed[CHANCE][kept], is_last=is_last)
+        overwrite(frame, given)
+    for name, positions in request.not_null.items():
+        verdicts[f"a value for {name!r}"] = frame[name].notna().to_numpy() | ~frame.index.isin(positions)
+    for name, wishes in request.wishes.items():
+        is_met = verdicts.setdefault(f"the condition on {name!r}", np.ones(len(frame), dtype=bool))
+        for wish, members in by_wish(wishes):
+            is_member = frame.index.isin(members)
+            is_met[is_member] = wish.holds(frame[name][is_member])
+    return Attempt(frame, verdicts | pipeline.verdicts(frame), rules, processed[CHANCE])

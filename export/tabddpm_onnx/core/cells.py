@@ -1,0 +1,51 @@
+"""What is asked of each row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from .layout import Positions
+
+# Known values by column. A series is indexed by row position, and holds only the rows where it is known.
+Cells = dict[str, pd.Series]
+
+
+@dataclass
+class Request:
+    rows: int
+    cells: Cells = field(default_factory=dict)
+    not_null: dict[str, Positions] = field(default_factory=dict)
+    wishes: Cells = field(default_factory=dict)  # each cell a `Wish`
+    insists: bool = False  # the cells are conditions, and not facts that outrank a found rule
+
+    def take(self, rows: Positions) -> Request:
+        """For candidates drawn for those rows."""
+        not_null = {name: np.flatnonzero(np.isin(rows, needed)) for name, needed in self.not_null.items()}
+        return Request(len(rows), _take(self.cells, rows), not_null, _take(self.wishes, rows), self.insists)
+
+
+def _take(cells: Cells, rows: Positions) -> Cells:
+    result = {}
+    for name, values in cells.items():
+        sources = values.index.get_indexer(pd.Index(rows))
+        result[name] = values.iloc[sources[sources >= 0]].set_axis(np.flatnonzero(sources >= 0))
+    return result
+
+
+def overwrite(frame: pd.DataFrame, cells: Cells) -> None:
+    for name, values in cells.items():
+        if name in frame and len(values):
+            is_known = frame.index.isin(values.index)
+            parts = [values.reindex(frame.index[is_known]), frame[name][~is_known]]
+            if parts[0].dtype != parts[1].dtype and object in (parts[0].dtype, parts[1].dtype):
+                parts = [part.astype(object) for part in parts]
+            frame[name] = pd.concat([part for part in parts if len(part)] or parts[:1])
+
+
+def merged(first: Cells, second: Cells) -> Cells:
+    """They share no cell."""
+    both = {name: pd.concat([first[name], second[name]]) for name in first.keys() & second.keys()}
+    return first | second | both

@@ -1,0 +1,41 @@
+"""Between plain columns and the floats that rules work on. A marker such as 9999-12-31 counts as missing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Column, as_series, object_array, positions_in
+from ..dates import from_clock, to_clock
+from ..layout import Floats
+
+
+def to_floats(column: Column, plain: pd.Series) -> Floats:
+    if column.categories is not None:
+        places = positions_in(column.categories, plain)
+        return np.where(places < 0, np.nan, places)
+    if column.date_form:
+        instants = plain.astype("datetime64[ns]")
+        clock = to_clock(instants.mask(column.is_marker(instants)), column.date_form.zone).to_numpy()
+        return (clock - np.datetime64(0, "ns")) / np.timedelta64(1, "s")
+    return plain.to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+
+def from_floats(column: Column, values: Floats) -> Any:
+    if column.categories is not None:
+        return object_array(column.categories)[values.astype(np.intp)]
+    if column.date_form:
+        micros = np.round(np.nan_to_num(values) * 1e6).astype("int64").view("datetime64[us]")
+        instants = from_clock(as_series(micros), column.date_form.zone).to_numpy()
+        absent = "NaT" if column.nullable or not column.date_form.markers else column.date_form.markers[-1][0]
+        return np.where(np.isnan(values), np.datetime64(absent, "ns"), instants)
+    return values
+
+
+def bounds_of(column: Column) -> tuple[float, float]:
+    if column.bounds is None or column.categories is not None:
+        return -np.inf, np.inf
+    low, high = to_floats(column, pd.Series(column.bounds))
+    return low, high

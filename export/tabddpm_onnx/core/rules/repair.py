@@ -1,0 +1,106 @@
+"""Change drawn values so that they suit the values that cannot change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from ..layout import Flags, Floats
+from .expressions import Values, on_grid
+from .kinds import Exclusion, Formula, Rewrite, states_of
+
+Fixed = dict[str, Flags]
+SECANT_STEPS = 3
+NEAR = 0.01  # SDV's: how near a float must come to a condition that the model cannot take
+
+
+def next_chances(chances: Floats) -> Floats:
+    """Other uniform draws, as good as independent of these."""
+    return (chances * 1237.6180339887) % 1
+
+
+def pick(weights: Floats, chances: Floats) -> np.ndarray:
+    """For each row of weights, a position drawn by them."""
+    running = weights.cumsum(axis=1)
+    return (running <= chances[:, None] * running[:, -1:]).sum(axis=1).clip(max=weights.shape[1] - 1)
+
+
+def repair(exclusions: Sequence[Exclusion], values: Values, settled: Fixed, needed: Fixed, chances: Floats) -> Values:
+    """New values for the variables that have a forbidden state. Each gives way to earlier ones and to settled ones."""
+    values, repaired = dict(values), {}
+    if all(rule.keeps(values).all() for rule in exclusions):
+        return {}
+    sides = [(rule, side) for rule in exclusions for side in (0, 1)]
+    ranks = {rule.names[side]: rule.ranks[side] for rule, side in sides}
+    for name in sorted(ranks, key=ranks.__getitem__):
+        own = [(rule, side) for rule, side in sides if rule.names[side] == name]
+        binding = [settled[rule.names[1 - side]] | bool(side) for rule, side in own]
+        is_wrong = np.any([~rule.keeps(values) & binds for (rule, _), binds in zip(own, binding, strict=True)], axis=0)
+        if not len(rows := np.flatnonzero(is_wrong & ~settled[name])):
+            continue
+        levels, weights = own[0][0].levels[own[0][1]], np.tile(own[0][0].shares[own[0][1]], (len(rows), 1))
+        for (rule, side), binds in zip(own, binding, strict=True):
+            others = states_of(values[rule.names[1 - side]][rows], rule.levels[1 - side])
+            weights *= (rule.allowed if side else rule.allowed.T)[others] | ~binds[rows, None]
+        weights[needed[name][rows], own[0][0].nulls[own[0][1]]] = 0
+        states = pick(weights, (chances := next_chances(chances))[rows])
+        # A state that is a range of values needs the network, so such a row is drawn again.
+        is_usable = weights.any(axis=1) & ((states < len(levels)) | (states == len(levels) + 2))
+        values[name] = repaired[name] = values[name].copy()
+        values[name][rows[is_usable]] = np.append(levels, [np.nan] * 3)[states[is_usable]]
+    return repaired
+
+
+def solve(
+    rewrites: Mapping[str, Rewrite], drawn: Values, fixed: Fixed, forward: Callable[[Values, Fixed], Values]
+) -> dict[str, Flags]:
+    """Where a formula's target is fixed, move free values that it is made from until it comes out, and fix those.
+
+    Returns, for each such formula, where it has come near.
+    """
+    is_near = {}
+    for field, rule in rewrites.items():
+        if not isinstance(rule, Formula) or not rule.knobs or not fixed[rule.target].any():
+            continue
+
+        def miss(values: Values, held: Fixed, rule: Formula = rule, field: str = field) -> Floats:
+            return rule.rebuilt(forward(values, held), values[field]) - drawn[rule.target]
+
+        missed = miss(drawn, fixed)
+        is_open = fixed[rule.target] & (np.abs(missed) > rule.step / 2)
+        given = dict(fixed)
+        for name, step, low, high in [*rule.knobs, *rule.knobs[:1]]:  # the finest takes up what the others leave
+            if not (rows := is_open & ~given[name] & ~np.isnan(drawn[name])).any():
+                continue
+            held, start = fixed | {name: fixed[name] | rows}, forward(drawn, fixed)[name]
+            point, error = start + max(step, (high - low) / 50), missed
+            with np.errstate(all="ignore"):
+                for _ in range(SECANT_STEPS):
+                    new_error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
+                    shift = np.nan_to_num(new_error * (point - start) / (new_error - error), posinf=0, neginf=0)
+                    start, error, point = point, new_error, np.clip(point - shift, low, high)
+            point = on_grid(point, step)
+            error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
+            rows &= np.abs(error) < np.abs(missed)
+            drawn[name], fixed[name] = np.where(rows, point, drawn[name]), fixed[name] | rows
+            missed = np.where(rows, error, missed)
+            is_open &= ~(rows & rule.keeps(forward(drawn, fixed)))
+        is_near[field] = np.abs(missed) <= np.where(rule.is_dated, rule.step, NEAR * np.abs(drawn[rule.target]))
+    return is_near
+
+
+def solve_lookups(rewrites: Mapping[str, Rewrite], drawn: Values, fixed: Fixed, chances: Floats) -> None:
+    """Where a lookup's target is fixed and the drawn keys miss it, take any keys that give it, and fix those."""
+    for rule in reversed(list(rewrites.values())):
+        if not isinstance(rule, Formula) or not rule.is_lookup or rule.expression[2:] != rule.inputs:
+            continue
+        table, rows = rule.expression[1], np.flatnonzero(fixed[rule.target] & ~rule.keeps(drawn))
+        keys = dict(zip(rule.inputs, map(np.array, table["keys"]), strict=True))
+        fits = drawn[rule.target][rows, None] == table["values"]
+        for name, listed in keys.items():
+            fits &= (drawn[name][rows, None] == listed) | ~fixed[name][rows, None]
+        entries, rows = pick(fits * 1.0, chances[rows])[fits.any(axis=1)], rows[fits.any(axis=1)]
+        for name, listed in keys.items():
+            drawn[name], fixed[name] = drawn[name].copy(), fixed[name].copy()
+            drawn[name][rows], fixed[name][rows] = listed[entries], True

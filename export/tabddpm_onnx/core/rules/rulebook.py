@@ -1,0 +1,150 @@
+"""All of a table's rules, applied to plain rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Column, as_series
+from ..layout import Flags, Floats
+from .expressions import Values
+from .floats import bounds_of, from_floats, to_floats
+from .kinds import Cycle, Exclusion, Rewrite, Rule
+from .repair import Fixed, repair, solve, solve_lookups
+
+
+class Rulebook:
+    def __init__(self, rules: Sequence[Rule], columns: Mapping[str, Column]) -> None:
+        self.rules = rules
+        self.columns = {name: columns[name] for rule in rules for name in rule.columns}
+        self.rewrites = {rule.field: rule for rule in rules if isinstance(rule, Rewrite) and rule.field}
+        self.exclusions = [rule for rule in rules if isinstance(rule, Exclusion)]
+        self.bounds = {rule.target: bounds_of(columns[rule.target]) for rule in self.rewrites.values()}
+
+    def describe(self) -> list[dict[str, object]]:
+        """For people: patterns that forbid nothing are left out."""
+        return [
+            {"rule": rule.text, "columns": [self.columns[name].header for name in rule.columns], "share": rule.share}
+            for rule in self.rules
+            if rule.text
+        ]
+
+    def floats(self, plain: Mapping[str, pd.Series] | pd.DataFrame) -> Values:
+        return {name: to_floats(column, plain[name]) for name, column in self.columns.items()}
+
+    def with_residuals(self, values: Values) -> Values:
+        """NaN where a rule does not apply, or is broken."""
+        values = dict(values)
+        for field, rule in reversed(self.rewrites.items()):  # a part's rule may use the residual of its total
+            values[field] = rule.allowed_residual(values)
+        return values
+
+    def of_cells(self, cells: Mapping[str, pd.Series], rows: int) -> tuple[Values, Fixed]:
+        """Known cells, with the residuals that follow from them, and where each of those is known."""
+        values = {name: np.full(rows, np.nan) for name in self.columns}
+        fixed = {name: np.zeros(rows, dtype=bool) for name in self.columns}
+        for name in self.columns.keys() & cells.keys():
+            known = cells[name].index.to_numpy()
+            values[name][known], fixed[name][known] = to_floats(self.columns[name], cells[name]), True
+        values = self.with_residuals(values)
+        for field, rule in self.rewrites.items():
+            fixed[field] = decided(rule, fixed) & ~np.isnan(rule.residual(values))
+        return values, fixed
+
+    def implied(self, cells: Mapping[str, pd.Series], rows: int) -> dict[str, pd.Series]:
+        """Further cells, which follow from those by formulas that have no exception."""
+        (values, fixed), implied = self.of_cells(cells, rows), {}
+        for rule in self.rewrites.values():
+            column = self.columns[rule.target]
+            has_states = column.kind != "category" and (
+                column.nullable or bool(column.dates and column.dates.get("markers"))
+            )
+            if (
+                rule.inputs
+                and len(rule.levels) == rule.share == 1
+                and not has_states
+                and set(rule.inputs) <= set(self.columns)
+            ):
+                rebuilt = rule.rebuilt(values, np.full(rows, rule.levels[0]))
+                is_new = (
+                    np.all([fixed[name] for name in rule.inputs], axis=0) & ~fixed[rule.target] & np.isfinite(rebuilt)
+                )
+                if is_new.any():
+                    values[rule.target][is_new], fixed[rule.target][is_new] = rebuilt[is_new], True
+                    implied[rule.target] = as_series(from_floats(column, rebuilt[is_new])).set_axis(
+                        np.flatnonzero(is_new)
+                    )
+        return implied
+
+    def _forward(self, drawn: Values, fixed: Fixed) -> Values:
+        """Rebuild each column that is not fixed. A null, or an exception, stays as it was drawn."""
+        values = dict(drawn)
+        for field, rule in self.rewrites.items():
+            rebuilt, (low, high) = rule.rebuilt(values, values[field]), self.bounds[rule.target]
+            if isinstance(rule, Cycle):  # at either end, the nearest place may lie outside
+                inward = (rebuilt < low) * 1.0 - (rebuilt > high)
+                moved = {rule.target: values[rule.target] + inward * rule.tick * rule.places}
+                rebuilt = rule.rebuilt(moved, values[field]) if inward.any() else rebuilt
+            applies = np.isfinite(rebuilt + values[rule.target]) & ~fixed[rule.target]
+            values[rule.target] = np.where(applies, rebuilt, values[rule.target])
+        return values
+
+    def enforce(
+        self,
+        frame: pd.DataFrame,
+        residuals: Values,
+        fixed: Fixed,
+        aimed: Fixed,
+        needed: Fixed,
+        chances: Floats,
+        *,
+        is_last: bool,
+    ) -> dict[Rule, Flags]:
+        """Change the cells of `frame` that are not fixed so that they keep the rules, and say which rows now keep each.
+
+        An aimed cell steers the rest of its row, and is then rebuilt like any other. A needed one must not be null,
+        whatever a rule says. On the last attempt, a row that comes near to a fixed value will do.
+        """
+        original = self.floats(frame)
+        drawn, held = original | residuals, {name: fixed[name] | aimed[name] for name in fixed}
+        if is_last:
+            solve_lookups(self.rewrites, drawn, held, chances)
+        is_near = solve(self.rewrites, drawn, held, self._forward)
+        held = {name: held[name] & ~aimed[name] for name in held}
+        values = self._forward(drawn, held)
+        derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
+        settled = {name: held[name] | aimed[name] | derived.get(name, False) for name in held}
+        if repaired := repair(self.exclusions, values, settled, needed, chances):
+            values = self._forward(drawn := drawn | repaired, held)
+
+        measured, verdicts = self.with_residuals(values), {}
+        for rule in self.rules:
+            keeps = rule.keeps(measured) | decided(rule, fixed if rule.share == 1 else held)  # a real exception, then
+            if isinstance(rule, Rewrite) and rule.field:
+                own, (low, high) = values[rule.target], self.bounds[rule.target]
+                keeps |= np.isnan(drawn[rule.field]) | (is_last & is_near.get(rule.field, False))
+                keeps &= ~((own < low) | (own > high)) | fixed[rule.target] | is_last
+            if isinstance(rule, Exclusion):
+                for side, name in enumerate(rule.names):
+                    if needed[name].any():
+                        keeps |= needed[name] & fixed[rule.names[1 - side]] & rule.leaves_only_null(measured, side)
+            verdicts[rule] = keeps
+        is_free = ~np.any([fixed[name] for name in self.columns], axis=0)
+        for name, bounds in self.bounds.items():
+            values[name] = np.where(is_free, np.clip(values[name], *bounds), values[name])
+        for name, column in self.columns.items():
+            is_same = (values[name] == original[name]) | (np.isnan(values[name]) & np.isnan(original[name]))
+            if not is_same.all():
+                plain = frame[name].to_numpy()
+                changed = from_floats(column, values[name][~is_same])
+                plain = plain.astype(np.result_type(plain, changed))
+                plain[~is_same] = changed
+                frame[name] = pd.Series(plain, frame.index, plain.dtype)
+        return verdicts
+
+
+def decided(rule: Rule, fixed: Fixed) -> Flags:
+    """Rows in which all of the rule's columns are given."""
+    return np.all([fixed[name] for name in rule.columns], axis=0)

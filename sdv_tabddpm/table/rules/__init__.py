@@ -1,0 +1,134 @@
+"""Find the rules that a table's rows keep, from their values alone. docs/rules.md explains the search."""
+
+from __future__ import annotations
+
+import graphlib
+import heapq
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
+
+from .cycles import find_cycles
+from .exclusions import find_exclusions
+from .formulas import judge, rates_within, with_range
+from .limits import find_limits
+from .lookups import lookups
+from .search import Candidate, Search
+from .terms import Proposer
+from .words import Words
+
+MIN_ROWS = 30
+MAX_COLUMNS = 100  # searched together; a wider table is searched in blocks of neighbours, in linear time
+MAX_FORMULAS = 3  # for one column
+
+
+def _choose_formulas(search: Search) -> None:
+    """Greedily: exact ones first, and then by the bits that they save."""
+    queue: list[tuple[bool, float, int, int, Candidate]] = []
+    arrival = itertools.count()
+
+    proposer, seen, looked_closer = Proposer(search), set(), set()
+
+    def offer(candidate: Candidate | None) -> None:
+        if candidate:
+            rivals = len(search.formulas(candidate.rule.target))
+            heapq.heappush(queue, (not candidate.is_exact, -candidate.gain, next(arrival), rivals, candidate))
+
+    def consider(formulas: Iterable[Formula]) -> None:
+        for formula in formulas:
+            if repr(formula) not in seen:
+                seen.add(repr(formula))
+                offer(judge(formula, search))
+
+    for name in search.columns:
+        consider(proposer.of(name))
+    for each in lookups(search):
+        offer(each)
+    while queue:
+        *_, rivals, candidate = heapq.heappop(queue)
+        rule, target = candidate.rule, candidate.rule.target
+        earlier = len(search.formulas(target))
+        if target in search.settled or earlier == MAX_FORMULAS:
+            continue
+        if target in search.sources(rule.inputs):  # it may have hidden a formula that makes no circle
+            consider(proposer.of(target) if candidate.is_exact else [])
+            continue
+        if earlier > rivals:  # less is left to save by now
+            offer(judge(replace(rule, levels=()), search))
+            continue
+        is_whole = candidate.is_exact or not candidate.is_partial
+        if is_whole and not candidate.is_exact and target not in looked_closer:
+            looked_closer.add(target)
+            offer(candidate)
+            consider(proposer.with_shares(rule))
+            continue
+        learned = search.learn(
+            with_range(rule, search.values, search.min_count) if not candidate.is_exact and is_whole else rule
+        )
+        assert isinstance(learned, Formula)
+        search.bits[target] = search.bits[target] * np.isnan(search.sample[learned.field or ""])
+        if is_whole:
+            search.settled.add(target)
+            consider(rates_within(learned, search))
+
+
+def _in_order(search: Search) -> list[Rewrite]:
+    """Each column after its inputs. Within one: a narrow residual, then its cycles, then its exact values."""
+    inputs = {name: {each for rule in search.formulas(name) for each in rule.inputs} for name in search.columns}
+    places = {
+        name: place
+        for place, name in enumerate(
+            graphlib.TopologicalSorter({k: sorted(v) for k, v in inputs.items()}).static_order()
+        )
+    }
+
+    def turn(numbered: tuple[int, Rewrite]) -> tuple[int, int, int]:
+        number, rule = numbered
+        if isinstance(rule, Cycle):
+            return places[rule.target], 1, number
+        return places[rule.target], 2 if rule.levels else 0, -number
+
+    return [rule for _, rule in sorted(enumerate(search.rewrites), key=turn)]
+
+
+def _with_knobs(rule: Rewrite, search: Search) -> Rewrite:
+    """The free columns and residuals that a formula is made from, the most finely graded first."""
+    if not isinstance(rule, Formula) or rule.is_lookup:
+        return rule
+    sources = search.sources(rule.inputs)
+    steps = {name: search.unit(name) for name in search.of_kind("number", "date") if name in sources - search.settled}
+    steps |= {
+        each.field or "": each.grain for name in sorted(sources) for each in search.formulas(name) if not each.levels
+    }
+    distinct = {name: np.unique(search.values[name][~np.isnan(search.values[name])]) for name in steps}
+    # Between a few scattered levels lie values that no row has.
+    names = [name for name, each in distinct.items() if len(each) > 30 or np.ptp(each) < 1.2 * len(each) * steps[name]]
+    names.sort(key=lambda name: -len(distinct[name]))
+    knobs = tuple((name, steps[name], float(distinct[name][0]), float(distinct[name][-1])) for name in names)
+    return replace(rule, knobs=knobs, is_dated=rule.target in search.of_kind("date"))
+
+
+def _rules_of(search: Search) -> list[Rule]:
+    _choose_formulas(search)
+    checks = [*find_cycles(search), *find_limits(search), *find_exclusions(search)]
+    words = Words(search)
+    return [words.named(rule) for rule in [*(_with_knobs(rule, search) for rule in _in_order(search)), *checks]]
+
+
+def find_rules(
+    plain: pd.DataFrame, columns: Mapping[str, Column], min_count: int | None = None, *, is_rounded: bool = True
+) -> list[Rule]:
+    """In the order in which they are applied."""
+    names = [name for name, column in columns.items() if column.kind != "generated" and name in plain]
+    names = [name for name in names if plain[name].nunique(dropna=False) > 1]
+    if len(plain) < MIN_ROWS or not names:
+        return []
+    blocks = np.array_split(np.array(names, dtype=object), -(-len(names) // MAX_COLUMNS))
+    searches = (Search(plain, {name: columns[name] for name in block}, min_count, is_rounded) for block in blocks)
+    return [rule for search in searches for rule in _rules_of(search)]

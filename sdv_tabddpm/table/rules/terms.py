@@ -1,0 +1,218 @@
+"""What formulas are made of, and which of them are worth a closer look."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, names_in
+from tabddpm_onnx.core.rules.kinds import Formula
+
+from .bits import bits_of
+from .regression import sparse_weights
+from .search import Search
+
+ROWS = 400  # on which formulas are proposed
+MAX_DATES = 8  # that are paired with each other
+MAX_PAIRED_NUMBERS = 16  # whose products may be terms of a sum
+TERM_BITS = 0.5  # what one more term must save in each row
+
+Weights = dict[int, float]  # by a term's place in its pool
+
+
+def date_parts(search: Search) -> list[Expression]:
+    parts = [[part, name] for name in search.of_kind("date")[:MAX_DATES] for part in DATE_PARTS]
+    return [part for part in parts if np.nanstd(evaluate(part, search.sample)) > 0]
+
+
+def difference(later: Expression, earlier: Expression) -> Expression:
+    return ["+", later, ["*", -1, earlier]]
+
+
+def _date_pairs(search: Search) -> Iterator[tuple[str, str]]:
+    """The earlier of each first."""
+    dates = sorted(search.of_kind("date")[:MAX_DATES], key=lambda name: float(np.nanmean(search.values[name])))
+    return itertools.combinations(dates, 2)
+
+
+def quantities(search: Search) -> list[Expression]:
+    """The numbers, and the days from each date to each later one."""
+    return [*search.of_kind("number"), *(["/", difference(end, start), DAY] for start, end in _date_pairs(search))]
+
+
+def _whole_spans(search: Search) -> Iterator[Expression]:
+    for start, end in _date_pairs(search):
+        yield from (["whole months", start, end], ["//", ["whole months", start, end], 12])
+        units = [365.25 * DAY, 365 * DAY, 30 * DAY, 7 * DAY, DAY, 3600.0, 60.0]
+        step = min(search.steps[start], search.steps[end])
+        yield from (["//", difference(end, start), unit] for unit in units if unit > step)
+        if step < DAY:
+            yield difference(["//", end, DAY], ["//", start, DAY])
+
+
+def _shares(search: Search) -> Iterator[Expression]:
+    """One plus or minus a column that looks like a share or a percentage, as a discount or a tax rate does."""
+    for name in search.of_kind("number"):
+        values = search.sample[name][~np.isnan(search.sample[name])]
+        if len(values) and values.min() >= 0 and values.max() <= (100 if len(np.unique(values)) <= 50 else 1):
+            yield from (["+", 1, ["*", sign * (1 if values.max() <= 1 else 0.01), name]] for sign in (-1, 1))
+
+
+def _rounded(value: float, tolerance: float) -> float:
+    """With the fewest digits."""
+    options = (float(f"{value:.{digits}g}") for digits in range(1, 13))
+    return next((option for option in options if abs(option - value) <= tolerance), value)
+
+
+class Pool:
+    """Terms that may be added up or multiplied. A product is searched for as a sum of logarithms."""
+
+    def __init__(self, search: Search, terms: list[Expression], by: Literal["+", "*"]) -> None:
+        self.search, self.terms, self.by, self.values = search, terms, by, search.head(ROWS)
+        self.features = np.array([self._scaled(evaluate(term, self.values)) for term in terms], ndmin=2)
+        self.names = [names_in(term) for term in terms]
+
+    def _scaled(self, values: Floats) -> Floats:
+        return values if self.by == "+" else np.log(np.where(values == 0, np.nan, np.abs(values)))
+
+    def _others(self, target: str) -> Any:
+        barred = {name for name in self.search.columns if target in self.search.sources([name])}
+        return np.flatnonzero([barred.isdisjoint(names) for names in self.names])
+
+    def formula(self, target: str, weights: Weights, constant: float = 0.0) -> Formula:
+        expression: Expression
+        if self.by == "+":
+            ordered = sorted(weights.items(), key=lambda pair: (pair[1] < 0, pair[0]))
+            terms = [
+                self.terms[place] if weight == 1 else ["*", weight, self.terms[place]] for place, weight in ordered
+            ]
+            expression = _joined("+", terms + [constant] * bool(constant))
+        else:
+            above, below = (
+                [self.terms[place] for place, power in sorted(weights.items()) for _ in range(sign * int(power))]
+                for sign in (1, -1)
+            )
+            expression = ["/", _joined("*", above or [1]), _joined("*", below)] if below else _joined("*", above)
+        return Formula(target=target, step=self.search.steps[target], expression=expression, by=self.by)
+
+    def regressed(self, target: str) -> tuple[Weights, float]:
+        """The weights of the other terms, and the typical error."""
+        if not len(others := self._others(target)):
+            return {}, np.inf
+        weights, error = sparse_weights(self.features[others], self._scaled(self.values[target]))
+        return {int(place): float(weight) for place, weight in zip(others, weights, strict=True) if weight}, error
+
+    def exact_sum(self, target: str) -> Iterator[Formula]:
+        """With any weights, as long as only rounding is left."""
+        (weights, error), unit = self.regressed(target), self.search.unit(target)
+        if weights and error <= unit:
+            slack = max(error, unit / 20) / 3
+            weights = {
+                place: _rounded(weight, slack / np.nanstd(self.features[place])) for place, weight in weights.items()
+            }
+            left = self.values[target] - sum(weight * self.features[place] for place, weight in weights.items())
+            if np.isfinite(left).any():
+                yield self.formula(target, weights, _rounded(float(np.nanmedian(left)), unit / 10) if error else 0.0)
+
+    def whole_weights(self, target: str, weights: Weights) -> Iterator[Formula]:
+        """From `weights` on, add or take away one term at a time, for as long as that leaves fewer bits."""
+        if not len(others := self._others(target)):
+            return
+        features, own = self.features, self.values[target]
+        with np.errstate(divide="ignore"):
+            unit = self.search.unit(target) / (1 if self.by == "+" else np.abs(own))
+        alone, weights = bits_of(own, self.search.unit(target)), dict(weights)
+        if not np.isfinite(alone).any():
+            return
+
+        def bits_left(residuals: Floats) -> Floats:
+            return np.fmin(bits_of(residuals, unit), alone + 1)[..., np.isfinite(alone)].mean(-1)
+
+        left = self._scaled(own) - sum(weight * features[place] for place, weight in weights.items())
+        bits = bits_left(left)
+        if weights:
+            yield self.formula(target, weights)
+        for _ in range(4):
+            signs = (1, -1) if weights else (1,)
+            options = bits_left(np.concatenate([left - sign * features[others] for sign in signs]))
+            if not weights:  # a column may equal each of several others in some rows
+                for runner_up in options.argsort()[1:3]:
+                    yield self.formula(target, {int(others[runner_up]): 1})
+            # A term that is mostly zero need only pay for the rows in which it is not.
+            prices = TERM_BITS * np.tile((features[others] != 0).mean(1), len(signs)) + 10 / len(own)
+            side, place = divmod(best := int((options + prices).argmin()), len(others))
+            if options[best] + prices[best] * bool(weights) > bits:
+                return
+            bits, left = options[best], left - signs[side] * features[others[place]]
+            weights[int(others[place])] = weights.get(int(others[place]), 0) + signs[side]
+            if weights := {place: weight for place, weight in weights.items() if weight}:
+                yield self.formula(target, weights)
+
+
+def _joined(operation: str, parts: list[Expression]) -> Expression:
+    return parts[0] if len(parts) == 1 else [operation, *parts]
+
+
+def _blanks_as_zero(search: Search, expression: Expression) -> Expression:
+    if isinstance(expression, list):
+        return [expression[0], *(_blanks_as_zero(search, each) for each in expression[1:])]
+    column = search.columns[expression] if isinstance(expression, str) else None
+    return ["or zero", expression] if column and column.kind == "number" and column.nullable else expression
+
+
+class Proposer:
+    """Formulas for a number or a date, without their residuals. Some come twice."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self.shares, amounts = search, list(_shares(search)), quantities(search)
+        pairs = itertools.combinations(amounts if len(amounts) <= MAX_PAIRED_NUMBERS else [], 2)
+        of_dates = [*_whole_spans(search), *date_parts(search)]
+        self.sums = Pool(search, [*search.of_kind("number")], "+")
+        self.products = Pool(search, [*amounts, *self.shares], "*")
+        self.spans = Pool(search, of_dates, "+")
+        self.anything = Pool(
+            search,
+            [
+                *amounts,
+                *of_dates,
+                *(["/", name, DAY] for name in search.of_kind("date")),
+                *(["*", *pair] for pair in pairs),
+            ],
+            "+",
+        )
+
+    def of_number(self, target: str) -> Iterator[Formula]:
+        found = [*self.anything.exact_sum(target), *self.spans.whole_weights(target, {})]
+        for pool, most in ((self.sums, 1), (self.products, 3)):
+            found += pool.whole_weights(target, {})
+            whole = {place: round(weight) for place, weight in pool.regressed(target)[0].items() if round(weight)}
+            if len(whole) > 1 and max(map(math.fabs, whole.values())) <= most:
+                found += pool.whole_weights(target, dict(whole))
+        for formula in found:
+            yield formula
+            yield replace(formula, expression=_blanks_as_zero(self.search, formula.expression))
+
+    def with_shares(self, product: Formula) -> Iterator[Formula]:
+        """A discount changes its product so little that only a closer look shows it."""
+        for share in self.shares if product.by == "*" else []:
+            if not set(names_in(share)) & {product.target, *product.inputs}:
+                yield replace(product, expression=["*", product.expression, share], levels=())
+
+    def of_date(self, target: str) -> Iterator[Formula]:
+        steps = self.search.steps
+        for start, end in _date_pairs(self.search):
+            other = start if target == end else end
+            if target == end:
+                yield Formula(target=end, step=steps[end], expression=start)
+            if target in (start, end) and steps[other] < steps[target] == DAY:
+                yield Formula(target=target, step=DAY, expression=["*", DAY, ["//", other, DAY]])
+
+    def of(self, target: str) -> Iterator[Formula]:
+        kind = self.search.columns[target].kind
+        return self.of_number(target) if kind == "number" else self.of_date(target) if kind == "date" else iter(())
