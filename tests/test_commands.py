@@ -229,8 +229,10 @@ def test_conditions_are_values_ranges_or_choices():
 
 def test_a_report_holds_rows_out_and_a_poor_verdict_can_fail(real, capsys):
     real[["height", "weight"]].to_csv("real.csv", index=False)
-    assert full(["synthesize", "real.csv", "-o", "out.csv", "--report", "page.html", "--fail-on-poor", *QUICK]) == 3
+    command = ["synthesize", "real.csv", "-o", "out.csv", "--report", "page.html", "--no-find-rules", *QUICK]
+    assert full([*command, "--fail-on-poor"]) == 3
     said = capsys.readouterr().err
+    assert "Check 'weight' and 'height'" in said
     assert "Holding out 24 of 120 rows" in said
     assert "cannot be known" not in said
     assert len(pd.read_csv("out.csv")) == 120

@@ -70,6 +70,19 @@ def test_privacy():
     assert tenth.clones == pytest.approx(10, abs=1.5)
 
 
+def test_clones_are_no_false_alarm_where_categories_together_name_a_row():
+    hours = pd.DataFrame(
+        {"month": np.arange(2880) // 720, "day": np.arange(2880) // 24 % 30, "hour": np.arange(2880) % 24}
+    )
+    metadata = metadata_for(hours, dict.fromkeys(hours, "categorical"))
+    log, fresh = (hours.assign(wind=rng(seed).random(2880)).sample(frac=1, random_state=seed) for seed in range(2))
+    real, test = log[:2304], log[2304:]
+    assert abs(evaluation.privacy(real, fresh, metadata, test=test).clones) < 2
+    tenth = pd.concat([real[:288], fresh[288:]])
+    assert evaluation.privacy(real, tenth, metadata, test=test).clones == pytest.approx(10, abs=2)
+    assert abs(evaluation.privacy(test, fresh, metadata, test=real).clones) < 2  # more held out than fitted on
+
+
 def test_privacy_says_what_it_cannot_know():
     figures = evaluation.privacy(REAL, FRESH, METADATA)
     assert (figures.copying, figures.clones, figures.membership) == (None, None, None)

@@ -4,13 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from helpers import linked, metadata_for, people, run_python, shuffled
+from businesses import BUSINESSES, invoices, stays, trips
+from helpers import linked, metadata_for, people, rng, run_python, shuffled
 from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli import main
+from sdv_tabddpm.evaluation.coding import Coding
+from sdv_tabddpm.evaluation.sense import RealRules, least_share
 
 HOSTILE = '"><script>document.title="ran"</script><img src=x>{{7*7}}'
 
@@ -18,7 +22,7 @@ HOSTILE = '"><script>document.title="ran"</script><img src=x>{{7*7}}'
 @pytest.mark.parametrize(
     ("kind", "phrases"),
     [
-        ("copy", ["suspiciously well", "They copy real rows"]),
+        ("copy", ["suspiciously well", "They copy real rows", "come out in 'size', 'double' and 'other': leave out"]),
         ("fresh", ["hard to tell", "as well as real rows", "no sign of copying"]),
         ("shuffled", ["easy to tell", "much weaker", "no sign of copying"]),
     ],
@@ -30,10 +34,92 @@ def test_the_verdict(kind, phrases):
     assert all(phrase in verdict for phrase in phrases), verdict
 
 
+def rules_kept(real, rows):
+    coding = Coding(real, metadata_for(real))
+    return RealRules(coding).kept(coding(rows), None)
+
+
+@pytest.mark.parametrize("table", BUSINESSES.values())
+@pytest.mark.parametrize("count", [80, 300])
+def test_fresh_rows_keep_the_rules_and_shuffled_ones_do_not(table, count):
+    real = table(count, 1)[0]
+    coding = Coding(real, metadata_for(real))
+    rules = RealRules(coding)
+    for rows in (table(1000, 2)[0], table(20, 3)[0]):
+        assert not any(rule["broken"] for rule in rules.kept(coding(rows), None))
+    assert sum(rule["broken"] for rule in rules.kept(coding(shuffled(real)), None)) >= 3
+
+
+def test_the_tolerance_follows_the_evidence():
+    assert least_share(1, 10**5, 10**5, 1) == pytest.approx(0.99, abs=0.001)
+    assert least_share(0.4, 10**5, 10**5, 1) == pytest.approx(0.4 - 0.01 - 0.1, abs=0.01)
+    assert 0.9 < least_share(1, 300, 300, 50) < least_share(1, 300, 300, 1) < least_share(1, 3000, 300, 1) < 0.99
+
+
+def test_rules_see_through_another_tools_spelling():
+    real, fresh = invoices(300, 1)[0], invoices(300, 2)[0]
+    respelled = fresh.assign(issued=fresh["issued"].dt.strftime("%d/%m/%Y"), region=fresh["region"].str.upper())
+    assert rules_kept(real, respelled.astype({"price": "float32", "tax": "float32"})) == rules_kept(real, fresh)
+    with pytest.warns(UserWarning, match="no real row has"):
+        odd = rules_kept(real, fresh.assign(product="new", status=None, net=np.nan, paid="9999-12-31", due=pd.NaT))
+    assert not any(rule["broken"] for rule in odd)
+
+
+def test_a_broken_rule_is_listed_and_named_and_fails(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    real, test, rows = (stays(400, seed)[0][["adults", "children", "guests", "rate"]] for seed in range(3))
+    rows.loc[:39, "guests"] += 1
+    for name, table in {"real": real, "test": test, "rows": rows}.items():
+        table.to_csv(f"{name}.csv", index=False)
+    types = [f"--type={name}=numerical" for name in real]
+    command = ["evaluate", "real.csv", "rows.csv", "--test", "test.csv", "-o", "page.html", "--json", "out.json"]
+    assert main([*command, *types, "--fail-on-poor"]) == 3
+    verdict = capsys.readouterr().out
+    assert "Check 'guests', 'adults' and 'children'" in verdict
+    assert "easy to tell" not in verdict
+    assert "They copy" not in verdict
+    assert json.loads(Path("out.json").read_text())["rules"][0] == {
+        "rule": "guests = adults + children", "columns": ["guests", "adults", "children"],
+        "real": 1, "held_out": 1, "synthetic": 0.9, "least": pytest.approx(0.96, abs=0.015), "broken": True,
+    }  # fmt: skip
+    assert "<td>100.0%</td><td>100.0%</td><td><b>90.0%</b>" in Path("page.html").read_text()
+
+
+@pytest.mark.parametrize("spoiled", ["leaves", "arrives"])
+def test_the_detector_sees_calendars_and_residuals(spoiled):
+    real, rows = (trips(200, seed)[0][list(dict.fromkeys(["leaves", "minutes", spoiled, "fare"]))] for seed in range(2))
+    rows[spoiled] += pd.Timedelta(hours=12) if spoiled == "leaves" else pd.Timedelta(minutes=5)
+    figures = evaluation.evaluate(real, rows, metadata_for(real)).figures
+    assert figures["detection"] > 0.8 > 0.6 > evaluation.detection(real, rows, metadata_for(real)).auc
+    assert set(figures["giveaways"]) == set(real)
+    assert figures["giveaways"][spoiled] > 0.2 > figures["giveaways"]["fare"]
+
+
+def test_copied_labels_are_blamed_and_kept_off_the_page(tmp_path):
+    def payroll(seed):
+        names = [f"Person {seed}-{number}" for number in range(150)]
+        return pd.DataFrame({"full name": names, "pay": rng(seed).random(150), "team": ["five"] * 5 + ["most"] * 145})
+
+    real = payroll(0).assign(room=["Attic"] * 4 + ["Hall"] * 146)
+    rows = payroll(1).assign(**{"full name": real["full name"], "room": real["room"]})
+    report = evaluation.evaluate(real, rows, metadata_for(real), test=payroll(2).assign(room=real["room"]))
+    assert [report.figures["copied_values"][name] for name in ("full name", "pay", "room")] == [100, 0, 0]
+    assert report.verdict.endswith("--type 'full name=unknown', or hide them with --min-count 5.")
+    report.save_html(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert [word in page for word in ("--min-count 5", ">five<", "Attic", "Person")] == [True, True, False, False]
+
+
+def test_a_rule_names_no_rare_label():
+    towns = np.repeat(["Hamlet", "Thorp", "Leeds", "York", "Hull"], [4, 4, 300, 300, 2392])
+    real = pd.DataFrame({"town": towns, "toll": np.where(np.arange(3000) < 8, np.nan, rng().random(3000))})
+    assert [rule["rule"] for rule in rules_kept(real, real)] == ["toll is null exactly where town is a rare label"]
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_the_page_works_offline_and_text_stays_text(tmp_path):
     real, fresh, test = (
-        people(150, seed)[0].assign(empty=float("nan"), same=1, **{HOSTILE: [HOSTILE, "fine"] * 75})
+        people(150, seed)[0].assign(empty=float("nan"), same=1, **{HOSTILE: [HOSTILE, "fine"] * 75}, twin=[1, 2] * 75)
         for seed in range(3)
     )
     metadata = metadata_for(real, {"id": "id"}, "id")
@@ -47,8 +133,9 @@ def test_the_page_works_offline_and_text_stays_text(tmp_path):
         assert (requests, complaints) == ([page.url], [])
         assert page.locator("script, img").count() == 0
         assert page.locator("#columns figcaption b").all_inner_texts() == list(real.columns[1:])
+        assert HOSTILE in page.locator("#rules").inner_text()
         assert page.locator("#verdict .answer").last.bounding_box()["y"] < 200
-        assert page.locator("#associations i").count() == 3 * 10**2
+        assert page.locator("#associations i").count() == 3 * 11**2
         assert max(bar.bounding_box()["height"] for bar in page.locator("#distances i").all()) > 100
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.locator("html").evaluate("html => html.scrollWidth") == 375

@@ -27,7 +27,7 @@ def _table(tmp_path, monkeypatch):
 
 def test_a_trial_that_copies_does_not_win(monkeypatch):
     # The untuned first trial copies, and scores best. The second is useless but innocent.
-    monkeypatch.setattr(methods, "fitted", lambda _, settings, rows, __: shuffled(rows) if settings else rows)
+    monkeypatch.setattr(methods, "fitted", lambda _, settings, rows, __: shuffled(linked(240, 1)) if settings else rows)
     monkeypatch.setattr(methods, "drawn", lambda rows, _: rows)
     with pytest.warns(UserWarning, match="Every trial copies"):
         copy = evaluation.tune(REAL, METADATA, trials=1, storage="search.log", **QUICK)

@@ -50,10 +50,9 @@ def number_histogram(title: str, real: pd.Series, fake: pd.Series, *, is_date: b
 
 def column_histogram(name: str, coding: Coding, fake: pd.DataFrame) -> Histogram:
     if name not in coding.categorical:
-        is_date = coding.entries[name]["sdtype"] == "datetime"
-        return number_histogram(name, coding.real[name], fake[name], is_date=is_date)
-    shown = list(coding.levels[name][:BARS])
-    labels = [*shown, "(all others)", "(null)"]
+        return number_histogram(name, coding.real[name], fake[name], is_date=name in coding.dates)
+    shown = coding.common_labels(name)[:BARS]
+    labels = [*shown, "(all others)" if shown else "(rare labels)", "(null)"]
     sides = [rows[name].clip(upper=len(shown)).fillna(len(shown) + 1).to_numpy() for rows in (coding.real, fake)]
     shares = pd.DataFrame([_shares(side, len(labels)) for side in sides], columns=labels)
     shares = shares.loc[:, (shares.sum() > 0).to_numpy()]

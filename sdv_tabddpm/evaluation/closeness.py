@@ -10,11 +10,12 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from ..measures.neighbours import min_max_scaled, nearest
-from .coding import at_most, row_hashes
+from .coding import COMMON_ROWS, at_most, row_hashes
 
 QUERY_ROWS = 3_000  # the rows that they are compared with are never sampled: that would hide copies
 SMALL_TABLE = 2_000
 TIE = 1e-6
+CLONE_SHARE = 0.01  # of synthetic rows, which chance alone puts as near to a training row as a clone is
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,19 @@ class Privacy:
     held_out_closest_record: float | None = None
     held_out_exact_matches: float | None = None
     copying: float | None = None  # 0: no nearer to training rows than to held-out ones. 1: a copy
-    clones: float | None = None  # % of rows as near as the nearest 1% of held-out rows, less their own share
+    clones: float | None = None  # % of rows very near a training row, beyond those as near to as many held-out rows
     membership: float | None = None  # the AUC of guessing, from the nearest synthetic row, who was trained on
 
 
 def copy_limits(real_rows: int) -> tuple[float, float]:
     """The most copying and clones that pass for chance. Both are noisier on a small table."""
-    return (0.25, 4.0) if real_rows < SMALL_TABLE else (0.15, 2.0)
+    return (0.25, 6.0) if real_rows < SMALL_TABLE else (0.15, 2.0)
+
+
+def clone_noise(real_rows: int, held_out_rows: int, fake_rows: int) -> float:
+    """The standard deviation of `clones` by chance, which rests on a count of few synthetic rows."""
+    batches, queries = max(1, real_rows / held_out_rows), min(fake_rows, QUERY_ROWS)
+    return float(100 * batches * np.sqrt(1 + queries * CLONE_SHARE / batches) / queries)
 
 
 def closest_records(real: pd.DataFrame, rows: pd.DataFrame, categorical: Collection[str]) -> np.ndarray:
@@ -63,10 +70,24 @@ class Ranked:
         to_real, to_test = self.distances("fake", "real"), self.distances("fake", "test")
         chance = len(self.sides["real"]) / (len(self.sides["real"]) + len(self.sides["test"]))
         nearer = np.where(np.abs(to_real - to_test) <= TIE, chance, to_real < to_test).mean()
-        innocent = self.distances("test", "real")
-        close = np.quantile(innocent, 0.01) + TIE
-        clones = (to_real <= close).mean() - (innocent <= close).mean()
-        return float((nearer - chance) / (1 - chance)), 100 * float(clones)
+        return float((nearer - chance) / (1 - chance)), self._clones(to_real)
+
+    def _to_batches(self, queries: pd.DataFrame, side: str, size: int) -> np.ndarray:
+        """Each query's distance to each random batch of `size` rows."""
+        rows = self.sides[side].sample(frac=1, random_state=0)
+        batches = (rows.iloc[end - size : end] for end in range(size, len(rows) + 1, size))
+        return np.hstack([nearest(queries, batch, self.categorical, 0.5)[0] for batch in batches])
+
+    def _clones(self, to_real: np.ndarray) -> float:
+        """Unless rows are memorised, a batch of training rows has as many close synthetic ones as a held-out batch.
+
+        Both distances start from synthetic rows. Real rows may keep apart from each other, as the hours of a log do.
+        """
+        queries, size = at_most(self.sides["fake"], QUERY_ROWS), min(len(self.sides["real"]), len(self.sides["test"]))
+        batches, innocent = len(self.sides["real"]) / size, self._to_batches(queries, "test", size)
+        close = np.quantile(innocent, CLONE_SHARE / batches) + TIE
+        suspects = self._to_batches(queries[to_real <= close], "real", size)
+        return 100 * batches * float((suspects <= close).mean(axis=1).sum() / len(queries) - (innocent <= close).mean())
 
     def membership(self) -> float:
         members, others = self.distances("real", "fake"), self.distances("test", "fake")
@@ -89,6 +110,17 @@ def measure_privacy(
         ranked = Ranked(real, test, fake, categorical)
         figures += [*ranked.copying_and_clones(), ranked.membership()]
     return Privacy(*figures), distances
+
+
+def copied_values(real: pd.DataFrame, fake: pd.DataFrame) -> pd.Series:
+    """For each column, the % of synthetic rows with a rare real value, less the % of real rows with another's."""
+
+    def excess(name: str) -> float:
+        counts = real[name].value_counts()
+        holders, other_holders = fake[name].map(counts), real[name].map(counts) - 1
+        return holders.between(1, COMMON_ROWS - 1).mean() - other_holders.between(1, COMMON_ROWS - 1).mean()
+
+    return 100 * pd.Series({name: excess(name) for name in real.columns}).sort_values(ascending=False, kind="stable")
 
 
 def check_held_out(real: pd.DataFrame, test: pd.DataFrame) -> None:

@@ -21,6 +21,7 @@ from ..table.numbers import DECIMAL_MARK, declared_number_form
 
 CATEGORY_SDTYPES = ("categorical", "boolean", "ordinal")
 MIN_ROWS = 10
+COMMON_ROWS = 5  # a value that fewer real rows have may point to someone
 
 
 def _loosely(label: str) -> str:
@@ -50,6 +51,7 @@ class Coding:
         self.left_out = [name for name in table.columns if name not in self.entries]
         frame = self._checked(real, "real")
         self.categorical = [name for name, entry in self.entries.items() if entry["sdtype"] in CATEGORY_SDTYPES]
+        self.dates = [name for name, entry in self.entries.items() if entry["sdtype"] == "datetime"]
         self.levels = {name: _labels(frame[name]).value_counts().index for name in self.categorical}
         self.decimal_mark = frame.attrs.get(DECIMAL_MARK)
         self.forms: dict[str, Any] = {}  # of the real rows, to settle what other rows leave open
@@ -107,6 +109,10 @@ class Coding:
         if np.isinf(numbers).any():
             raise ValueError("it holds infinite values.")
         return numbers
+
+    def common_labels(self, name: str) -> list[str]:
+        """Those that a report may show. They have the first codes."""
+        return list(self.levels[name][: (self.real[name].value_counts() >= COMMON_ROWS).sum()])
 
     def column(self, target: Any) -> str:
         if str(target) not in self.entries:

@@ -18,6 +18,7 @@ from . import charts, closeness
 from .coding import Coding, at_most, row_hashes
 from .efficiency import Task
 from .metrics import held_out
+from .sense import RealRules
 from .verdict import judge
 
 FORMAT_VERSION = 1  # of the JSON
@@ -31,7 +32,8 @@ class Report:
 
     @property
     def verdict(self) -> str:
-        return " ".join(section.answer for section in judge(self.figures))
+        sections = judge(self.figures)
+        return " ".join([*(each.answer for each in sections), *(each.next_step for each in sections if each.next_step)])
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
         with replacing(path) as scratch:
@@ -84,7 +86,8 @@ def evaluate(
     coding, unseen, task = prepare(real, metadata, test, target)
     seen, fake, categorical = coding.real, coding(synthetic), coding.categorical
     errors = fidelity.column_errors(seen, fake, categorical)
-    detection = fidelity.detect(seen, fake, categorical, blame=True)
+    rules = RealRules(coding)
+    detection = fidelity.detect(seen, fake, categorical, blame=True, clues=rules.clues)
     privacy, distances = closeness.measure_privacy(seen, fake, unseen, categorical)
     matrices = [fidelity.association_matrix(side, categorical) for side in (seen, fake)]
     figures: dict[str, Any] = {
@@ -98,6 +101,9 @@ def evaluate(
         "noise": _noise(seen, len(fake), categorical),
         "association_gap": float((matrices[1] - matrices[0]).abs().max(axis=None)),  # type: ignore[arg-type]
         "giveaways": detection.giveaways,
+        "rules": rules.kept(fake, unseen),
+        "copied_values": closeness.copied_values(seen, fake).to_dict(),
+        "categorical": categorical,
         "column_errors": errors.to_dict(),
         "left_out": coding.left_out,
         "rows": {"real": len(seen), "synthetic": len(fake), "held_out": 0 if unseen is None else len(unseen)},

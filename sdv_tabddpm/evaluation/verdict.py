@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from .closeness import SMALL_TABLE, copy_limits
+from .closeness import SMALL_TABLE, clone_noise, copy_limits
+from .coding import COMMON_ROWS
 
 Grade = Literal["good", "fair", "poor", "unknown"]
 WORST_FIRST: tuple[Grade, ...] = ("poor", "fair", "unknown", "good")
 NEEDS_TEST = "Cannot be known without held-out rows: real rows that the synthesizer never saw."
 COPIED_AUC = 0.4  # twins with opposite labels teach the detector the wrong answer
+COPIED_VALUES = 10  # % of rows, from which a column is blamed
+NAMED = 30  # columns in a sentence
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Section:
     question: str
     answers: Mapping[Grade, str]
     findings: list[Finding]
+    next_step: str = ""
 
     @property
     def grade(self) -> Grade:
@@ -36,6 +41,11 @@ class Section:
     @property
     def answer(self) -> str:
         return self.answers[self.grade]
+
+
+def _listed(names: Sequence[str]) -> str:
+    words = [*map(repr, names[:NAMED]), *[f"{len(names) - NAMED} more"] * (len(names) > NAMED)]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def _lower_is_better(name: str, value: float | None, good: float, fair: float, form: str, meaning: str) -> Finding:
@@ -70,6 +80,19 @@ def _faithful(figures: Mapping[str, Any]) -> Section:
     return Section("Faithful?", answers, [detection, *errors])
 
 
+def _sensible(rules: Sequence[Mapping[str, Any]]) -> Section:
+    broken = [rule for rule in rules if rule["broken"]]
+    columns = list(dict.fromkeys(name for rule in broken for name in rule["columns"]))
+    meaning = "Rules of the real rows, such as sums and orders of dates, that clearly fewer synthetic rows keep."
+    finding = Finding("Broken rules", f"{len(broken)} of {len(rules)}", "poor" if broken else "good", "none", meaning)
+    answers: dict[Grade, str] = {
+        "good": "They keep the rules that were found in the real rows.",
+        "poor": f"They break {len(broken)} of the real rows' rules.",
+    }
+    step = f"Check {_listed(columns)} before use: the broken rules are about those columns." if broken else ""
+    return Section("Make sense?", answers, [finding], step)
+
+
 def _useful(figures: Mapping[str, Any]) -> Section:
     answers: dict[Grade, str] = {
         "good": "They train a model as well as real rows do.",
@@ -92,22 +115,45 @@ def _useful(figures: Mapping[str, Any]) -> Section:
     return Section("Useful?", answers, [finding])
 
 
+def _against_copying(figures: Mapping[str, Any]) -> str:
+    """Rare labels come out of any fit, however short. Exact numbers and whole rows come out of one that is too long."""
+    blamed = [name for name, excess in figures["copied_values"].items() if excess >= COPIED_VALUES]
+    labels = [name for name in blamed if name in figures["categorical"]]
+    numbers, steps = [name for name in blamed if name not in labels], []
+    if labels:
+        flags = " ".join(f"--type {shlex.quote(f'{name}=unknown')}" for name in labels[:NAMED])
+        steps.append(
+            f"Rare real labels come out in {_listed(labels)}: have them made up with {flags}, "
+            f"or hide them with --min-count {COMMON_ROWS}."
+        )
+    if numbers or not labels:
+        cause = f"Exact real values come out in {_listed(numbers)}" if numbers else "No single column is to blame"
+        steps.append(
+            f"{cause}: leave out --epochs, --train-steps and --recipe paper, which turn off the stop against "
+            "copying. If the fit had none of them, shorten it with a small --train-steps."
+        )
+    return " ".join(steps)
+
+
 def _private(figures: Mapping[str, Any]) -> Section:
     copying, clones = copy_limits(figures["rows"]["real"])
+    slack = 2 if figures["rows"]["real"] < SMALL_TABLE else 1  # in % of rows
     natural = figures["real_repeats"] if figures["copying"] is None else figures["held_out_exact_matches"]
-    is_rough = figures["rows"]["held_out"] < max(100, figures["rows"]["real"] / 20)
+    rows = figures["rows"]
+    noise = clone_noise(rows["real"], rows["held_out"], rows["synthetic"]) if rows["held_out"] else 0
+    is_rough = rows["held_out"] < max(100, rows["real"] / 20) or rows["synthetic"] < min(500, rows["real"] / 2)
     findings = [
         _lower_is_better(
             "Copying", figures["copying"], copying, 0.4, "{:.2f}",
             "How much nearer synthetic rows lie to training rows than to held-out ones: 0 is no nearer, 1 is a copy."
-            + " With so few held-out rows this is rough: hold out a fifth." * is_rough,
+            + " With so few rows this is rough: hold out a fifth, and sample as many as were fitted on." * is_rough,
         ),
         _lower_is_better(
-            "Near-clones", figures["clones"], clones, 2.5 * clones, "{:.1f}%",
-            "Rows that are all but identical to a training row, beyond the share that held-out rows have.",
+            "Near-clones", figures["clones"], max(clones, 3 * noise), 5 * max(slack, noise), "{:.1f}%",
+            "Rows that are all but identical to a training row, beyond those as near to as many held-out rows.",
         ),
         _lower_is_better(
-            "Exact matches", figures["exact_matches"], natural + clones / 2, natural + 2.5 * clones, "{:.1f}%",
+            "Exact matches", figures["exact_matches"], natural + slack, natural + 5 * slack, "{:.1f}%",
             f"Rows equal to a training row. Among real rows that happens to {natural:.1f}%.",
         ),
         _lower_is_better(
@@ -121,8 +167,10 @@ def _private(figures: Mapping[str, Any]) -> Section:
         "poor": "They copy real rows. Do not share them as anonymous.",
         "unknown": "Whether they copy real rows cannot be known without held-out rows.",
     }
-    return Section("Not copies?", answers, findings)
+    section = Section("Not copies?", answers, findings)
+    return replace(section, next_step=_against_copying(figures)) if section.grade in ("fair", "poor") else section
 
 
 def judge(figures: Mapping[str, Any]) -> list[Section]:
-    return [_faithful(figures), _useful(figures), _private(figures)]
+    sensible = [_sensible(figures["rules"])] if figures["rules"] else []
+    return [_faithful(figures), *sensible, _useful(figures), _private(figures)]

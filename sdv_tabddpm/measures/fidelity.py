@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import entropy, ks_2samp
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.inspection import permutation_importance
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_validate
 
 DETECTION_ROWS = 30_000
 BLAME_ROWS = 2_000
 TREE_LEVELS = 250  # scikit-learn's trees take no more as categories
+
+Clues = Callable[[pd.DataFrame], Mapping[tuple[str, ...], np.ndarray]]
 
 
 def _codes(values: np.ndarray) -> np.ndarray:
@@ -106,27 +109,47 @@ class Detection:
     giveaways: dict[str, float]  # the AUC that the detector loses when a column is shuffled, largest first
 
 
+def _giveaways(model: Any, cells: np.ndarray, is_fake: np.ndarray, sources: list[tuple[str, ...]]) -> dict[str, float]:
+    """A column is shuffled together with all that comes from it."""
+
+    def auc(name: str | None = None, seed: int = 0) -> float:
+        moved, shuffled = [place for place, names in enumerate(sources) if name in names], cells.copy()
+        shuffled[:, moved] = np.random.default_rng(seed).permutation(cells[:, moved])
+        return float(roc_auc_score(is_fake, model.decision_function(shuffled)))
+
+    whole = auc()
+    drops = {name: whole - (auc(name, 0) + auc(name, 1)) / 2 for name in dict.fromkeys(itertools.chain(*sources))}
+    return dict(sorted(drops.items(), key=lambda each: -each[1]))
+
+
 def detect(
-    real: pd.DataFrame, fake: pd.DataFrame, categorical: Collection[str], *, trees: int = 300, blame: bool = False
+    real: pd.DataFrame,
+    fake: pd.DataFrame,
+    categorical: Collection[str],
+    *,
+    trees: int = 300,
+    blame: bool = False,
+    clues: Clues = lambda rows: {},
 ) -> Detection:
-    """Cross-validate boosted trees that tell the two apart."""
+    """Cross-validate boosted trees that tell the two apart.
+
+    `clues` derives further columns for them, each under its name and those of the columns that it comes from.
+    """
     count = min(len(real), len(fake), DETECTION_ROWS)
-    rows = pd.concat([real.sample(count, random_state=0), fake.sample(count, random_state=0)])
+    rows = pd.concat([real.sample(count, random_state=0), fake.sample(count, random_state=0)], ignore_index=True)
     is_fake = np.arange(2 * count) >= count
     folds = list(StratifiedKFold(3, shuffle=True, random_state=1).split(rows, is_fake))
+    columns = {("", str(name)): values.to_numpy() for name, values in rows.items()} | dict(clues(rows))
     # The trees refuse a column that holds only nulls.
-    rows = rows.drop(columns=[name for seen, _ in folds for name in rows.columns[rows.iloc[seen].count() == 0]])
-    is_category = [name in categorical and rows[name].nunique() < TREE_LEVELS for name in rows.columns]
+    columns = {key: each for key, each in columns.items() if not any(np.isnan(each[seen]).all() for seen, _ in folds)}
+    is_category = [
+        not clue and name in categorical and rows[name].nunique() < TREE_LEVELS for clue, name, *_ in columns
+    ]
     model = HistGradientBoostingClassifier(
         max_iter=trees, early_stopping=False, categorical_features=is_category, random_state=0
     )
-    cells = rows.to_numpy()
+    cells = np.column_stack(list(columns.values()))
     result = cross_validate(model, cells, is_fake, cv=folds, scoring="roc_auc", return_estimator=True)
-    giveaways = pd.Series(dtype=float)
-    if blame:
-        unseen = folds[0][1][:: 1 + len(folds[0][1]) // BLAME_ROWS]
-        drops = permutation_importance(
-            result["estimator"][0], cells[unseen], is_fake[unseen], scoring="roc_auc", n_repeats=2, random_state=0
-        )
-        giveaways = pd.Series(drops.importances_mean, rows.columns).sort_values(ascending=False)
-    return Detection(float(result["test_score"].mean()), {str(name): drop for name, drop in giveaways.items()})
+    unseen, sources = folds[0][1][:: 1 + len(folds[0][1]) // BLAME_ROWS], [key[1:] for key in columns]
+    giveaways = _giveaways(result["estimator"][0], cells[unseen], is_fake[unseen], sources) if blame else {}
+    return Detection(float(result["test_score"].mean()), giveaways)

@@ -1,0 +1,113 @@
+"""The rules that the real rows keep, and what they show of any other coded rows."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import betabinom
+
+from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.markers import ORDINARY_YEARS
+from tabddpm_onnx.core.rules.expressions import Values, evaluate
+from tabddpm_onnx.core.rules.floats import to_floats
+from tabddpm_onnx.core.rules.kinds import Rewrite
+from tabddpm_onnx.core.rules.rulebook import Rulebook
+
+from ..table.columns import with_contents
+from ..table.rules import find_rules
+from .coding import Coding
+
+CALENDAR = ("month", "day of the month", "weekday", "hour", "minute")
+RARE = "a rare label"
+FALSE_ALARMS = 0.01  # the chance that fresh real rows fail any of a table's rules
+FITTED_ROWS = 4  # a rule was drawn tight around the real rows, so as many new ones would break it this much more often
+MARGIN = 0.01  # of the rows: a shortfall that does not matter, however certain
+
+
+class _RareLabel(str):
+    def __repr__(self) -> str:  # which is how a rule's words spell a label
+        return RARE
+
+
+def least_share(share: float, real_rows: int, rows: int, rules: int) -> float:
+    """The least share of `rows` that passes, for one of so many `rules`, which `share` of the real rows keep."""
+    broken = (1 - share) * real_rows
+    chances = betabinom.pmf(np.arange(rows + 1), rows, broken + FITTED_ROWS, real_rows - broken + 1)
+    by_chance = np.searchsorted(chances.cumsum(), 1 - FALSE_ALARMS / rules) / rows
+    # No single row is wrong for missing a rule that many real rows miss.
+    return max(0.0, float(1 - by_chance - MARGIN - min(share, 1 - share) / 4))
+
+
+class RealRules:
+    """Coded rows have shed their spelling, so rules that are found among them apply to any tool's rows."""
+
+    def __init__(self, coding: Coding) -> None:
+        self._coding = coding
+        plain = pd.DataFrame({name: self._plain(coding.real[name]) for name in coding.entries})
+        self._columns = {name: self._column(plain[name]) for name in coding.entries}
+        self._book = Rulebook(find_rules(plain, self._columns), self._columns)
+
+    def _plain(self, coded: pd.Series) -> pd.Series:
+        name, coding = str(coded.name), self._coding
+        if name in coding.levels:  # no rule speaks of a label that the real rows lack
+            labels = np.array([*coding.levels[name], object(), None], dtype=object)
+            return pd.Series(labels[coded.fillna(-1).astype(int)], coded.index, object, name)
+        if name in coding.dates:
+            instants = pd.to_datetime((coded * 1e6).round(), unit="us").astype("datetime64[ns]")
+            return instants.where(instants.dt.year.isin(ORDINARY_YEARS))  # 9999-12-31 stands for no date
+        with np.errstate(over="ignore"):
+            narrow = coded.astype("float32")
+        # A column that was float32 gets its decimals back.
+        return Column(name, name, "number", {}, True).to_plain(narrow if narrow.astype(float).equals(coded) else coded)
+
+    def _column(self, plain: pd.Series) -> Column:
+        name, coding = str(plain.name), self._coding
+        column = Column(name, name, "number", {"name": "float64"}, bool(coding.real[name].hasnans))
+        if name in coding.levels:
+            common = coding.common_labels(name)
+            rare = map(_RareLabel, coding.levels[name][len(common) :])
+            return replace(column, kind="category", categories=[*common, *rare, *[None] * column.nullable])
+        if name in coding.dates:
+            dated = replace(column, kind="date", dates=asdict(replace(coding.forms[name], markers=[])))
+            return replace(with_contents(dated, plain, None, hide_unused=False), nullable=column.nullable)
+        return column
+
+    def _values(self, coded: pd.DataFrame) -> Values:
+        names = dict.fromkeys([*self._book.columns, *self._coding.dates])
+        values = {name: to_floats(self._columns[name], self._plain(coded[name])) for name in names}
+        for field, rule in reversed(self._book.rewrites.items()):
+            values[field] = rule.residual(values)  # also where it is wrong, or rules that use it would pass unseen
+        return values
+
+    def clues(self, coded: pd.DataFrame) -> dict[tuple[str, ...], Floats]:
+        """What trees cannot work out for themselves. A key is a clue's name, then its columns."""
+        values = self._values(coded)
+        clues: dict[tuple[str, ...], Floats] = {
+            (part, name): evaluate([part, name], values) for name in self._coding.dates for part in CALENDAR
+        }
+        for number, rule in enumerate(self._book.rules):
+            if isinstance(rule, Rewrite):
+                residual = rule.residual(values)
+                clues[(f"residual {number}", *rule.columns)] = np.where(np.isinf(residual), np.nan, residual)
+        return clues
+
+    def kept(self, fake: pd.DataFrame, unseen: pd.DataFrame | None) -> list[dict[str, Any]]:
+        """Each rule with the shares of rows that keep it, the most broken first."""
+        rules, found = [rule for rule in self._book.rules if rule.text], []
+        made, fresh = self._values(fake), None if unseen is None else self._values(unseen)
+        for rule in rules:
+            synthetic = float(rule.keeps(made).mean())
+            held_out = None if fresh is None else float(rule.keeps(fresh).mean())
+            natural = rule.share if held_out is None else min(rule.share, held_out)
+            least = least_share(natural, len(self._coding.real), len(fake), len(rules))
+            found.append({
+                "rule": re.sub(f"{RARE}((, | or ){RARE})+", RARE, rule.text),
+                "columns": list(rule.columns), "real": rule.share, "held_out": held_out, "synthetic": synthetic,
+                "least": least, "broken": synthetic < least,
+            })  # fmt: skip
+        return sorted(found, key=lambda each: (not each["broken"], each["synthetic"] - each["real"]))
