@@ -1,4 +1,4 @@
-"""The two recipes, as two values of one settings object."""
+"""What differs between the two recipes in the network, its training and its sampling."""
 
 from __future__ import annotations
 
