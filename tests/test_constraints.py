@@ -102,7 +102,7 @@ def test_a_condition_that_breaks_a_constraint_names_it(bound, side):
 def test_rejected_rows_use_up_no_keys_and_a_hopeless_constraint_is_named(tmp_path):
     frame = pd.DataFrame({"id": np.arange(100, dtype="int8"), "a": np.arange(100) * 2, "b": np.arange(100) * 2 + 1})
     constraints = [cag.FixedIncrements("a", 2), cag.Inequality("a", "b", strict_boundaries=True)]
-    fitted = Fitted(frame, fit(frame, {"id": "id"}, key="id", constraints=constraints), tmp_path)
+    fitted = Fitted(frame, fit(frame, {"id": "id"}, key="id", constraints=constraints, find_rules=False), tmp_path)
     for rows in fitted.both(100):
         assert rows["id"].dtype == "int8"
         assert rows["id"].is_unique

@@ -80,7 +80,7 @@ def dated(tmp_path_factory):
     constraints = [*(cag.Inequality(*pair) for pair in pairs), cag.Range("opens", "seen", "closes")]
     return Fitted(
         frame,
-        fit(frame, sdtypes, constraints=constraints, layers=[16]),
+        fit(frame, sdtypes, constraints=constraints, layers=[16], find_rules=False),  # which would tie all twelve
         tmp_path_factory.mktemp("dated"),
     )
 

@@ -19,6 +19,7 @@ from tabddpm_onnx.core.pipeline import Pipeline, companion
 from ..model.fitted_table import FittedTable
 from .base import Synthesizer
 from .constraints import describe_constraint, name_of
+from .dated import with_dated_constraints
 from .making_up import generators_of, make_up, stock_of
 from .transformers import routes_of
 
@@ -69,7 +70,10 @@ class SdvPipeline(Pipeline):
             table.schema.rewritten,
             table.native,
         )
-        self.processor, self.chained = synthesizer._data_processor, chained
+        self.processor, self.chained = (
+            synthesizer._data_processor,
+            with_dated_constraints(synthesizer)._chained_constraints,
+        )
         self.routes = [route for route in routes_of(self.processor) if route.outputs]
         self.generators = generators_of(self.processor)
         self.route_of = {route.columns[0]: route for route in self.routes if len(route.columns) == 1}

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .model import Diffusion
+from .rare_levels import LONG_LIST
 from .sizing import longest_fit
 
 PROBE_ROWS = 4096  # held-out rows are repeated, with other noise, up to this many
@@ -20,9 +21,12 @@ GAP_BELOW, LOWEST_FROM = 10_000, 2_000  # the rows of the tables on which each s
 PATIENCE, PATIENCE_EPOCHS = 1.5, 30  # it ends at this multiple of the best step, plus these epochs
 
 
-def widest_gap(rows: int) -> float:
-    """A small table cannot be learned without being memorised a little, and its gap is the noisiest."""
-    return min(0.12, max(0.045, 100 / rows))
+def widest_gap(rows: int, level_counts: tuple[int, ...]) -> float:
+    """A small table cannot be learned without being memorised a little, and its gap is the noisiest.
+
+    Where the rare levels of a long list can serve as the names of rows, a smaller gap already means copying.
+    """
+    return min(0.12, max(0.028 if max(level_counts) > LONG_LIST else 0.045, 100 / rows))
 
 
 def earliest_stop(rows: int) -> float:
@@ -86,7 +90,7 @@ class Stop:
         # Each loss is relative to its own start, so that rows which are merely hard or easy cancel.
         gap = loss / self.held_out_start - self._loss(self.trained) / self.trained_start
         # A fit that follows the clock has no other ceiling.
-        if gap > widest_gap(self.rows) or ending[1] >= longest_fit(self.rows):
+        if gap > widest_gap(self.rows, self.model.shape.level_counts) or ending[1] >= longest_fit(self.rows):
             self.best_loss, self.best_step, self.best_rate, self.ending = loss, step, rate_share, ending
 
     def _stop_at_lowest(self, loss: float, step: int, rate_share: float) -> None:

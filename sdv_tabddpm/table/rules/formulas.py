@@ -84,7 +84,10 @@ def _units(formula: Formula, search: Search) -> Floats:
 
 
 def _is_less_spread(formula: Formula, search: Search) -> bool:
-    """A residual that is cheap only for its ties, as one over a count is, would scatter its target."""
+    """A residual would scatter its target if it is cheap only for its ties, or divides by what can cross zero."""
+    base = evaluate(formula.expression, search.sample)
+    if formula.by == "*" and np.nanmin(base) < 0 < np.nanmax(base):
+        return False
     residual = formula.residual(search.sample)
     applies = np.isfinite(residual)
     own, window = search.sample[formula.target][applies], [applies.sum() // 8]

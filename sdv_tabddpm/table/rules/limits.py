@@ -1,4 +1,4 @@
-"""Orderings, and bounds on a ratio. They are only checked, since what lies within them is the network's to learn."""
+"""Orderings, and bounds on a ratio. They have no residual to learn: the network sees their columns as they are."""
 
 from __future__ import annotations
 
@@ -79,7 +79,10 @@ def find_limits(search: Search) -> Iterator[Formula]:
     ):
         pairs = itertools.permutations([rule.target, *rule.inputs])
         if not any(_follows(search, rule, target, other) for target, other in pairs):
-            yield rule
+            own = search.values[rule.target]
+            yield replace(
+                rule, knobs=((rule.target, search.steps[rule.target], float(np.nanmin(own)), float(np.nanmax(own))),)
+            )
 
 
 def _follows(search: Search, limit: Formula, target: str, other: str) -> bool:

@@ -81,7 +81,7 @@ class Pool:
     def _scaled(self, values: Floats) -> Floats:
         return values if self.by == "+" else np.log(np.where(values == 0, np.nan, np.abs(values)))
 
-    def _others(self, target: str) -> Any:
+    def others(self, target: str) -> Any:
         barred = {name for name in self.search.columns if target in self.search.sources([name])}
         return np.flatnonzero([barred.isdisjoint(names) for names in self.names])
 
@@ -103,7 +103,7 @@ class Pool:
 
     def regressed(self, target: str) -> tuple[Weights, float]:
         """The weights of the other terms, and the typical error."""
-        if not len(others := self._others(target)):
+        if not len(others := self.others(target)):
             return {}, np.inf
         weights, error = sparse_weights(self.features[others], self._scaled(self.values[target]))
         return {int(place): float(weight) for place, weight in zip(others, weights, strict=True) if weight}, error
@@ -122,7 +122,7 @@ class Pool:
 
     def whole_weights(self, target: str, weights: Weights) -> Iterator[Formula]:
         """From `weights` on, add or take away one term at a time, for as long as that leaves fewer bits."""
-        if not len(others := self._others(target)):
+        if not len(others := self.others(target)):
             return
         features, own = self.features, self.values[target]
         with np.errstate(divide="ignore"):
@@ -188,7 +188,7 @@ class Proposer:
         )
 
     def of_number(self, target: str) -> Iterator[Formula]:
-        found = [*self.anything.exact_sum(target), *self.spans.whole_weights(target, {})]
+        found = [*self.anything.exact_sum(target), *self.spans.whole_weights(target, {}), *self._lengths(target)]
         for pool, most in ((self.sums, 1), (self.products, 3)):
             found += pool.whole_weights(target, {})
             whole = {place: round(weight) for place, weight in pool.regressed(target)[0].items() if round(weight)}
@@ -197,6 +197,15 @@ class Proposer:
         for formula in found:
             yield formula
             yield replace(formula, expression=_blanks_as_zero(self.search, formula.expression))
+
+    def _lengths(self, target: str) -> Iterator[Formula]:
+        """The root of a sum of squares, as a speed or a distance is."""
+        own = self.sums.values[target]
+        if not (own < 0).any() and len(others := self.sums.others(target)) > 1:
+            weights = sparse_weights(self.sums.features[others] ** 2, own**2)[0]
+            if (sides := np.abs(weights - 1) < 0.05).sum() > 1:
+                expression = ["length", *(self.sums.terms[place] for place in others[sides])]
+                yield Formula(target=target, step=self.search.steps[target], expression=expression)
 
     def with_shares(self, product: Formula) -> Iterator[Formula]:
         """A discount changes its product so little that only a closer look shows it."""

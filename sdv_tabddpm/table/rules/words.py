@@ -79,6 +79,8 @@ class Words:
                 return f"the {'whole ' * (operation == '//')}{unit} from {start} to {end}"
             case ["/", str(date), 86_400.0]:
                 return f"the days from 1970 to {date}"
+            case ["length", *sides]:
+                return f"the root of the summed squares of {', '.join(map(self._spell, sides))}"
             case ["whole months", start, end]:
                 return f"the whole months from {start} to {end}"
             case ["//", ["whole months", start, end], 12]:

@@ -94,6 +94,7 @@ OPERATIONS: dict[str, Any] = {
     "*": lambda *factors: functools.reduce(operator.mul, factors),
     "/": np.divide,
     "//": np.floor_divide,
+    "length": lambda *sides: np.sqrt(sum(side**2 for side in sides)),
     "or zero": np.nan_to_num,
     "whole months": _whole_months,
     "lookup": _lookup,

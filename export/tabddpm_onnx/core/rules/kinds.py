@@ -72,7 +72,7 @@ class Formula(Rewrite):
     by: Literal["+", "*"] = "+"
     grain: float = 0.0  # the residual's last digit, where it has one of its own, as a price does
 
-    knobs: tuple[tuple[str, float, float, float], ...] = ()  # what may move to reach a given target: name, step, range
+    knobs: tuple[tuple[str, float, float, float], ...] = ()  # what may move to keep the rule: name, step, range
     is_dated: bool = False
 
     @property

@@ -52,6 +52,22 @@ def repair(exclusions: Sequence[Exclusion], values: Values, settled: Fixed, need
     return repaired
 
 
+def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values:
+    """New values that lie as far inside their limits as the drawn ones lay outside.
+
+    Drawing such rows again would thin out all rows that are near a limit.
+    """
+    values, moved = dict(values), {}
+    for rule in [*limits, *limits]:  # one move can break an earlier limit
+        [(target, step, low, high)] = rule.knobs
+        if not (is_wrong := ~rule.keeps(values) & ~settled[target]).any():
+            continue
+        residual = rule.exact_residual(values)[0]
+        inside = on_grid(rule.rebuilt(values, 2 * residual.clip(rule.low, rule.high) - residual), step).clip(low, high)
+        values[target] = moved[target] = np.where(is_wrong & np.isfinite(inside), inside, values[target])
+    return moved
+
+
 def solve(
     rewrites: Mapping[str, Rewrite], drawn: Values, fixed: Fixed, forward: Callable[[Values, Fixed], Values]
 ) -> dict[str, Flags]:

@@ -11,8 +11,8 @@ from ..columns import Column, as_series
 from ..layout import Flags, Floats
 from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
-from .kinds import Cycle, Exclusion, Rewrite, Rule
-from .repair import Fixed, repair, solve, solve_lookups
+from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule
+from .repair import Fixed, reflect, repair, solve, solve_lookups
 
 
 class Rulebook:
@@ -21,6 +21,7 @@ class Rulebook:
         self.columns = {name: columns[name] for rule in rules for name in rule.columns}
         self.rewrites = {rule.field: rule for rule in rules if isinstance(rule, Rewrite) and rule.field}
         self.exclusions = [rule for rule in rules if isinstance(rule, Exclusion)]
+        self.limits = [rule for rule in rules if isinstance(rule, Formula) and not rule.field]
         self.bounds = {rule.target: bounds_of(columns[rule.target]) for rule in self.rewrites.values()}
 
     def describe(self) -> list[dict[str, object]]:
@@ -116,7 +117,8 @@ class Rulebook:
         values = self._forward(drawn, held)
         derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
         settled = {name: held[name] | aimed[name] | derived.get(name, False) for name in held}
-        if repaired := repair(self.exclusions, values, settled, needed, chances):
+        repaired = reflect(self.limits, values, settled)
+        if repaired := repaired | repair(self.exclusions, values | repaired, settled, needed, chances):
             values = self._forward(drawn := drawn | repaired, held)
 
         measured, verdicts = self.with_residuals(values), {}
