@@ -40,7 +40,11 @@ def attempt(
     told = replace(request, cells=merged(given, aims))
     known, derived = pipeline.tell(told)
     values, is_told = rulebook.of_cells(told.cells, request.rows)
-    for field in rulebook.rewrites if told.cells else ():
+    is_aimed = {name: np.isin(np.arange(request.rows), aims[name].index if name in aims else []) for name in is_told}
+    for field, rule in rulebook.rewrites.items() if told.cells else ():
+        # An aim that breaks a rule asks for no exception. Only a wish that is all off its grid gets one, in the end.
+        if rule.inputs or not is_last:
+            is_told[field] &= ~(np.isnan(values[field]) & np.any([is_aimed[name] for name in rule.columns], axis=0))
         pipeline.layout.tell(known, np.flatnonzero(is_told[field]), {field: values[field][is_told[field]]})
     processed = draw(known)
     frame, verdicts = pipeline.finish(pipeline.decode(processed, rows), told, derived)
@@ -48,7 +52,7 @@ def attempt(
     rules: dict[Rule, Flags] = {}
     if rulebook.rules and len(kept := frame.index.to_numpy()):
         residuals = {each: np.where(is_told[each], values[each], processed[each])[kept] for each in rulebook.rewrites}
-        aimed = {name: np.isin(kept, aims[name].index if name in aims else []) for name in is_told}
+        aimed = {name: flags[kept] for name, flags in is_aimed.items()}
         needed = {name: np.isin(kept, request.not_null.get(name, [])) for name in is_told}
         fixed = {name: flags[kept] & ~aimed[name] for name, flags in is_told.items()}
         rules = rulebook.enforce(frame, residuals, fixed, aimed, needed, processed[CHANCE][kept], is_last=is_last)

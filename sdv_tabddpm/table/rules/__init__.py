@@ -76,6 +76,9 @@ def _choose_formulas(search: Search) -> None:
         if is_whole:
             search.settled.add(target)
             consider(rates_within(learned, search))
+            for name in search.of_kind("number"):  # a tax, being so like its base, hides how that is made
+                if name in learned.inputs and name not in search.settled:
+                    consider(proposer.anything.exact_sum(name))
 
 
 def _in_order(search: Search) -> list[Rewrite]:

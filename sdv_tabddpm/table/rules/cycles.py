@@ -70,7 +70,7 @@ def _cycles_of(search: Search, name: str) -> Iterator[Cycle]:
             yield from _best([cycle(step, round(DAY / step))], values[:ROWS], CALENDAR_BITS)
         days = [cycle(DAY, period) for period in (7, "month", "month end")]
         yield from _best(days, values[:ROWS], CALENDAR_BITS)
-        if grid * step >= DAY:
+        if grid * step in (DAY, 7 * DAY):
             return
     elif step >= FINEST_STEP and not is_grid(values) and name not in search.settled:
         # Ties are the curve's to learn, so each value counts once.

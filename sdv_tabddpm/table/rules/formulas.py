@@ -101,6 +101,8 @@ def judge(formula: Formula, search: Search) -> Candidate | None:
     applies = ~np.isnan(residual)
     if np.isfinite(residual).sum() < 2 * EVIDENCE:
         return None
+    if formula.by == "+" and np.spacing(np.nanmedian(np.abs(residual))) > 10 * search.unit(target):
+        return None  # beside so large a term, floats lose the target
     levels = _common_residuals(formula, search)
     partial = replace(formula, levels=levels)
     left = partial.allowed_residual(values)[applies] if levels else np.full(applies.sum(), np.nan)

@@ -36,7 +36,7 @@ def _candidate(search: Search, target: str, keys: list[Expression]) -> Candidate
     applies = ~np.isnan(key) & ~np.isnan(own)
     listed, places, counts = np.unique(key[applies], return_inverse=True, return_counts=True)
     own = own[applies]
-    if len(listed) > len(own) / 2.5:
+    if not 0 < len(listed) <= len(own) / 2.5:
         return None  # it would be a list of real rows
     commonest = pd.DataFrame({"key": places, "value": own}).value_counts().reset_index().drop_duplicates("key")
     entries = commonest.sort_values("key")["value"].to_numpy()

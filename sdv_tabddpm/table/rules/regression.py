@@ -32,10 +32,17 @@ def _forward(features: Floats, target: Floats) -> list[int]:
 def _least_squares(features: Floats, target: Floats) -> tuple[Floats, Floats]:
     """The weights, and each row's error."""
     centred = features - features.mean(1, keepdims=True)
-    scales = np.abs(centred).max(axis=1, initial=1e-300)
+    scales = np.where(centred.any(axis=1), np.abs(centred).max(axis=1), 1)
     weights = np.linalg.lstsq(centred.T / scales, target - target.mean(), rcond=None)[0] / scales
     errors = target - weights @ features
     return weights, errors - np.median(errors)
+
+
+def _clipped(values: Floats) -> Floats:
+    """To not far beyond where nearly all lie, along the last axis."""
+    low, high = np.quantile(values, [0.03, 0.97], axis=-1, keepdims=True)
+    reach = np.where(high > low, high - low, np.inf)
+    return np.clip(values, low - reach, high + reach)
 
 
 def sparse_weights(features: Floats, target: Floats) -> tuple[Floats, float]:
@@ -46,9 +53,12 @@ def sparse_weights(features: Floats, target: Floats) -> tuple[Floats, float]:
     if len(target) < 10:
         return weights, np.inf
     is_missing, features = ~np.isfinite(features), np.nan_to_num(features, posinf=0, neginf=0)
-    for _ in range(2):
-        chosen = _forward(features, target)
-        found, errors = _least_squares(features[chosen], target)
+    for is_first in (True, False):
+        # One mistyped value can outweigh all the others, until its row is trimmed.
+        tame_features, tame_target = (_clipped(each) if is_first else each for each in (features, target))
+        chosen = _forward(tame_features, tame_target)
+        errors = target - _least_squares(tame_features[chosen], tame_target)[0] @ features[chosen]
+        errors -= np.median(errors)
         is_kept = np.abs(errors) <= np.quantile(np.abs(errors), 1 - TRIMMED)
         if (is_whole := is_kept & ~is_missing[chosen].any(axis=0)).sum() > 5 * len(chosen) + 5:
             is_kept = is_whole

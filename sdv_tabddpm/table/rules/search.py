@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -98,7 +99,7 @@ class Search:
 
     def learn(self, rule: Rewrite) -> Rewrite:
         """Give the rule a field, whose values later rules may use."""
-        field = f"{rule.target}#rule{sum(each.target == rule.target for each in self.rewrites)}"
+        field = next(name for number in itertools.count() if (name := f"{rule.target}#rule{number}") not in self.values)
         self.rewrites.append(rule := replace(rule, field=field))
         self.values[field] = rule.allowed_residual(self.values)
         self.sample[field] = self.values[field][:SAMPLE_ROWS]

@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from tabddpm_onnx.core.layout import Floats
-from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, names_in
+from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, month_number, names_in
 from tabddpm_onnx.core.rules.kinds import Formula
 
 from .bits import bits_of
@@ -21,7 +22,10 @@ from .search import Search
 ROWS = 400  # on which formulas are proposed
 MAX_DATES = 8  # that are paired with each other
 MAX_PAIRED_NUMBERS = 16  # whose products may be terms of a sum
+MAX_LABELS = 32  # a category with more numbers than this is a code
 TERM_BITS = 0.5  # what one more term must save in each row
+# The length of an age's unit, and its number of months if it goes by the calendar.
+AGE_UNITS = ((366 * DAY, 12), (31 * DAY, 1), *((days * DAY, 0) for days in (365.25, 365, 30, 7, 1)))
 
 Weights = dict[int, float]  # by a term's place in its pool
 
@@ -36,9 +40,11 @@ def difference(later: Expression, earlier: Expression) -> Expression:
 
 
 def _date_pairs(search: Search) -> Iterator[tuple[str, str]]:
-    """The earlier of each first."""
+    """The earlier of each first. Means alone mislead: the latest orders have no delivery yet."""
     dates = sorted(search.of_kind("date")[:MAX_DATES], key=lambda name: float(np.nanmean(search.values[name])))
-    return itertools.combinations(dates, 2)
+    for first, second in itertools.combinations(dates, 2):
+        is_reversed = np.nansum(np.sign(search.sample[second] - search.sample[first])) < 0
+        yield (second, first) if is_reversed else (first, second)
 
 
 def quantities(search: Search) -> list[Expression]:
@@ -46,9 +52,20 @@ def quantities(search: Search) -> list[Expression]:
     return [*search.of_kind("number"), *(["/", difference(end, start), DAY] for start, end in _date_pairs(search))]
 
 
+def _labels(search: Search) -> Iterator[Expression]:
+    """Categories that are numbers. A count or a term with few values is detected as one."""
+    for name in search.of_kind("category"):
+        labels = {place: each for place, each in enumerate(search.columns[name].categories or []) if each is not None}
+        is_numeric = pd.api.types.infer_dtype([*labels.values()]) in ("integer", "floating", "mixed-integer-float")
+        if is_numeric and 1 < len(labels) <= MAX_LABELS and set(labels.values()) != {0, 1}:
+            table = {"keys": [[*labels]], "values": [*map(float, labels.values())], "is_complete": False}
+            yield ["label", table, name]
+
+
 def _whole_spans(search: Search) -> Iterator[Expression]:
     for start, end in _date_pairs(search):
         yield from (["whole months", start, end], ["//", ["whole months", start, end], 12])
+        yield from (difference([part, end], [part, start]) for part in ("year", "month number"))
         units = [365.25 * DAY, 365 * DAY, 30 * DAY, 7 * DAY, DAY, 3600.0, 60.0]
         step = min(search.steps[start], search.steps[end])
         yield from (["//", difference(end, start), unit] for unit in units if unit > step)
@@ -58,15 +75,16 @@ def _whole_spans(search: Search) -> Iterator[Expression]:
 
 def _shares(search: Search) -> Iterator[Expression]:
     """One plus or minus a column that looks like a share or a percentage, as a discount or a tax rate does."""
-    for name in search.of_kind("number"):
-        values = search.sample[name][~np.isnan(search.sample[name])]
+    for term in [*search.of_kind("number"), *_labels(search)]:
+        values = evaluate(term, search.sample)
+        values = values[~np.isnan(values)]
         if len(values) and values.min() >= 0 and values.max() <= (100 if len(np.unique(values)) <= 50 else 1):
-            yield from (["+", 1, ["*", sign * (1 if values.max() <= 1 else 0.01), name]] for sign in (-1, 1))
+            yield from (["+", 1, ["*", sign * (1 if values.max() <= 1 else 0.01), term]] for sign in (-1, 1))
 
 
 def _rounded(value: float, tolerance: float) -> float:
     """With the fewest digits."""
-    options = (float(f"{value:.{digits}g}") for digits in range(1, 13))
+    options = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 13)))
     return next((option for option in options if abs(option - value) <= tolerance), value)
 
 
@@ -79,6 +97,7 @@ class Pool:
         self.names = [names_in(term) for term in terms]
 
     def _scaled(self, values: Floats) -> Floats:
+        values = np.where(np.isinf(values), np.nan, values)
         return values if self.by == "+" else np.log(np.where(values == 0, np.nan, np.abs(values)))
 
     def others(self, target: str) -> Any:
@@ -110,14 +129,16 @@ class Pool:
 
     def exact_sum(self, target: str) -> Iterator[Formula]:
         """With any weights, as long as only rounding is left."""
-        (weights, error), unit = self.regressed(target), self.search.unit(target)
-        if weights and error <= unit:
-            slack = max(error, unit / 20) / 3
+        (fitted, error), unit = self.regressed(target), self.search.unit(target)
+        for boldness in (1, 1 / 3) if fitted and error <= unit else ():  # in rounding the weights
+            slack = max(error, unit / 20) * boldness
             weights = {
-                place: _rounded(weight, slack / np.nanstd(self.features[place])) for place, weight in weights.items()
+                place: _rounded(weight, slack / max(np.nanstd(self.features[place]), 1e-30))
+                for place, weight in fitted.items()
             }
+            weights = {place: weight for place, weight in weights.items() if weight}
             left = self.values[target] - sum(weight * self.features[place] for place, weight in weights.items())
-            if np.isfinite(left).any():
+            if weights and np.isfinite(left).any():
                 yield self.formula(target, weights, _rounded(float(np.nanmedian(left)), unit / 10) if error else 0.0)
 
     def whole_weights(self, target: str, weights: Weights) -> Iterator[Formula]:
@@ -171,10 +192,15 @@ class Proposer:
 
     def __init__(self, search: Search) -> None:
         self.search, self.shares, amounts = search, list(_shares(search)), quantities(search)
-        pairs = itertools.combinations(amounts if len(amounts) <= MAX_PAIRED_NUMBERS else [], 2)
+        paired, labels = MAX_PAIRED_NUMBERS * (len(amounts) <= MAX_PAIRED_NUMBERS), list(_labels(search))
+        amounts += labels
+        pairs = itertools.combinations(amounts[:paired], 2)
         of_dates = [*_whole_spans(search), *date_parts(search)]
-        self.sums = Pool(search, [*search.of_kind("number")], "+")
+        self.sums = Pool(search, [*search.of_kind("number"), *labels], "+")
         self.products = Pool(search, [*amounts, *self.shares], "*")
+        self.quotients = Pool(
+            search, [["/", *pair] for pair in itertools.permutations(self.sums.terms[:paired], 2)], "+"
+        )
         self.spans = Pool(search, of_dates, "+")
         self.anything = Pool(
             search,
@@ -189,6 +215,7 @@ class Proposer:
 
     def of_number(self, target: str) -> Iterator[Formula]:
         found = [*self.anything.exact_sum(target), *self.spans.whole_weights(target, {}), *self._lengths(target)]
+        found += [*self._quotients(target), *self._ages(target)]
         for pool, most in ((self.sums, 1), (self.products, 3)):
             found += pool.whole_weights(target, {})
             whole = {place: round(weight) for place, weight in pool.regressed(target)[0].items() if round(weight)}
@@ -207,6 +234,39 @@ class Proposer:
                 expression = ["length", *(self.sums.terms[place] for place in others[sides])]
                 yield Formula(target=target, step=self.search.steps[target], expression=expression)
 
+    def _quotients(self, target: str) -> Iterator[Formula]:
+        """Alone, or beside a constant, as a margin or a growth is."""
+        for formula in self.quotients.exact_sum(target):
+            if len(formula.inputs) == 2 and formula.expression[0] in "+/":
+                yield replace(formula, by="*") if formula.expression[0] == "/" else formula
+
+    def _ages(self, target: str) -> Iterator[Formula]:
+        """Whole years, months or weeks up to a day that is in no column, such as that of the table's export."""
+        values = self.search.sample
+        for start, (unit, months) in itertools.product(self.search.of_kind("date")[:MAX_DATES], AGE_UNITS):
+            if self.search.steps[target] not in (0, 1) or not np.nanmax(np.abs(values[target]), initial=0) < 1e5:
+                return
+            later = ["months later", start, ["*", months, target]] if months else ["+", start, ["*", unit, target]]
+            birthdays = np.sort(evaluate(later, values))
+            birthdays = birthdays[np.isfinite(birthdays)]
+            # Each row's last birthday lies within one unit before that day.
+            within = np.arange(1, len(birthdays) + 1) - np.searchsorted(birthdays, birthdays - unit, "right")
+            if within.max(initial=0) > 0.9 * len(birthdays):
+                today = float(birthdays[within.argmax()])
+                span = ["whole months", start, today] if months else ["//", difference(today, start), unit]
+                expression = ["//", span, months] if months > 1 else span
+                yield Formula(target=target, step=self.search.steps[target], expression=expression)
+
+    def _terms_in_months(self, start: str, end: str) -> Iterator[Formula]:
+        """A fixed number of calendar months, or as many months or years as a column says."""
+        values = self.sums.values
+        months = month_number(values[end]) - month_number(values[start])
+        applies = ~np.isnan(months)
+        if applies.any() and (usual := float(np.median(months[applies]))) >= 1:
+            for count in [usual, *(each for name in self.sums.terms for each in (name, ["*", 12, name]))]:
+                if (evaluate(count, values) == months)[applies].mean() > 0.9:
+                    yield Formula(target=end, step=self.search.steps[end], expression=["months later", start, count])
+
     def with_shares(self, product: Formula) -> Iterator[Formula]:
         """A discount changes its product so little that only a closer look shows it."""
         for share in self.shares if product.by == "*" else []:
@@ -219,6 +279,7 @@ class Proposer:
             other = start if target == end else end
             if target == end:
                 yield Formula(target=end, step=steps[end], expression=start)
+                yield from self._terms_in_months(start, end)
             if target in (start, end) and steps[other] < steps[target] == DAY:
                 yield Formula(target=target, step=DAY, expression=["*", DAY, ["//", other, DAY]])
 

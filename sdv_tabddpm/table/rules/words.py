@@ -29,6 +29,10 @@ def _duration(seconds: float) -> str:
     return "0" if not seconds else f"{count} {unit.removesuffix('s') if count == '1' else unit}"
 
 
+def _moment(date: str | float) -> str:
+    return date if isinstance(date, str) else str(np.datetime64(int(date), "s").astype("datetime64[D]"))
+
+
 def _any_of(words: Sequence[str]) -> str:
     if len(words) > SHOWN + 1:
         return f"{', '.join(words[:SHOWN])} or one of {len(words) - SHOWN} others"
@@ -74,18 +78,22 @@ class Words:
         match expression:
             case ["*", 86_400.0, ["//", date, _]] | ["//", str(date), 86_400.0]:
                 return f"the day of {date}"
-            case ["/" | "//", ["+", str(end), ["*", -1, str(start)]], float(length)] if self._is_date(end):
+            case ["/" | "//", ["+", end, ["*", -1, str(start)]], float(length)] if self._is_date(start):
                 unit = next(unit for unit, least in UNITS.items() if length >= least)
-                return f"the {'whole ' * (operation == '//')}{unit} from {start} to {end}"
+                return f"the {'whole ' * (operation == '//')}{unit} from {start} to {_moment(end)}"
             case ["/", str(date), 86_400.0]:
                 return f"the days from 1970 to {date}"
             case ["length", *sides]:
                 return f"the root of the summed squares of {', '.join(map(self._spell, sides))}"
             case ["whole months", start, end]:
-                return f"the whole months from {start} to {end}"
+                return f"the whole months from {start} to {_moment(end)}"
+            case ["months later", start, count]:
+                return f"{start} + {self._spell(count)} month{'s' * (count != 1)}"
+            case ["/", above, ["*", *_] as below]:
+                return f"{self._spell(above, is_inner=True)} / ({self._spell(below)})"
             case ["//", ["whole months", start, end], 12]:
-                return f"the whole years from {start} to {end}"
-            case ["band" | "or zero", *_, name]:
+                return f"the whole years from {start} to {_moment(end)}"
+            case ["band" | "or zero" | "label", *_, name]:
                 return name
             case ["+", *terms, str(last)] if last in self.residuals:  # a sum's residual, with all parts but one
                 total = self.residuals[last]
@@ -95,7 +103,7 @@ class Words:
             return f"the {operation} of {parts[0]}"
         text = f" {operation} ".join(self._spell(part, is_inner=operation != "+") for part in parts)
         text = text.replace("+ -1 * ", "- ").replace("+ -", "- ")
-        return f"({text})" if is_inner and operation != "*" else text
+        return f"({text})" if is_inner and operation not in ("*", "/") else text
 
     def _residual(self, rule: Rewrite) -> str:
         if isinstance(rule, Formula):
@@ -108,7 +116,7 @@ class Words:
 
     def _grouped(self, expression: Expression) -> str:
         text = self._spell(expression)
-        return f"({text})" if any(sign in text for sign in (" + ", " - ", " * ")) and text[0] != "(" else text
+        return f"({text})" if any(sign in text for sign in (" + ", " - ", " * ", " / ")) and text[0] != "(" else text
 
     def _speller(self, name: str) -> Callable[[float], str]:
         """For values of a column or of a residual."""
@@ -149,7 +157,7 @@ class Words:
         if not is_strict(rule):
             return ""
         length, is_date = rule.tick * rule.places, self._is_date(rule.target)
-        if is_date and length < DAY:
+        if is_date and length not in (DAY, 7 * DAY) and isinstance(rule.period, int):
             return f"{rule.target} goes in steps of {_duration(length)}"
         if not is_date and rule.levels == (0,):
             return f"{rule.target} is a multiple of {_number(length)}"

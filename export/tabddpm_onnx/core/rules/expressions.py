@@ -56,6 +56,12 @@ def _whole_months(start: Floats, end: Floats) -> Floats:
     return month_number(end) - month_number(start) - (day_of_month(end) < day_of_month(start))
 
 
+def _months_later(start: Floats, months: Floats) -> Floats:
+    """On the same day of the month, or on the last if there is no such day."""
+    month = month_number(start) + months
+    return np.minimum(month_start(month) + (day_of_month(start) - 1) * DAY, month_start(month + 1) - DAY) + start % DAY
+
+
 def _weekday(seconds: Floats) -> Floats:
     """Monday is 0."""
     return (seconds // DAY + 3) % 7
@@ -97,7 +103,9 @@ OPERATIONS: dict[str, Any] = {
     "length": lambda *sides: np.sqrt(sum(side**2 for side in sides)),
     "or zero": np.nan_to_num,
     "whole months": _whole_months,
+    "months later": _months_later,
     "lookup": _lookup,
+    "label": _lookup,  # the number that a category is called
     "band": lambda table, values: np.where(np.isnan(values), np.nan, np.searchsorted(table["edges"], values, "right")),
     **DATE_PARTS,
 }

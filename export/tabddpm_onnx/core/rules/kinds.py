@@ -107,8 +107,9 @@ class Formula(Rewrite):
         return result + 0.0  # which turns -0.0 into 0.0
 
     def rebuilt(self, values: Values, residual: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return on_grid(evaluate([self.by, self.expression, on_grid(residual, self.grain)], values), self.step)
+        target = evaluate([self.by, self.expression, on_grid(residual, self.grain)], values)
+        with np.errstate(all="ignore"):  # a listed value must stay as it is, since it may be the key of another list
+            return target if self.is_lookup else on_grid(target, self.step)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
