@@ -91,6 +91,12 @@ def test_independent_columns_yield_no_rules(seeds):
     assert not {seed: texts for seed in seeds if (texts := [rule.text for rule in found(independent_columns(seed))])}
 
 
+def test_a_flag_follows_from_a_comparison():
+    frame = pd.DataFrame(rng().integers(0, 500, (300, 2)), columns=["stock", "least"])
+    frame["state"] = np.where(frame["stock"] < frame["least"], "low", "fine")
+    assert [rule.text for rule in found(frame)] == ["state follows from how stock compares with least"]
+
+
 def test_a_key_that_hardly_repeats_is_no_lookup():
     orders = pd.DataFrame({"order": np.arange(200).astype(str), "town": rng().choice(list("abcdefgh"), 200)})
     assert not found(pd.concat([orders] * 2))
@@ -100,8 +106,8 @@ def test_a_key_that_hardly_repeats_is_no_lookup():
 def test_a_wide_table_is_searched_in_blocks_of_neighbours(monkeypatch):
     monkeypatch.setattr(finder, "MAX_COLUMNS", 3)
     frame = pd.DataFrame(rng().integers(0, 999, (200, 6)), columns=list("abcdef")).eval("c = a + b\nf = d * e")
-    assert [rule.text for rule in found(frame)].count("c = a + b") == 1
-    assert "f = d * e" in [rule.text for rule in found(frame)]
+    assert {"c = a + b", "f = d * e"} <= {rule.text for rule in found(frame)}
+    assert "c = a + b" not in [rule.text for rule in found(frame[list("abdcef")])]
 
 
 @pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in BUSINESSES])
@@ -162,9 +168,9 @@ def test_rules_hold_under_imputation(business, side):
     filled = business.impute(side, holed := whole.mask(rng().random(whole.shape) < 0.2))
     assert filled.notna().all(axis=None)
     assert_frame_equal(filled.mask(holed.isna()), holed)
-    rest = business.real.drop(columns=list(whole))[10:160]
-    kept = {name: rule for name, rule in business.expected.items() if name not in ("paid or open", "paid later")}
-    assert_sound(filled.join(rest), kept if rest.shape[1] == 0 else {k: v for k, v in kept.items() if k != "net"}, 0.92)
+    of_nullable_columns = {"invoices": ["paid or open", "paid later"], "stays": ["net"]}.get(business.name, [])
+    expected = {name: rule for name, rule in business.expected.items() if name not in of_nullable_columns}
+    assert_sound(filled, expected, least=0.92)
 
 
 def test_users_can_see_the_rules(business, capsys):

@@ -1,4 +1,4 @@
-"""Columns that follow from one key, from two, or from the band in which a number lies."""
+"""Columns that follow from one key, from two, from the band in which a number lies, or from a comparison."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from .search import EVIDENCE, EXCEPTIONS, Candidate, Search
 from .terms import TERM_BITS, date_parts
 
 MAX_PAIRED_KEYS = 40
+MAX_COMPARED = 20
 MAX_BANDS = 20
 UNLISTED = 0.01  # if keys too rare to list hold fewer of the rows than this, no other key may be drawn
 
@@ -98,6 +99,10 @@ def lookups(search: Search) -> Iterator[Candidate]:
         both = _changes(ranks[first] * len(codes) + ranks[second], codes)
         pair = [keys[first], keys[second]]
         found += [(target, pair) for target in followers(*both, np.minimum(alone[first][0], alone[second][0]))]
+    for kind in ("number", "date"):
+        for names in itertools.combinations(search.of_kind(kind)[:MAX_COMPARED], 2):
+            signs = evaluate(["compare", *names], search.sample)
+            found += [(target, [["compare", *names]]) for target in followers(*_changes(signs, codes), by_chance)]
     for name in search.of_kind("number", "date"):
         found += [(target, [band]) for target, band in _bands(search, name, targets, codes)]
     for target, its_keys in found:

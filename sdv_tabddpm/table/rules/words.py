@@ -83,6 +83,8 @@ class Words:
                 return f"the {'whole ' * (operation == '//')}{unit} from {start} to {_moment(end)}"
             case ["/", str(date), 86_400.0]:
                 return f"the days from 1970 to {date}"
+            case ["compare", first, second]:
+                return f"how {first} compares with {second}"
             case ["length", *sides]:
                 return f"the root of the summed squares of {', '.join(map(self._spell, sides))}"
             case ["whole months", start, end]:

@@ -101,6 +101,7 @@ OPERATIONS: dict[str, Any] = {
     "/": np.divide,
     "//": np.floor_divide,
     "length": lambda *sides: np.sqrt(sum(side**2 for side in sides)),
+    "compare": lambda first, second: np.sign(first - second),
     "or zero": np.nan_to_num,
     "whole months": _whole_months,
     "months later": _months_later,
