@@ -66,6 +66,14 @@ def test_an_export_gives_the_rows_that_it_gave(path):
     assert is_same.all(axis=1).mean() >= 0.8
 
 
+@stored("rules/*.onnx")
+def test_an_export_with_every_kind_of_rule_gives_the_rows_that_it_gave(path):
+    """Most of them: where another processor tips one row into being drawn again, all such rows change."""
+    rows = tabddpm_onnx.Sampler(path).sample(make.ROWS, seed=0)
+    expected = pd.read_csv(f"{path}.csv", parse_dates=list(rows.select_dtypes("datetime")))
+    assert ((rows == expected) | (rows.isna() & expected.isna())).all(axis=1).mean() >= 0.7
+
+
 @stored("*.ckpt")
 def test_a_checkpoint_resumes(path, tmp_path, monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")

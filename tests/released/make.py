@@ -1,6 +1,6 @@
 """Write one release's stored files, with the rows that it drew from them.
 
-Run it with that release installed, and nothing newer on the path: python tests/released/make.py tests/released/v1
+Run it in tests/, with that release installed and nothing newer on the path: python -m released.make released/v2
 """
 
 import os
@@ -13,6 +13,8 @@ import pandas as pd
 from sdv.cag import Inequality
 from sdv.metadata import Metadata
 
+from businesses import invoices
+from helpers import fit
 from sdv_tabddpm import SMOTESynthesizer, TabDDPMSynthesizer, hookimpl, plugin_manager
 from tabddpm_onnx import Sampler
 
@@ -95,6 +97,10 @@ def main(folder):
     smote = fitted(SMOTESynthesizer, target_column="kind", random_state=0)
     smote.save(folder / "smote.pkl")
     keep("smote.pkl", rows_of_synthesizer(smote))
+
+    (folder / "rules").mkdir()  # from version 2: a table with every kind of rule
+    fit(invoices()[0], layers=[16], train_steps=60).export_onnx(folder / "rules/invoices.onnx")
+    keep("rules/invoices.onnx", Sampler(folder / "rules/invoices.onnx").sample(ROWS, seed=0))
 
     for name, options in CHECKPOINTS.items():
         plugin_manager().register(stop := StopHalfway())
