@@ -224,5 +224,5 @@ def test_data_that_breaks_the_metadata_gets_sdvs_error():
 
 def test_the_enforce_flags_can_be_turned_off():
     rows = sample(fit(REAL, enforce_rounding=False, enforce_min_max_values=False), 100)
-    assert not np.allclose(rows["height"], rows["height"].round(1), atol=1e-6, rtol=0)
+    assert not np.allclose(rows["weight"], rows["weight"].round(2), atol=1e-6, rtol=0)
     assert rows["children"].dtype == REAL["children"].dtype

@@ -20,6 +20,7 @@ from sdv_tabddpm.diffusion.settings import DEFAULT, PAPER
 from sdv_tabddpm.table.fields import paper_curve, tied_curve
 from tabddpm_onnx.core.layout import Known
 from tabddpm_onnx.core.noise import fill
+from tabddpm_onnx.core.rules.expressions import on_grid
 
 
 def test_cosine_schedule_has_the_published_values():
@@ -167,3 +168,8 @@ def test_tied_curve_gives_each_tie_its_share():
     values = np.repeat([1.0, 2.0, 7.0], [200, 500, 300])
     drawn = np.interp(stats.norm.ppf(np.linspace(0.0005, 0.9995, 1000)), *tied_curve(values))
     assert np.array_equal(drawn, values)
+
+
+def test_halves_are_rounded_up_so_that_odd_digits_survive():
+    halves = 0.01 * np.arange(7305, 7345, 10) + 77
+    assert on_grid(halves, 0.1).tolist() == [150.1, 150.2, 150.3, 150.4]

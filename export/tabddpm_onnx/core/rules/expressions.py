@@ -19,13 +19,17 @@ from ..layout import Floats
 Expression = Any
 Values = dict[str, Floats]
 DAY = 86_400.0
+HALF_SLACK = 1e-7  # of a step: a half that floats have left just short is still a half
 
 
 def on_grid(values: Floats, step: float) -> Floats:
-    """The nearest multiples of `step`, without the dust that floats leave. A step of 0 changes nothing."""
+    """The nearest multiples of `step`, without the dust that floats leave. A step of 0 changes nothing.
+
+    Halves go up, as in a business's sums. Sent to the even side, a column of them would lose every odd last digit.
+    """
     if not step:
         return values
-    multiples = np.round(values / step) * step
+    multiples = np.floor(values / step + 0.5 + HALF_SLACK) * step
     return multiples if step >= 1 else multiples.round(math.ceil(-math.log10(step)) + 2)
 
 

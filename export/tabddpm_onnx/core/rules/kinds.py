@@ -95,7 +95,7 @@ class Formula(Rewrite):
     def residual(self, values: Values) -> Floats:
         """Of all that give the target, a level if there is one, or else the simplest."""
         exact, slack = self.exact_residual(values)
-        rounded = [on_grid(exact, self.step)] if self.by == "+" else map(exact.round, range(RATE_DIGITS))
+        rounded = [-on_grid(-exact, self.step)] if self.by == "+" else map(exact.round, range(RATE_DIGITS))
         within = (np.clip(each, self.low, self.high) for each in itertools.chain(rounded, [exact]))
         result, is_open = exact, np.isfinite(exact)
         with np.errstate(invalid="ignore"):

@@ -90,13 +90,14 @@ def solve(
             if not (rows := is_open & ~given[name] & ~np.isnan(drawn[name])).any():
                 continue
             held, start = fixed | {name: fixed[name] | rows}, forward(drawn, fixed)[name]
+            shifted = 0.0 if name in rewrites else start - on_grid(start, step)  # Mondays are no multiples of a week
             point, error = start + max(step, (high - low) / 50), missed
             with np.errstate(all="ignore"):
                 for _ in range(SECANT_STEPS):
                     new_error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
                     shift = np.nan_to_num(new_error * (point - start) / (new_error - error), posinf=0, neginf=0)
                     start, error, point = point, new_error, np.clip(point - shift, low, high)
-            point = on_grid(point, step)
+            point = on_grid(point - shifted, step) + shifted
             error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
             rows &= np.abs(error) < np.abs(missed)
             drawn[name], fixed[name] = np.where(rows, point, drawn[name]), fixed[name] | rows
