@@ -17,6 +17,9 @@ from .settings import Settings
 
 DenoiserFactory = Callable[[DenoiserShape], nn.Module]
 
+# Half of a category's pull on the numbers acts in the noisiest quarter of the chain, where training mostly masks it.
+GIVEN_TIME_POWER = 0.25
+
 
 class Diffusion(nn.Module):
     """`label` is the categorical column on which the paper's model is conditioned, if any."""
@@ -69,14 +72,17 @@ class Diffusion(nn.Module):
     def loss(self, rows: Rows, generator: torch.Generator, given: Tensor | None = None) -> Tensor:
         """Each row's loss: the mean over its columns, or in the paper the sum of one mean for each kind.
 
-        `given` holds, for each row, a categorical column to leave free of noise, or -1.
+        `given` holds, for each row, a categorical column to leave free of noise, or -1. Such rows are mostly very noisy.
         """
 
         def uniform(*shape: int) -> Tensor:
             return torch.rand(shape, generator=generator, device=generator.device)
 
         settings, codes = self.settings, rows.codes.long()
-        timestep = 1 + (uniform(len(rows), 1) * settings.timesteps).long().clamp(max=settings.timesteps - 1)
+        time = uniform(len(rows), 1)
+        if given is not None:
+            time = torch.where(given.unsqueeze(1) >= 0, time**GIVEN_TIME_POWER, time)
+        timestep = 1 + (time * settings.timesteps).long().clamp(max=settings.timesteps - 1)
         known_share = uniform(len(rows), 1) * (uniform(len(rows), 1) < settings.known_row_share)
 
         # An absent number (a null, say) stands in as independent noise, whose velocity is zero.

@@ -64,7 +64,9 @@ class Trainer:
         self.stop = Stop(self.model, self._loss, self.kept, shuffled[:held_out], seed)
         self.position = _Position(is_watching=held_out > 0)
         self.order = self.kept
-        self.rare_cells, self.rare_share = rare_cells(self.rows.codes[self.kept], self.generator)
+        self.rare_cells, self.rare_share = rare_cells(
+            self.rows.take(self.kept), self.settings.batch_size, self.generator
+        )
         self.loss_sum = torch.zeros((), device=device)
         self.reports: list[TrainingReport] = []
 
