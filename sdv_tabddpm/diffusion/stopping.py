@@ -9,6 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from .denoisers import DenoiserShape
 from .model import Diffusion
 from .rare_levels import LONG_LIST
 from .sizing import longest_fit
@@ -17,16 +18,19 @@ PROBE_ROWS = 4096  # held-out rows are repeated, with other noise, up to this ma
 ENDING = 0.5  # the cool-down after a stop, as a multiple of the steps that are kept
 
 GAP_BELOW, LOWEST_FROM = 10_000, 2_000  # the rows of the tables on which each sign is watched
+WIDE_TABLE = 30  # numbers and categorical columns
 # Held-out loss is noisy while the rate is high, so only a long wait for a better one means memorising.
 PATIENCE, PATIENCE_EPOCHS = 1.5, 30  # it ends at this multiple of the best step, plus these epochs
 
 
-def widest_gap(rows: int, level_counts: tuple[int, ...]) -> float:
+def widest_gap(rows: int, shape: DenoiserShape) -> float:
     """A small table cannot be learned without being memorised a little, and its gap is the noisiest.
 
-    Where the rare levels of a long list can serve as the names of rows, a smaller gap already means copying.
+    Where the rare levels of a long list can serve as the names of rows, a smaller gap already means copying. So it
+    does in a wide table: the gap is a mean over columns, and a little of each of many singles a row out.
     """
-    return min(0.12, max(0.028 if max(level_counts) > LONG_LIST else 0.045, 100 / rows))
+    gap = min(0.12, max(0.028 if max(shape.level_counts) > LONG_LIST else 0.045, 100 / rows))
+    return gap * min(1, math.sqrt(WIDE_TABLE / (shape.numbers + len(shape.level_counts))))
 
 
 def earliest_stop(rows: int) -> float:
@@ -90,7 +94,7 @@ class Stop:
         # Each loss is relative to its own start, so that rows which are merely hard or easy cancel.
         gap = loss / self.held_out_start - self._loss(self.trained) / self.trained_start
         # A fit that follows the clock has no other ceiling.
-        if gap > widest_gap(self.rows, self.model.shape.level_counts) or ending[1] >= longest_fit(self.rows):
+        if gap > widest_gap(self.rows, self.model.shape) or ending[1] >= longest_fit(self.rows):
             self.best_loss, self.best_step, self.best_rate, self.ending = loss, step, rate_share, ending
 
     def _stop_at_lowest(self, loss: float, step: int, rate_share: float) -> None:
