@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from sdv.metadata import Metadata
 
 from tabddpm_onnx.core.columns import Column, Kind
 from tabddpm_onnx.core.dates import unboxed
@@ -16,6 +17,16 @@ from ..table.preparation import Prepared
 
 KINDS: dict[str, Kind] = {"numerical": "number", "datetime": "date"}
 KINDS |= dict.fromkeys(("categorical", "boolean", "ordinal"), "category")
+PUBLIC_KEYS = ("sdtype", "datetime_format", "regex_format", "pii")
+
+
+def without_contents(metadata: Any) -> Any:
+    """A copy with only the columns' types. SDV's detection adds exact ranges and categories, which look declared."""
+    description = metadata.to_dict()
+    for table in description.get("tables", {"": description}).values():
+        columns = table.get("columns", {}).items()
+        table["columns"] = {name: {key: entry[key] for key in PUBLIC_KEYS if key in entry} for name, entry in columns}
+    return Metadata.load_from_dict(description)
 
 
 def _default_kind(entry: Mapping[str, Any], is_key: bool) -> Kind:

@@ -19,6 +19,7 @@ def to_state(attributes: Data) -> Data:
 
 def from_state(state: Data) -> Data:
     refuse_newer(state["_format_version"], saved.FORMAT_VERSION, "This synthesizer")
+    state = dict.fromkeys(("epsilon", "delta", "public")) | state
     if state["_format_version"] == 1:
         state = state | {"_keeps_its_keys": True, "find_rules": True}
         facts, model, reports, _ = (state.pop(name) for name in ("_table", "_model", "_reports", "_in_hand"))

@@ -32,6 +32,13 @@ from .transformers import fit_and_transform
 from .versions import TAKES_DICTS, only_frame
 
 
+def check_one_table(data: Any) -> None:
+    if isinstance(data, dict) != TAKES_DICTS or (TAKES_DICTS and len(data) != 1):
+        raise SynthesizerInputError(
+            "This SDV takes one table as " + ("{table name: DataFrame}." if TAKES_DICTS else "a DataFrame.")
+        )
+
+
 class PreprocessingSynthesizer(Synthesizer):
     _chained_constraints: list[Any]
     _reject_sampling_constraints: list[Any]
@@ -72,10 +79,7 @@ class PreprocessingSynthesizer(Synthesizer):
 
     def _constrain(self, data: Any) -> tuple[Prepared, pd.DataFrame]:
         """Validate the table, and fit the constraints to it."""
-        if isinstance(data, dict) != TAKES_DICTS or (TAKES_DICTS and len(data) != 1):
-            raise SynthesizerInputError(
-                "This SDV takes one table as " + ("{table name: DataFrame}." if TAKES_DICTS else "a DataFrame.")
-            )
+        check_one_table(data)
         declared, read = self._declared(), None
         with as_invalid_data():
             named = with_text_names(only_frame(data))

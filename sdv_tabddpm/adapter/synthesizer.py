@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -19,9 +19,10 @@ from ..storage.checkpoint import CheckpointFile
 from ..table.preparation import Processed
 from .errors import as_input_error, as_invalid_data
 from .making_up import generators_of, stop_scattering_nulls
+from .metadata import without_contents
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline, plain_rows
-from .sampling import SamplingSynthesizer
+from .private import PrivateSynthesizer
 from .transformers import sources_of
 from .versions import only_frame
 
@@ -32,7 +33,7 @@ KEYWORDS_OF_CTGAN_AND_TVAE = {
 }
 
 
-class TabDDPMSynthesizer(SamplingSynthesizer):
+class TabDDPMSynthesizer(PrivateSynthesizer):
     """A diffusion model for one table, with the methods of SDV's own synthesizers.
 
     Args:
@@ -51,6 +52,9 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         layers, learning_rate, train_steps, timesteps: What the paper searches.
         denoiser: "residual", "mlp", or a network that a plugin supplies.
         find_rules: Find the rules that the real rows keep, such as sums and opening hours, and keep them too.
+        epsilon, delta: Fit with (ε, δ)-differential privacy for each row. δ is 1e-6 by default. The guarantee comes
+            from noisy marginals; the diffusion learns only rows that are drawn from those. Each fit spends it again.
+        public: With `epsilon`, what need not be paid for: a column's [lowest, highest], or its list of categories.
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
@@ -82,10 +86,14 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         timesteps: int | None = None,
         denoiser: str | None = None,
         find_rules: bool = True,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        public: Mapping[Hashable, Sequence[Any]] | None = None,
         **ignored: Any,
     ) -> None:
         if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
             raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {min(unknown)!r}")
+        metadata = metadata if epsilon is None else without_contents(metadata)
         super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
         enable_gpu = enable_gpu if cuda is None else bool(cuda)
         checkpoint_path = None if checkpoint_path is None else os.fspath(checkpoint_path)
@@ -94,6 +102,7 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         if target_column is not None and str(target_column) not in self._declared():
             raise SynthesizerInputError(f"`target_column` must be a column of the metadata, not {target_column!r}.")
         self.__dict__.update(vars(options), cuda=cuda)  # SDV's `get_parameters` reads each under its own name
+        self._declare_public(public)
         if ignored:
             warnings.warn(f"TabDDPM ignores these settings of CTGAN and TVAE: {', '.join(ignored)}.", stacklevel=2)
         if epochs is not None and not options.is_paper:
@@ -118,6 +127,7 @@ class TabDDPMSynthesizer(SamplingSynthesizer):
         if self._schema is None:
             raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
         frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
+        self._check_released(frame)
         table = Processed(
             self._schema,
             frame,

@@ -17,6 +17,7 @@ from tabddpm_onnx.core.progress import say, stage
 
 from .. import TabDDPMSynthesizer
 from ..adapter.access import keeping_checkpoint
+from ..adapter.private import noisy_count
 from ..adapter.versions import as_sdv_takes
 from .json_files import read_constraints
 
@@ -36,6 +37,10 @@ class Fit:
                 raise ValueError(f"{arguments.constraints} does not suit the table: {error}") from error
         with stage("Preparing", shown=not arguments.quiet):
             self._processed = self.synthesizer.preprocess(as_sdv_takes(real, metadata))
+
+    @property
+    def noisy_count(self) -> int:
+        return noisy_count(self.synthesizer)
 
     def _train(self, partly_trained: str | None) -> None:
         resume = f"Run the same command to resume from {self.checkpoint}."
@@ -59,7 +64,12 @@ class Fit:
 
     def _say_rules(self) -> None:
         if rules := self.synthesizer.get_rules()["rule"].tolist():
-            say("\n  ".join(["Rules found in the real rows, which synthetic rows keep too:", *rules]))
+            source = "real" if self.synthesizer.epsilon is None else "private"
+            say("\n  ".join([f"Rules found in the {source} rows, which synthetic rows keep too:", *rules]))
+
+    def _say_guarantee(self) -> None:
+        if (epsilon := self.synthesizer.epsilon) is not None:
+            say(f"Differentially private for each row: epsilon={epsilon:g}, delta={self.synthesizer.delta:g}.")
 
     def _way_on(self) -> str:
         if self.checkpoint and os.path.exists(self.checkpoint):
@@ -78,6 +88,7 @@ class Fit:
         self._train(partly_trained)
         try:
             self._say_rules()
+            self._say_guarantee()
             yield self.synthesizer
         except BrokenPipeError:
             raise

@@ -56,6 +56,12 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
         "--no-find-rules", dest="find_rules", action="store_const", const=False,
         help="do not look for rules, such as sums and opening hours, for the rows to keep",
     )  # fmt: skip
+    group = parser.add_argument_group("differential privacy (needs the privacy extra, and every column's type)")
+    group.add_argument("--epsilon", type=float, help="the budget, such as 1; each fit spends it again")
+    group.add_argument("--delta", type=float, help="well under one over the number of rows (default: 1e-6)")
+    group.add_argument(
+        "--public", metavar="FILE", help='JSON of what need not be paid for: {"age": [16, 100], "sex": ["F", "M"]}'
+    )
 
 
 def add_rows_output(parser: argparse.ArgumentParser, *table_flags: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -11,14 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import say, stage
 
 from ..sdtypes.detection import Detected, as_metadata, detect
 from ..table_files.cells import without_words
 from ..table_files.places import place_to_read
 from ..table_files.reading import Reading, Source, read_table
-from .json_files import metadata_from, read_object, sdtypes_of
+from .json_files import metadata_from, read_object, sdtypes_of, write_metadata
 
 FLAGS = {"day_first": "Pass --day-first or --month-first", "decimal": "Pass --decimal . or --decimal ,"}
 LEARNED = ("numerical", "datetime", "categorical", "ordinal", "boolean")
@@ -48,7 +46,7 @@ def blank_words_among_dates(rows: pd.DataFrame, entries: dict[str, Any]) -> None
             rows[header] = without_words(rows[header])
 
 
-def _chosen_types(texts: Iterable[str]) -> dict[str, str]:
+def chosen_types(texts: Iterable[str]) -> dict[str, str]:
     chosen = {}
     for text in texts:
         # A name may hold "=", and so may a format, but an sdtype may not.
@@ -78,7 +76,7 @@ class Input:
 
     def __init__(self, address: str, arguments: argparse.Namespace) -> None:
         self._arguments, self._is_shown = arguments, not arguments.quiet
-        chosen, given, name, described = _chosen_types(arguments.types), None, "table", None
+        chosen, given, name, described = chosen_types(arguments.types), None, "table", None
         if arguments.metadata:
             description = read_object(arguments.metadata)
             with stage("Loading SDV", shown=self._is_shown):
@@ -101,8 +99,7 @@ class Input:
             _print_columns(detected.table)
         self._table, self._name = detected.table, name
         if arguments.save_metadata:
-            with replacing(arguments.save_metadata) as scratch:
-                scratch.write_text(json.dumps(self.metadata.to_dict(), indent=2, default=str) + "\n", "utf-8")
+            write_metadata(self.metadata, arguments.save_metadata)
         saved = f", or edit {arguments.save_metadata} and pass it as --metadata" if arguments.save_metadata else ""
         refuse_doubts(detected, f"Mend it, or give its type with --type{saved}")
         blank_words_among_dates(self.rows, self._table["columns"])

@@ -25,17 +25,34 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
 
     options = read_object(arguments.settings, SETTINGS) if arguments.settings else {}
     options |= {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
+    options |= {"epsilon": arguments.epsilon, "delta": arguments.delta}
     Options(**options)  # refuses bad ones
+    if arguments.epsilon is None and arguments.public:
+        raise ValueError("--public belongs to a differentially private fit. Add --epsilon.")
+    if arguments.epsilon is not None and arguments.settings:
+        raise ValueError("`tune` finds --settings on the real rows, outside the guarantee of --epsilon. Leave it out.")
     return options
 
 
 def _check_files_of_a_fit(
     arguments: argparse.Namespace, options: dict[str, Any], outputs: list[str | None], tables: list[str | None]
 ) -> None:
-    given = [arguments.metadata, arguments.settings, arguments.constraints]
+    given = [arguments.metadata, arguments.settings, arguments.constraints, arguments.public]
     check_outputs([*outputs, arguments.save_metadata, options.get("checkpoint_path")], [*tables, *given])
     for path in filter(None, given):
         os.stat(path)
+
+
+def _read_input(arguments: argparse.Namespace, options: dict[str, Any]) -> Any:
+    """A private one adds what is public to `options`."""
+    from .inputs import Input
+    from .private_input import PrivateInput
+
+    if arguments.epsilon is None:
+        return Input(arguments.input, arguments)
+    real = PrivateInput(arguments.input, arguments)
+    options["public"] = real.public
+    return real
 
 
 def _load(path: str, *, quiet: bool) -> Any:
@@ -73,12 +90,16 @@ def synthesize(arguments: argparse.Namespace) -> int:
         raise ValueError("--test, --target and --fail-on-poor are for the report. Add --report FILE.")
     if arguments.report and arguments.condition:
         raise ValueError("A report compares with all real rows, so it cannot judge rows made with --condition.")
+    if arguments.report and arguments.epsilon is not None:
+        raise ValueError(
+            "A report shows the real rows, outside the guarantee of --epsilon. For your own eyes, run `evaluate`."
+        )
     import pandas as pd
 
     from tabddpm_onnx.core.condition_flags import column_of
 
     from ..table_files.writing import Destination
-    from .inputs import Input, files_among
+    from .inputs import files_among
     from .reports import Reporter, split_for_report
 
     options, (place, file) = _options(arguments), _place_of_rows(arguments)
@@ -87,9 +108,10 @@ def synthesize(arguments: argparse.Namespace) -> int:
         # A database may get another table beside the one that is read. `Destination.check` compares the tables.
         tables = [each for each in tables if not (each and is_same_file(each, file) and _is_database(each))]
     _check_files_of_a_fit(arguments, options, [file, arguments.report], tables)
-    real = Input(arguments.input, arguments)
+    real = _read_input(arguments, options)
     sources = [real.source, *([real.read_another(arguments.test)] if arguments.test else [])]
-    rows = len(real.rows) if arguments.rows is None else arguments.rows
+    is_secret = arguments.epsilon is not None  # the number of real rows
+    rows = arguments.rows if arguments.rows is not None else 0 if is_secret else len(real.rows)
     name = arguments.output_table or real.source.name or arguments.table
     destination = Destination(place, name, arguments.replace, arguments.raw)
     destination.check(rows, sources)
@@ -104,6 +126,8 @@ def synthesize(arguments: argparse.Namespace) -> int:
     from .fits import Fit
 
     fit = Fit(fitted_on, real.metadata, options, arguments)
+    if is_secret and arguments.rows is None:
+        destination.check(rows := fit.noisy_count, sources)
     conditions = checked_conditions(fit.synthesizer, arguments.condition)
     with fit.finished() as synthesizer:
         keep = len(fitted_on) if reporter else 0
@@ -119,11 +143,11 @@ def _is_database(path: str) -> bool:
 
 def fit(arguments: argparse.Namespace) -> None:
     """Learn a table and save the synthesizer, for `sample`, `export` or SDV's load_synthesizer."""
-    from .inputs import Input, files_among
+    from .inputs import files_among
 
     options = _options(arguments)
     _check_files_of_a_fit(arguments, options, [arguments.output], files_among(arguments.input))
-    real = Input(arguments.input, arguments)
+    real = _read_input(arguments, options)
 
     from .fits import Fit
 

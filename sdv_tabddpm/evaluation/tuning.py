@@ -111,6 +111,8 @@ def tune(
 ) -> Tuned:
     """Find the settings whose rows train the best CatBoost for `target`, among those that do not copy.
 
+    The search reads the real rows freely, so no `epsilon` of a later fit covers the settings that it finds.
+
     Args:
         validation: Rows to score on; a fifth of `real` by default.
         trials: How many the storage should hold in the end. 50 if neither budget is given.

@@ -15,6 +15,8 @@ from ..diffusion.settings import PAPER, Settings
 from ..diffusion.sizing import default_settings
 
 MINIMUMS = {"epochs": 1, "batch_size": 1, "train_steps": 1, "timesteps": 2, "random_state": 0, "min_count": 2}
+DEFAULT_DELTA = 1e-6
+PRIVACY_RANGES = {"epsilon": (0.001, 100), "delta": (1e-12, 0.01)}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Options:
     timesteps: int | None = None
     denoiser: str | None = None
     find_rules: bool = True
+    epsilon: float | None = None
+    delta: float | None = None
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Options:
@@ -59,6 +63,30 @@ class Options:
             raise ValueError(f"`recipe` must be 'default' or 'paper', not {self.recipe!r}.")
         if self.epochs is not None and self.train_steps is not None:
             raise ValueError("`epochs` and `train_steps` both set the length of the fit. Give one of them.")
+        if self.epsilon is not None:
+            self._check_privacy()
+        elif self.delta is not None:
+            raise ValueError("`delta` belongs to a differentially private fit. Give `epsilon` too.")
+
+    def _check_privacy(self) -> None:
+        for name, value in {
+            "epsilon": self.epsilon,
+            "delta": DEFAULT_DELTA if self.delta is None else self.delta,
+        }.items():
+            low, high = PRIVACY_RANGES[name]
+            if isinstance(value, bool) or not (isinstance(value, numbers.Real) and low <= float(value) <= high):
+                raise ValueError(f"`{name}` must be a number from {low:g} to {high:g}, not {value!r}.")
+            object.__setattr__(self, name, float(value))
+        if self.checkpoint_path is not None:
+            raise ValueError(
+                "A fit with `epsilon` takes no checkpoint: it would draw new noise on resuming, and could not tell "
+                "the same table without storing a hash of it."
+            )
+
+    @property
+    def guarantee(self) -> dict[str, float]:
+        """What files state of a differentially private fit; empty for any other."""
+        return {"epsilon": self.epsilon, "delta": self.delta} if self.epsilon and self.delta else {}
 
     @property
     def is_paper(self) -> bool:
