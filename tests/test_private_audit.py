@@ -4,6 +4,7 @@ With the same outputs, all that follows must be the same, and each mechanism's i
 paid for. The method is from arXiv 2602.17454.
 """
 
+import io
 import math
 import pickle
 import warnings
@@ -101,6 +102,20 @@ def intercepted(run, recorded):
         yield
 
 
+def comparable_pickle(synthesizer):
+    """All of it but the clock, a random id, and the entropy that numpy fetches for a stream before it is seeded."""
+
+    class Pickler(pickle.Pickler):
+        def reducer_override(self, part):
+            return (tuple, ()) if isinstance(part, np.random.SeedSequence) else NotImplemented
+
+    vars(synthesizer).update(
+        dict.fromkeys(["_synthesizer_id", "_preprocessing_seconds", "_creation_date", "_fitted_date"])
+    )
+    Pickler(file := io.BytesIO()).dump(synthesizer)
+    return file.getvalue()
+
+
 def fitted(frame, recorded=None):
     date = {"sdtype": "datetime", "datetime_format": "%d/%m/%Y"}
     sdtypes = {"id": "id", "email": "email", "age": "numerical", "grade": "categorical", "start": date, "end": date}
@@ -113,13 +128,10 @@ def fitted(frame, recorded=None):
     with intercepted(run, recorded), warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always", UserWarning)
         synthesizer.fit(given(synthesizer, frame))
-    # The clock and a random id are all that may differ.
-    synthesizer._synthesizer_id = synthesizer._preprocessing_seconds = synthesizer._creation_date = None
-    synthesizer._fitted_date = None
     run.released = {
         "calls": len(run.calls),
         "warnings": [str(each.message) for each in said if each.category is UserWarning],
-        "pickle": pickle.dumps(synthesizer),
+        "pickle": comparable_pickle(synthesizer),
         "rows": sample(synthesizer, 20).to_csv(),
     }
     return run

@@ -177,6 +177,16 @@ def test_bad_options_are_refused(options, message):
         build(staff(9), **options)
 
 
+def test_a_constraint_that_an_ordinary_fit_shares_brings_no_real_values():
+    real, constraint = staff(300)[["job"]].assign(site="north"), cag.FixedCombinations(["job", "site"])
+    private, ordinary = build(real, constraints=[constraint], **QUICK), build(real, constraints=[constraint])
+    ordinary.preprocess(given(ordinary, real))
+    assert LONE.encode() in pickle.dumps(constraint)
+    assert LONE.encode() not in pickle.dumps(private)
+    with pytest.raises(SynthesizerInputError, match="has been fitted"):
+        build(real, constraints=[constraint], **QUICK)
+
+
 def test_no_way_round_the_noise_gets_a_guarantee():
     real = staff(300)[["pay"]]
     ordinary, private = build(real), build(real, **QUICK)

@@ -50,6 +50,17 @@ class PrivateSynthesizer(SamplingSynthesizer):
         with as_input_error():
             Variables(self._declared(), public, Ties())
 
+    def add_constraints(self, constraints: list[Any]) -> None:
+        """As in SDV. With `epsilon` they are copied, or another synthesizer could fit them to the real rows."""
+        if self._is_private and isinstance(constraints, list):
+            if fitted := [each for each in constraints if getattr(each, "_fitted", False)]:
+                raise SynthesizerInputError(
+                    f"The constraint {name_of(fitted[0])} has been fitted, so it may hold real values. With "
+                    "`epsilon`, make a new one."
+                )
+            constraints = copy.deepcopy(constraints)
+        super().add_constraints(constraints)
+
     def _constraints_on_columns(self) -> list[Any]:
         """One on a column that an earlier constraint makes is left to SDV's own check."""
         constraints, declared = self._chained_constraints + self._reject_sampling_constraints, self._declared()
@@ -74,6 +85,7 @@ class PrivateSynthesizer(SamplingSynthesizer):
             if type(constraint) is cag.FixedCombinations:
                 continue  # it is met by whichever combinations there are
             if columns_of(constraint) is None:
+                constraint._table_name = self._table_name  # SDV's own `fit` refuses rows that break it
                 constraint._fit(tables, metadata)
             is_valid &= np.asarray(constraint._is_valid(tables, metadata)[self._table_name], dtype=bool)
             if is_valid.mean() < FEWEST_VALID:

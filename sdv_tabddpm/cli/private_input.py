@@ -9,13 +9,14 @@ import pandas as pd
 
 from tabddpm_onnx.core.progress import stage
 
+from ..sdtypes.columns import made_up
 from ..sdtypes.detection import as_metadata
 from ..table_files.databases import read_database
 from ..table_files.delimited import read_lines
 from ..table_files.places import Place, place_to_read
 from ..table_files.reading import Source
 from ..table_files.workbooks import as_text, read_sheet
-from .inputs import chosen_types
+from .inputs import LEARNED, chosen_types
 from .json_files import metadata_from, read_object, write_metadata
 
 ID_PATTERN = "[1-9][0-9]{8}"
@@ -26,9 +27,9 @@ def _entry(chosen: str) -> dict[str, Any]:
     sdtype, _, format = chosen.partition(":")
     if sdtype == "id":
         return {"sdtype": sdtype, "regex_format": format or ID_PATTERN}
-    return {"sdtype": sdtype} | (
-        {"datetime_format": format} if format else {"pii": True} if sdtype == "unknown" else {}
-    )
+    if format:
+        return {"sdtype": sdtype, "datetime_format": format}
+    return {"sdtype": sdtype} if sdtype in LEARNED else made_up(sdtype)
 
 
 def _below_header(lines: pd.DataFrame) -> pd.DataFrame:

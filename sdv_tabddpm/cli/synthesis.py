@@ -24,8 +24,8 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     from ..model.options import Options
 
     options = read_object(arguments.settings, SETTINGS) if arguments.settings else {}
-    options |= {name: getattr(arguments, name) for name in SETTINGS if getattr(arguments, name) is not None}
-    options |= {"epsilon": arguments.epsilon, "delta": arguments.delta}
+    flags = {name: getattr(arguments, name) for name in (*SETTINGS, "epsilon", "delta")}
+    options |= {name: value for name, value in flags.items() if value is not None}
     Options(**options)  # refuses bad ones
     if arguments.epsilon is None and arguments.public:
         raise ValueError("--public belongs to a differentially private fit. Add --epsilon.")

@@ -26,7 +26,7 @@ from tabddpm_onnx.core.numbers import MINUS_SIGNS, NULL_WORDS, SPACES
 UNREADABLE = math.inf  # among numbers and dates, where a null is NaN
 NULL = "null"  # among categories, each of which is known by its JSON
 NUMBER, TEXT = "0", '""'  # all that is read of a made-up column's cell, beside `NULL`
-LARGEST = 1e100  # so that no gap between two numbers overflows
+SMALLEST, LARGEST = 1e-60, 1e60  # so that no gap or density overflows. Less is zero, and more is unreadable
 EPOCH = datetime(1970, 1, 1)
 FIRST_MOMENT, LAST_MOMENT = (
     (datetime(year, 1, 1) - EPOCH).total_seconds() for year in (ORDINARY_YEARS[0] + 1, ORDINARY_YEARS[-1])
@@ -61,7 +61,7 @@ def number_of(cell: Any) -> float:
             is_negative = amount["late_sign"] or amount["sign"] not in ("", "+")
             if (amount["sign"] == "(") == bool(amount["end"]):
                 number = float("-" * bool(is_negative) + re.sub(f"[,'{SPACES}]", "", amount["digits"]))
-    return number if abs(number) <= LARGEST else UNREADABLE
+    return 0.0 if abs(number) < SMALLEST else number if abs(number) <= LARGEST else UNREADABLE
 
 
 def _moment_of(cell: Any, format: str | None) -> datetime:

@@ -34,7 +34,7 @@ def between_steps(edges: Floats, step: float) -> Floats:
 def _empty_start(counts: Floats, variances: Floats) -> int:
     """How many of the first intervals are faint on the whole, and together hold no more than noise would."""
     faint = int(np.append(0, np.cumsum(counts - FAINT * np.sqrt(variances)))[: counts.argmax() + 1].argmin())
-    is_noise = np.cumsum(counts[:faint]) < np.sqrt(np.cumsum(variances[:faint]))
+    is_noise = np.cumsum(counts[:faint]) < FAINT * np.sqrt(np.cumsum(variances[:faint]))
     return int(np.flatnonzero(np.append(True, is_noise))[-1])
 
 

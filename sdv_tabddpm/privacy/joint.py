@@ -89,7 +89,7 @@ def learn_joint(
         measure(Marginal((axes[variable][-1],)), SINGLES_SHARE * rho / len(varying))
     rho *= 1 - SINGLES_SHARE
     affordable = max(rows * math.sqrt(rho) / SIGNAL_PER_ROUND, len(varying) / 2)
-    rounds = round(min(affordable, 4 * len(varying), MOST_ROUNDS))
+    rounds = math.ceil(min(affordable, 4 * len(varying), MOST_ROUNDS))
     choosing, measuring = CHOICE_SHARE * rho / rounds, (1 - CHOICE_SHARE) * rho / rounds
     scale, drawn = scale_for(measuring), min(rows, COMPARED_ROWS)
     for done in range(rounds):
