@@ -149,7 +149,7 @@ class Survey:
             )
         values, cells = np.unique(values, return_inverse=True)
         if len(values):
-            weights = np.bincount(cells, weights)
+            weights = np.bincount(cells, weights).astype(float)
             least = min(CLEAR * scale_for(self._rho(SPIKES)), weights.sum() / 4)
             cells = pool(with_heavy_ends(weights), self.cells, least)
         if nulls:

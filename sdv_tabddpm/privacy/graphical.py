@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from string import ascii_letters
 
 import numpy as np
 
@@ -62,7 +63,8 @@ def _as_tree(cliques: list[Clique]) -> list[tuple[Clique, int, Clique]]:
 
 
 def _summed(table: Floats, clique: Clique, kept: Clique) -> Floats:
-    return np.einsum(table, list(range(len(clique))), [clique.index(variable) for variable in kept])
+    letters = dict(zip(clique, ascii_letters, strict=False))
+    return np.einsum(f"{''.join(letters.values())}->{''.join(letters[variable] for variable in kept)}", table)
 
 
 class GraphicalModel:

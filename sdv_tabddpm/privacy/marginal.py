@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -37,13 +38,13 @@ class Marginal:
 
 def count_marginals(cells: Sequence[Counts], marginals: Sequence[Marginal]) -> list[Counts]:
     """`cells` has each row's cell, by variable. Neighbours in `marginals` with the same variables share one pass."""
-    counts, counted, table = [], (), np.zeros(0)
-    for marginal in marginals:
-        if marginal.variables != counted:
-            first, *others = marginal.axes
-            flat, shape = cells[first.variable], [axis.cells for axis in marginal.axes]
-            for axis in others:
-                flat = flat * axis.cells + cells[axis.variable]
-            counted, table = marginal.variables, np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
-        counts.append(marginal.pooled(table))
+    counts = []
+    for _, neighbours in groupby(marginals, lambda each: each.variables):
+        alike = list(neighbours)
+        first, *others = axes = alike[0].axes
+        flat, shape = cells[first.variable], [axis.cells for axis in axes]
+        for axis in others:
+            flat = flat * axis.cells + cells[axis.variable]
+        table = np.bincount(flat, minlength=np.prod(shape)).reshape(shape)
+        counts += [each.pooled(table) for each in alike]
     return counts
