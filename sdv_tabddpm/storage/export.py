@@ -43,6 +43,7 @@ def export(fitted: FittedTable, table: dict[str, Any], path: str | os.PathLike[s
         "exported_by": f"sdv-tabddpm {version('sdv-tabddpm')}",
         "recipe": fitted.options.recipe,
         "optimize": "fidelity",
+        **fitted.options.guarantee,
     }
     with stage("Exporting", shown=fitted.options.verbose), replacing(path) as scratch:
         if for_speed and (network.layout.number_fields or network.layout.code_fields):

@@ -178,13 +178,18 @@ def _learnable(cell: Any) -> Any:
     return cell.hex() if isinstance(cell, bytes | memoryview) else str(cell)
 
 
-def read_database(place: Place, table: str | None, *, only_one_will_do: bool = False) -> tuple[pd.DataFrame, str]:
+def read_database(
+    place: Place, table: str | None, *, only_one_will_do: bool = False, typed: bool = True
+) -> tuple[pd.DataFrame, str]:
+    """Unless `typed`, each cell is an object that owes nothing to the other rows."""
     if place.file:
         os.stat(place.file)  # or SQLite would make it
     with _transaction(place, read_only=True) as database:
         tables = database.tables()
         table = choose(tables, None if only_one_will_do and len(tables) == 1 else table, "table")
         names, rows = database.read(table)
+    if not typed:
+        return pd.DataFrame([list(map(_learnable, row)) for row in rows], columns=names, dtype=object), table
     return pd.DataFrame({name: _column([row[place] for row in rows]) for place, name in enumerate(names)}), table
 
 
