@@ -1,13 +1,8 @@
 """Workbooks and databases, in and out."""
 
 import datetime
-import glob
 import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
@@ -22,10 +17,10 @@ from sdv_tabddpm.cli import main
 from sdv_tabddpm.table_files.places import place_to_write
 from sdv_tabddpm.table_files.reading import Reading, read_table
 from sdv_tabddpm.table_files.writing import Destination
+from servers import PASSWORD, on_one_worker, postgres  # noqa: F401
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--seed", "0", "-q"]
 HOSTILE = 'x"; DROP TABLE kept; -- %s :a {0}'
-PASSWORD = "s3cret-w0rd"
 ROWS = pd.DataFrame(
     {
         "count": pd.array([1, None, 3, 2**40], "Int64"),
@@ -40,36 +35,6 @@ SHEETS = Path(__file__).parent / "workbooks"
 @pytest.fixture(autouse=True)
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    """The URL of a server of our own, on loopback."""
-    initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
-    if initdb is None:
-        pytest.skip("needs PostgreSQL's initdb")
-    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "ann", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync")
-        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start")
-        try:
-            yield f"postgresql+psycopg://ann:{PASSWORD}@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
-
-
-on_one_worker = pytest.mark.xdist_group("postgres")
 
 
 @pytest.fixture(params=["shop.sqlite", "shop.duckdb", pytest.param("postgres", marks=on_one_worker)])
@@ -139,7 +104,7 @@ def test_a_database_gets_a_synthetic_table_beside_the_real_one(database, capsys)
 
 
 @on_one_worker
-def test_a_password_reaches_no_message(postgres, capsys):
+def test_a_password_reaches_no_message(postgres, capsys):  # noqa: F811
     ROWS.to_csv("real.csv", index=False)
     server = postgres.split("@")[1]
     for arguments in [

@@ -23,7 +23,7 @@ class Detected:
     doubts: dict[str, Doubt] = field(default_factory=dict)
 
 
-def _shared_order(entries: Mapping[str, Entry]) -> bool | None:
+def shared_order(entries: Mapping[str, Entry]) -> bool | None:
     """Whether the day is first, if the columns that show it agree."""
     formats = [entry.get("datetime_format", "") for entry in entries.values()]
     orders = {format.startswith("%d") for format in formats if format[:2] + format[3:5] in ("%d%m", "%m%d")}
@@ -63,7 +63,7 @@ def detect(
                 entries[name], doubts[name] = doubt.entry, doubt
 
     judge(list(chosen if given else columns), day_first)
-    if (order := _shared_order({name: entries[name] for name in entries if name not in doubts})) is not None:
+    if (order := shared_order({name: entries[name] for name in entries if name not in doubts})) is not None:
         judge(list(doubts), order)
 
     table = {**(given or {}), "columns": entries}

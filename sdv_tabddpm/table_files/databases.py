@@ -7,7 +7,7 @@ import decimal
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, Protocol
 
 import pandas as pd
@@ -23,6 +23,11 @@ LEARNABLE = (str, int, float, decimal.Decimal, datetime.date)
 class Transaction(Protocol):
     """Names are only ever passed as identifiers, which the library quotes."""
 
+    connection: Any
+    engine: str
+
+    def run(self, statement: str) -> None: ...
+
     def tables(self) -> list[str]: ...
 
     def read(self, table: str) -> tuple[list[str], list[Any]]: ...
@@ -34,12 +39,19 @@ class Transaction(Protocol):
     def drop(self, table: str) -> None: ...
 
 
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 class _DuckDB:
     def __init__(self, connection: Any) -> None:
-        self.connection = connection
+        self.connection, self.engine = connection, "duckdb"
+
+    def run(self, statement: str) -> None:
+        self.connection.execute(statement)
 
     def _run(self, statement: str, table: str) -> Any:
-        return self.connection.execute(statement.format('"' + table.replace('"', '""') + '"'))
+        return self.connection.execute(statement.format(quoted(table)))
 
     def tables(self) -> list[str]:
         return [name for (name,) in self.connection.execute("SHOW TABLES").fetchall()]
@@ -73,7 +85,10 @@ class _DuckDB:
 
 class _SQLAlchemy:
     def __init__(self, connection: Any) -> None:
-        self.connection = connection
+        self.connection, self.engine = connection, connection.dialect.name
+
+    def run(self, statement: str) -> None:
+        self.connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
     def tables(self) -> list[str]:
         import sqlalchemy
@@ -151,11 +166,11 @@ def _in_sqlalchemy(place: Place) -> Iterator[Transaction]:
         raise ValueError(str(getattr(cause, "orig", cause))) from None  # SQLAlchemy's own text lists rows
 
 
-def _transaction(place: Place, *, read_only: bool) -> AbstractContextManager[Transaction]:
+def transaction(place: Place, *, read_only: bool) -> AbstractContextManager[Transaction]:
     return _in_duckdb(place.address, read_only=read_only) if place.format == "duckdb" else _in_sqlalchemy(place)
 
 
-def _column(cells: list[Any]) -> pd.Series:
+def learnable_column(cells: list[Any]) -> pd.Series:
     """Types that no synthesizer learns, such as UUIDs, times and JSON, become text."""
     values = pd.Series([_learnable(cell) for cell in cells], dtype=object)
     kind = pd.api.types.infer_dtype(values)
@@ -181,11 +196,12 @@ def _learnable(cell: Any) -> Any:
 def read_database(place: Place, table: str | None, *, only_one_will_do: bool = False) -> tuple[pd.DataFrame, str]:
     if place.file:
         os.stat(place.file)  # or SQLite would make it
-    with _transaction(place, read_only=True) as database:
+    with transaction(place, read_only=True) as database:
         tables = database.tables()
         table = choose(tables, None if only_one_will_do and len(tables) == 1 else table, "table")
         names, rows = database.read(table)
-    return pd.DataFrame({name: _column([row[place] for row in rows]) for place, name in enumerate(names)}), table
+    columns = {name: learnable_column([row[place] for row in rows]) for place, name in enumerate(names)}
+    return pd.DataFrame(columns), table
 
 
 def _clear(database: Transaction, table: str, *, replace: bool) -> None:
@@ -201,32 +217,42 @@ class _Rehearsal(Exception):
     """Rolls a transaction back."""
 
 
+@contextmanager
+def rehearsal(place: Place) -> Iterator[Transaction]:
+    with suppress(_Rehearsal), transaction(place, read_only=False) as database:
+        yield database
+        raise _Rehearsal
+
+
+def is_new_file(place: Place) -> bool:
+    return place.file is not None and not (os.path.exists(place.file) and os.path.getsize(place.file))
+
+
+@contextmanager
+def whole_write(place: Place) -> Iterator[Transaction]:
+    """One transaction. A new file appears only once it is whole."""
+    with ExitStack() as stack:
+        if is_new_file(place):
+            scratch = stack.enter_context(replacing(place.address))
+            scratch.unlink()  # DuckDB takes an empty file for a damaged one
+            place = Place(str(scratch), place.format)
+        yield stack.enter_context(transaction(place, read_only=False))
+
+
 def check_database(place: Place, table: str, *, replace: bool) -> None:
     """Raise now what `write_database` would raise after the fit."""
-    if place.file and not (os.path.exists(place.file) and os.path.getsize(place.file)):
+    if is_new_file(place):
         return
-    with _transaction(place, read_only=False) as database:
-        if not (replace and table in database.tables()):
+    with rehearsal(place) as database:
+        if database.engine == "postgresql":  # it can undo a CREATE or a DROP, so the right to do both is tried
+            _clear(database, table, replace=replace)
+            database.create(table, pd.DataFrame({"trial": [0]}))
+        elif not (replace and table in database.tables()):
             _clear(database, table, replace=False)
-    if place.format == "server" and server_url(place).get_backend_name() == "postgresql":
-        # It can undo a CREATE or a DROP, so the right to do both is tried.
-        try:
-            with _transaction(place, read_only=False) as database:
-                _clear(database, table, replace=replace)
-                database.create(table, pd.DataFrame({"trial": [0]}))
-                raise _Rehearsal
-        except _Rehearsal:
-            pass
 
 
 def write_database(frames: Iterable[pd.DataFrame], place: Place, table: str, *, replace: bool) -> None:
-    """In one transaction. A new file appears only once it is whole."""
-    with ExitStack() as stack:
-        if place.file and not (os.path.exists(place.file) and os.path.getsize(place.file)):
-            scratch = stack.enter_context(replacing(place.file))
-            scratch.unlink()  # DuckDB takes an empty file for a damaged one
-            place = Place(str(scratch), place.format)
-        database = stack.enter_context(_transaction(place, read_only=False))
+    with whole_write(place) as database:
         for index, frame in enumerate(each.rename(columns=str) for each in frames):
             if index == 0:
                 _clear(database, table, replace=replace)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -29,6 +29,11 @@ class Reading:
     table: str | None = None
     sdtypes: Mapping[str, str] = field(default_factory=dict)
     only_one_will_do: bool = False  # the only sheet or table is read, whatever its name
+    may_be_empty: bool = False  # a header alone is a table
+    may_be_key: Callable[[str], bool] = lambda name: False  # no cell of such a column is taken for a stray
+
+    def sdtype(self, name: str) -> str | None:
+        return self.sdtypes.get(name, "id" if self.may_be_key(name) else None)
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,13 @@ def _typed(text: pd.DataFrame, reading: Reading, *, is_dot_usual: bool) -> tuple
     marks = set(own.values()) - {None}
     shared = reading.decimal or (next(iter(marks)) if len(marks) == 1 else None)
     plain = shared or ("." if is_dot_usual and not marks else None)
-    return {name: typed(text[name], own[name] or plain, reading.sdtypes.get(name)) for name in own}, shared
+    return {name: typed(text[name], own[name] or plain, reading.sdtype(name)) for name in own}, shared
 
 
 def _read_text(place: Place, reading: Reading) -> Source:
     lines, separator = read_lines(place.address, reading.encoding)
+    if reading.may_be_empty and len(filled := lines[lines.fillna("").ne("").any(axis=1)]) == 1:
+        return Source(place, pd.DataFrame(columns=[name for name in filled.iloc[0].dropna() if name]))
     text = _within(lines, _find_table(lines, place)).fillna("")
     # Semicolons come from countries where 1.234 is over a thousand.
     columns, decimal = _typed(text, reading, is_dot_usual=separator != ";")
@@ -104,6 +111,6 @@ def _read_workbook(place: Place, reading: Reading) -> Source:
     lines = sheet.map(as_text).astype(pd.StringDtype("pyarrow"))
     layout = _find_table(lines, place)
     cells, text = _within(sheet, layout), _within(lines, layout)
-    native = {each: _as_the_workbook_types(cells[each], text[each], reading.sdtypes.get(each)) for each in layout.names}
+    native = {each: _as_the_workbook_types(cells[each], text[each], reading.sdtype(each)) for each in layout.names}
     columns, decimal = _typed(text[[each for each in native if native[each] is None]], reading, is_dot_usual=True)
     return Source(place, pd.DataFrame(native | columns), name, decimal)
