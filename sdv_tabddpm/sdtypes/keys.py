@@ -14,7 +14,10 @@ from . import headers
 from .columns import Evidence
 from .headers import Header
 
-BARE = headers.ID | headers.ID_AT_END | headers.NAME | {"pk", "fk", "ids"}  # words that name no table
+# Words of a key's name, and of a table's, that say nothing of what it holds.
+BARE = frozenset(
+    {"id", "uid", "uuid", "guid", "no", "nr", "num", "number", "key", "code", "ref", "pk", "fk", "#", "name"}
+)
 FILLERS = frozenset({"tbl", "dim", "fact", "table", "data", "dataset", "list", "export"})
 IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 MATCHED_BY_NAME, MATCHED_BY_VALUE = 0.5, 0.95  # of a column's values, for the rest to count as orphans
@@ -24,8 +27,7 @@ Settled = Collection[tuple[str, str]]  # tables' columns that are known to be no
 
 def _stem(word: str) -> str:
     """The same for a word and its plural."""
-    word = IRREGULAR.get(word, word)
-    return word.removesuffix("s").removesuffix("e").removesuffix("s").removesuffix("y").removesuffix("i") or word
+    return IRREGULAR.get(word, word).rstrip("eisy") or word
 
 
 def _subject(name: str) -> list[str]:

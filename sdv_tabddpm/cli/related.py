@@ -1,0 +1,159 @@
+"""`synthesize` and `evaluate` on related tables."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+from tabddpm_onnx.core.commands import STANDARD_OUTPUT, check_outputs, describe_error
+from tabddpm_onnx.core.progress import say, stage
+
+from .. import evaluation
+from ..table.foreign_keys import Tables
+from ..table_files.copies import DatabaseCopy
+from ..table_files.folders import FolderCopy
+from ..table_files.places import DATABASES, Place, place_to_write
+from .inputs import files_among
+from .related_inputs import RelatedInput
+from .related_keys import listed
+from .related_rows import Learnable
+from .reports import POOR_VERDICT
+
+SMALL_PARENT = 100  # rows: few to learn from, and likely a list of codes
+FOR_ONE_TABLE = {
+    "epsilon": "--epsilon is for one table: its guarantee covers a row, and here a person has many",
+    "rows": "--rows is for one table. Give the size of related tables with --scale",
+    "condition": "--condition is for one table",
+    "output_table": "--output-table is for one table: related ones keep their names",
+    "synthetic_table": "--synthetic-table is for one table: related ones have the real ones' names",
+    "target_column": "--target-column is for one table",
+    "table": "--table is for a database, and this is a folder",
+}
+
+
+def _refuse_flags(given: Mapping[str, Any], address: str) -> None:
+    for name, problem in FOR_ONE_TABLE.items():
+        if given.get(name) not in (None, []):
+            one = "name its file" if os.path.isdir(address) else "pass --table"
+            raise ValueError(f"{problem}. To read one table alone, {one}.")
+
+
+def _files_read(arguments: argparse.Namespace, *addresses: str | None) -> list[str | None]:
+    folders = [Path(address) for address in addresses if address and os.path.isdir(address)]
+    inside = [str(path) for folder in folders for path in folder.iterdir() if path.suffix != ".html"]
+    return [*files_among(*addresses), *inside, arguments.metadata]
+
+
+def _place_of_copy(arguments: argparse.Namespace) -> Place | None:
+    """None for a folder."""
+    output, format = arguments.output, arguments.format
+    is_folder = os.path.isdir(output) or output.endswith(("/", os.sep)) or not Path(output).suffix
+    if "://" not in output and format not in DATABASES and is_folder and output != STANDARD_OUTPUT:
+        return None
+    if not (place := place_to_write(output, format)).is_database:
+        raise ValueError(
+            f"Related tables cannot go to {place}, which holds one. Name a database or a folder, such as copy.db or "
+            "copy/, or read one table with --table."
+        )
+    return place
+
+
+class _Reporter:
+    def __init__(self, real: RelatedInput, test: Tables | None, arguments: argparse.Namespace, *, hold_out: bool):
+        self._arguments, self.fitted_on = arguments, real.tables
+        with stage("Preparing the report", shown=not arguments.quiet):
+            keys = real.keys.learned(real.kept)
+            view = evaluation._load(".related_views").Related
+            whole = view(real.tables, real.entries, keys, real.kept)
+            if hold_out and whole.roots:
+                self.fitted_on, test = whole.split()
+                say(f"Holding out a fifth of {listed(whole.roots)} for the report, with all that descends from them.")
+            elif hold_out:
+                say("There are too few families to hold some out, so the report cannot measure copying.")
+            self.shrinkage = (
+                min(len(self.fitted_on[name]) / len(rows) for name, rows in real.tables.items() if name in whole.roots)
+                if whole.roots
+                else 1
+            )
+            target = real.column(arguments.target, "--target") if arguments.target else None
+            seen = view(self.fitted_on, real.entries, keys, real.kept)
+            self._evaluation = evaluation._load(".related").RelatedEvaluation(seen, test, target)
+
+    def report(self, synthetic: Tables, page: str, figures: str | None, *, verdict_to: TextIO) -> int:
+        with stage("Evaluating", shown=not self._arguments.quiet):
+            report = self._evaluation.report(synthetic)
+            report.save_html(page)
+            if figures:
+                report.save_json(figures)
+        print(report.verdict, file=verdict_to)
+        return POOR_VERDICT if report.is_poor and self._arguments.fail_on_poor else 0
+
+
+@contextmanager
+def _rescuing(real: RelatedInput, tables: Tables) -> Iterator[None]:
+    """A fit is not lost to a write that fails."""
+    try:
+        yield
+    except Exception as error:
+        folder = Path(tempfile.mkdtemp(prefix="sdv-tabddpm-"), "tables")  # which only this user can read
+        try:
+            FolderCopy(folder, real.source, False, real.description, "csv", raw=True).write(tables)
+            way_on = f"Nothing was written there, and the synthetic tables are saved in {folder}."
+        except (OSError, ValueError) as second:
+            way_on = f"The tables could not be saved elsewhere either ({describe_error(second)})."
+        raise RuntimeError(f"{describe_error(error).rstrip('.')}. {way_on}") from error
+
+
+def synthesize(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
+    _refuse_flags(vars(arguments) | options, arguments.input)
+    place, scale = _place_of_copy(arguments), arguments.scale or 1.0
+    outputs = [place and place.file, arguments.report, arguments.save_metadata, options.get("checkpoint_path")]
+    given = [arguments.settings, arguments.constraints]
+    check_outputs(outputs, [*_files_read(arguments, arguments.input, arguments.test), *given])
+    real = RelatedInput(arguments.input, arguments, scale)
+    others = [real.read_another(arguments.test)] if arguments.test else []
+    copy: DatabaseCopy | FolderCopy
+    if place:
+        copy = DatabaseCopy(place, real.source, arguments.replace)
+    else:
+        folder = Path(arguments.output)
+        copy = FolderCopy(folder, real.source, arguments.replace, real.description, arguments.format, arguments.raw)
+    copy.check(*others)
+    learnable = Learnable(real)
+    parents = dict.fromkeys(key.parent for key in real.keys.learned(real.kept) if key.parent not in real.kept)
+    if small := [name for name in parents if len(real.tables[name]) < SMALL_PARENT]:
+        say(f"Few rows to learn from in {listed(small)}. --reference-table keeps the real rows of a table of codes.")
+    reporter, fitted_on = None, real.tables
+    if arguments.report:
+        reporter = _Reporter(real, others[0].tables if others else None, arguments, hold_out=not others)
+        fitted_on, scale = reporter.fitted_on, scale / reporter.shrinkage
+
+    from .related_fits import fit_and_draw
+
+    tables: Mapping[str, pd.DataFrame] = learnable.restored(
+        fit_and_draw(learnable, fitted_on, scale, options, arguments)
+    )
+    with _rescuing(real, tables), stage("Writing", shown=not arguments.quiet):
+        tables = copy.write(tables)
+    if checkpoint := options.get("checkpoint_path"):
+        Path(checkpoint).unlink(missing_ok=True)
+    return reporter.report(tables, arguments.report, None, verdict_to=sys.stderr) if reporter else 0
+
+
+def evaluate(arguments: argparse.Namespace) -> int:
+    _refuse_flags(vars(arguments), arguments.real)
+    inputs = _files_read(arguments, arguments.real, arguments.synthetic, arguments.test)
+    check_outputs([arguments.output, arguments.json, arguments.save_metadata], inputs)
+    real = RelatedInput(arguments.real, arguments)
+    synthetic = real.read_another(arguments.synthetic).tables
+    test = real.read_another(arguments.test).tables if arguments.test else None
+    reporter = _Reporter(real, test, arguments, hold_out=False)
+    return reporter.report(synthetic, arguments.output, arguments.json, verdict_to=sys.stdout)

@@ -1,0 +1,261 @@
+"""The report on related tables: each table's own, and for each key whether it holds and what it carries."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.files import replacing
+
+from ..measures import fidelity
+from ..sdtypes.detection import as_metadata
+from ..table.foreign_keys import ForeignKey, Tables
+from . import charts
+from .coding import MIN_ROWS, Coding, row_hashes
+from .related_views import Entries, Related, counts
+from .report import Report, evaluate, prepare
+from .sense import RealRules
+from .verdict import WORST_FIRST, Finding, Grade, Section, _lower_is_better, judge
+
+FORMAT_VERSION = 1  # of the JSON
+STRONGEST_PAIRS = 5
+HALVINGS = 3
+COMMON_SHARE = 0.5  # of rows with a twin, beyond which ties make the count of clones a matter of luck
+STRICT_RULE = 0.99  # among summaries, a rule that fewer families keep is an accident of arithmetic
+
+
+@dataclass(frozen=True)
+class Part:
+    """A table or a key."""
+
+    name: str
+    note: str
+    figures: dict[str, Any]
+    findings: list[Finding] = field(default_factory=list)
+    report: Report | None = None
+    chart: charts.Histogram | None = None
+
+    @property
+    def sections(self) -> list[Section]:
+        """Those that could be measured."""
+        return [each for each in judge(self.report.figures) if each.grade != "unknown"] if self.report else []
+
+    @property
+    def grade(self) -> Grade:
+        grades = [*(each.grade for each in self.findings), *(each.grade for each in self.sections)]
+        return min(grades, key=WORST_FIRST.index, default="unknown")
+
+    @property
+    def verdict(self) -> str:
+        faults = [
+            f"{each.name}: {each.value}, where good is {each.good}." for each in self.findings if each.grade != "good"
+        ]
+        answers = [each.answer for each in self.sections]
+        return " ".join([*faults, *answers]) or ("It holds, as in the real rows." if self.findings else self.note)
+
+    @property
+    def page(self) -> str:
+        assert self.report
+        with tempfile.TemporaryDirectory() as folder:
+            self.report.save_html(path := Path(folder, "page.html"))
+            return path.read_text("utf-8")
+
+
+@dataclass(frozen=True)
+class RelatedReport:
+    tables: list[Part]
+    keys: list[Part]
+
+    @property
+    def is_poor(self) -> bool:
+        return any(part.grade == "poor" for part in (*self.tables, *self.keys))
+
+    @property
+    def verdict(self) -> str:
+        return "\n".join(f"{part.name}: {part.verdict}" for part in (*self.tables, *self.keys))
+
+    def save_json(self, path: str | os.PathLike[str]) -> None:
+        figures = {
+            kind: {part.name: part.figures | {"report": part.report and part.report.figures} for part in parts}
+            for kind, parts in (("tables", self.tables), ("relationships", self.keys))
+        }
+        with replacing(path) as scratch:
+            text = json.dumps({"format_version": FORMAT_VERSION, **figures}, indent=2, allow_nan=False)
+            scratch.write_text(text + "\n", "utf-8")
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        loader = jinja2.PackageLoader(__package__, ".")
+        templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+        with replacing(path) as scratch:
+            scratch.write_text(templates.get_template("related.html").render(report=self), "utf-8")
+
+
+def _by_chance(
+    error: Callable[[pd.DataFrame, pd.DataFrame], float], real: pd.DataFrame, families: np.ndarray, fake_rows: int
+) -> float:
+    """A perfect synthesizer's error. Siblings are alike, so the halves that show it are of whole families."""
+    codes, distinct = pd.factorize(families)
+    sides = (np.random.default_rng(seed).permutation(len(distinct))[codes] % 2 == 0 for seed in range(HALVINGS))
+    errors = [error(real[side], real[~side]) for side in sides] if len(distinct) > 1 else [0.0]
+    return math.sqrt((1 + len(real) / max(1, fake_rows)) / 4) * float(np.mean(errors))
+
+
+def _evaluate_families(
+    real: pd.DataFrame, fake: pd.DataFrame, entries: Entries, families: list[np.ndarray], **options: Any
+) -> Report:
+    """Trees that met a row's siblings would know it by them, and tell even real families from other real ones."""
+    metadata = as_metadata({"columns": dict(entries)})
+    report = evaluate(real, fake, metadata, **options)
+    if any(len(set(each)) < len(each) for each in families) and min(len(set(each)) for each in families) >= MIN_ROWS:
+        coding = Coding(real, metadata)
+        seen, categorical = coding.real, coding.categorical
+        clues = RealRules(coding).clues
+        found = fidelity.detect(seen, coding(fake), categorical, blame=True, clues=clues, families=families)
+        errors: dict[str, Callable[[pd.DataFrame, pd.DataFrame], float]] = {
+            "shape": lambda left, right: fidelity.shape_error(left, right, categorical),
+            "trend": lambda left, right: fidelity.trend_error(left, right, categorical, max_pairs=2_000),
+        }
+        noise = {name: _by_chance(error, seen, families[0], len(fake)) for name, error in errors.items()}
+        report.figures.update(detection=found.auc, giveaways=found.giveaways, noise=noise)
+    return report
+
+
+class RelatedEvaluation:
+    """Whatever is wrong apart from the synthetic rows is refused when it is made."""
+
+    def __init__(self, real: Related, test: Tables | None, target: tuple[str, str] | None) -> None:
+        self._real, self._test, self._target = real, test or {}, target
+        if target and (target[0] in real.kept or target[0] not in real.codings):
+            raise ValueError(f"The target's table, {target[0]!r}, is not compared: it is kept, or is too small.")
+        for name in (name for name in real.codings if name not in real.kept):
+            try:
+                metadata = as_metadata({"columns": dict(real.entries[name])})
+                prepare(real.tables[name], metadata, self._held_out(name), self._target_in(name))
+            except ValueError as error:
+                raise ValueError(f"Table {name!r}: {error}") from error
+
+    def _held_out(self, name: str) -> pd.DataFrame | None:
+        """A table that the held-out rows share with the real ones, such as the products, has none."""
+        rows = self._test.get(name)
+        return None if rows is None or len(rows) < MIN_ROWS or rows.equals(self._real.tables[name]) else rows
+
+    def _target_in(self, name: str) -> str | None:
+        return self._target[1] if self._target and self._target[0] == name else None
+
+    def _families(self, name: str, fake: Tables) -> list[np.ndarray]:
+        return [self._real.families(name, side) for side in (self._real.tables, fake)]
+
+    def _table(self, name: str, fake: Tables) -> Part:
+        real, figures = self._real, {"real_rows": len(self._real.tables[name]), "synthetic_rows": len(fake[name])}
+        if name in real.kept:
+            return Part(name, "Kept as it is: these are real rows.", figures)
+        if min(figures.values()) < MIN_ROWS or name not in real.codings:
+            cause = "too few rows" if min(figures.values()) < MIN_ROWS else "only keys and made-up values"
+            return Part(name, f"Not compared: it has {cause}.", figures)
+        options, note = {"test": self._held_out(name), "target": self._target_in(name)}, ""
+        if not options["target"] and row_hashes(real.codings[name].real).duplicated(keep=False).mean() > COMMON_SHARE:
+            options["test"], note = None, "Most real rows have a twin, so nearness to one is no sign of copying."
+        report = _evaluate_families(
+            real.tables[name], fake[name], real.entries[name], self._families(name, fake), **options
+        )
+        return Part(name, note, figures, report=report)
+
+    def _cardinality(self, key: ForeignKey, fake: Tables) -> tuple[float, float, charts.Histogram]:
+        sides = [pd.DataFrame({"count": counts(key, side)}, dtype=float) for side in (self._real.tables, fake)]
+
+        def error(left: pd.DataFrame, right: pd.DataFrame) -> float:
+            return fidelity.shape_error(left, right, ()) if len(left) and len(right) else 100.0
+
+        chance = _by_chance(error, sides[0], self._families(key.parent, fake)[0], len(sides[1]))
+        title = f"Rows of {key.child} for each row of {key.parent}"
+        return error(*sides), chance, charts.number_histogram(title, sides[0]["count"], sides[1]["count"])
+
+    def _associations(self, key: ForeignKey, fake: Tables) -> tuple[list[dict[str, Any]], float, float] | None:
+        """The strongest between a parent's column and a child's, their mean gap, and that of chance."""
+        real = self._real
+        seen, made = real.joined(key, real.tables), real.joined(key, fake)
+        if not {key.parent, key.child} <= set(real.codings) or made.shape[1] < seen.shape[1] or len(made) < MIN_ROWS:
+            return None
+        categorical = [f"{name}.{each}" for name in (key.parent, key.child) for each in real.codings[name].categorical]
+        above = len(real.codings[key.parent].entries)
+        across = fidelity.association_matrix(seen, categorical).iloc[:above, above:].stack()
+        pairs = list(across.abs().nlargest(STRONGEST_PAIRS).index)
+
+        def strengths(rows: pd.DataFrame) -> np.ndarray:
+            names = list(dict.fromkeys(name for pair in pairs for name in pair))
+            matrix = fidelity.association_matrix(rows[names], [name for name in names if name in categorical])
+            return np.array([matrix.at[pair] for pair in pairs], float)
+
+        def gap(left: pd.DataFrame, right: pd.DataFrame) -> float:
+            return float(np.abs(strengths(left) - strengths(right)).mean())
+
+        # A parent that is drawn anew varies by chance too, and all its children with it.
+        parents = key.parent_rows(real.tables[key.child], real.tables[key.parent])
+        families = self._families(key.child, fake)[0] if key.parent in real.kept else parents
+        listed = [
+            {"parent": pair[0], "child": pair[1], "real": true, "synthetic": drawn}
+            for pair, true, drawn in zip(pairs, strengths(seen).tolist(), strengths(made).tolist(), strict=True)
+        ]
+        return listed, gap(seen, made), _by_chance(gap, seen, families[parents >= 0], len(made))
+
+    def _with_children(self, key: ForeignKey, fake: Tables) -> Report | None:
+        real = self._real
+        if not real.heads_families(key.parent) or min(len(fake[key.parent]), len(fake[key.child])) < MIN_ROWS:
+            return None
+        (seen, entries), (made, _) = real.with_children(key, real.tables), real.with_children(key, fake)
+        is_held = self._held_out(key.parent) is not None and self._held_out(key.child) is not None
+        test = real.with_children(key, self._test)[0] if is_held else None
+        report = _evaluate_families(seen, made[list(seen)], entries, self._families(key.parent, fake), test=test)
+        report.figures["rules"] = [rule for rule in report.figures["rules"] if rule["real"] >= STRICT_RULE]
+        return report
+
+    def _key(self, key: ForeignKey, fake: Tables) -> Part:
+        orphans = int(key.is_orphan(fake[key.child], fake[key.parent]).sum())
+        shares = [
+            100 * float((~key.is_set(side[key.child])).sum()) / max(1, len(side[key.child]))
+            for side in (self._real.tables, fake)
+        ]
+        error, chance, chart = self._cardinality(key, fake)
+        figures: dict[str, Any] = {"orphans": orphans, "cardinality": error, "noise": {"cardinality": chance}}
+        figures |= {"null_keys": dict(zip(("real", "synthetic"), shares, strict=True)), "associations": []}
+        findings = [
+            _lower_is_better("Orphans", orphans, 0, 0, "{:,}", "Rows whose parent is missing."),
+            _lower_is_better(
+                "Family sizes", error, 2 * chance + 3, 2 * chance + 10, "{:.1f}%",
+                f"The error in the number of children that parents have. Chance alone gives about {chance:.1f}%.",
+            ),
+        ]  # fmt: skip
+        if any(shares):
+            slack = 2 + 150 / math.sqrt(len(self._real.tables[key.child]))
+            meaning = (
+                "The gap between the shares of rows with no parent: {:.1f}% of real rows, {:.1f}% of synthetic ones."
+            )
+            findings.append(
+                _lower_is_better(
+                    "Null keys", abs(shares[0] - shares[1]), slack, 3 * slack, "{:.1f}%", meaning.format(*shares)
+                )
+            )
+        if found := self._associations(key, fake):
+            figures["associations"], figures["association_gap"], noise = found
+            figures["noise"]["association_gap"] = noise
+            meaning = (
+                f"The mean gap in the strongest associations across the key. Chance alone gives about {noise:.2f}."
+            )
+            findings.append(
+                _lower_is_better("Associations", found[1], 2 * noise + 0.04, 2 * noise + 0.12, "{:.2f}", meaning)
+            )
+        return Part(str(key), "", figures, findings, self._with_children(key, fake), chart)
+
+    def report(self, fake: Tables) -> RelatedReport:
+        tables = [self._table(name, fake) for name in self._real.tables]
+        return RelatedReport(tables, [self._key(key, fake) for key in self._real.keys])
