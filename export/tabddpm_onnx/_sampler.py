@@ -14,7 +14,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ._dask import lazy_frame
+from ._dask import lazy_frame, lazy_tables
+from ._families import Families, Stream, Tables
 from ._rows import BLOCK_ROWS, RowSource, in_order
 from .core.cells import Request
 from .core.chain import Chain, DeviceError, is_out_of_memory, open_session
@@ -31,7 +32,7 @@ CHUNK_ROWS = 32 * BLOCK_ROWS  # decoded at a time, which bounds the working memo
 
 
 class Sampler:
-    """Draws rows from a file written by `TabDDPMSynthesizer.export_onnx`.
+    """Draws rows from a file written by a synthesizer's `export_onnx`.
 
     One sampler may be shared between threads, and pickled to other processes.
 
@@ -62,9 +63,13 @@ class Sampler:
             properties = session.get_modelmeta().custom_metadata_map
             self._version = int(properties[VERSION_KEY])
             self._description = upgraded(from_json(properties[DESCRIPTION_KEY]), self._version)
-            self._chain = Chain(session, self._description["chain"], source["device"])
-            self._table = DescribedPipeline(self._description["table"])
-            self._stocks = {each.column: each.stock for each in self._table.generators if each.unique}
+            self._families: Families | None = None
+            if "families" in self._description:
+                self._families = Families(session, self._description["families"], source["device"])
+            else:
+                self._chain = Chain(session, self._description["chain"], source["device"])
+                self._table = DescribedPipeline(self._description["table"])
+                self._stocks = {each.column: each.stock for each in self._table.generators if each.unique}
             self._about = dict(self._description["about"])
         if source["device"] == "cuda" and self._about.get("optimize") == "speed":
             warnings.warn(
@@ -75,9 +80,12 @@ class Sampler:
         self._threads = source["threads"] or _usable_cores()
         self._lock = threading.Lock()
         self._stream_seed, self._stream_row, self._stream_process = 0, 0, 0
+        self._family_streams: dict[int, Stream] = {}  # by process, since a server may fork its workers
 
     def info(self) -> dict[str, Any]:
         """What the file holds: its versions, recipe, steps, columns with their dtypes, constraints and rules."""
+        if self._families:
+            return {"format_version": self._version, **self._about, **self._families.info()}
         table = self._table
         return {
             "format_version": self._version,
@@ -95,12 +103,17 @@ class Sampler:
         seed: int | None = None,
         start: int = 0,
         conditions: Mapping[Hashable, Any] | None = None,
-    ) -> pd.DataFrame:
+    ) -> Any:
         """Rows `start` to `start + num_rows` of the endless table that `seed` stands for.
 
         Without a seed, each call continues this sampler's own random stream. `conditions`
         gives columns a value, None for a null, a `pd.Interval` or a set of choices.
+
+        Of related tables and sequences, the numbers count roots, and the result is `{table name: frame}`.
         """
+        if self._families:
+            seed, parts = self._family_parts(self._families, num_rows, seed, start, conditions, CHUNK_ROWS)
+            return self._families.whole(seed, list(parts), with_shared=True)
         chunks = list(self.stream(num_rows, seed=seed, start=start, conditions=conditions))
         if len(chunks) == 1:
             return chunks[0]
@@ -116,9 +129,16 @@ class Sampler:
         start: int = 0,
         conditions: Mapping[Hashable, Any] | None = None,
         chunk_rows: int = CHUNK_ROWS,
-    ) -> Iterator[pd.DataFrame]:
-        """The rows of `sample`, in frames of at most `chunk_rows`, in flat memory."""
+    ) -> Iterator[Any]:
+        """The rows of `sample`, in frames of at most `chunk_rows`, in flat memory.
+
+        Of related tables, each chunk has that many roots at most. Only the first has the tables that all share.
+        """
         chunk_rows = as_count("chunk_rows", chunk_rows, 1)
+        if families := self._families:
+            own_seed, parts = self._family_parts(families, num_rows, seed, start, conditions, chunk_rows)
+            groups = ([part] for part in parts) if num_rows else iter([[]])
+            return (families.whole(own_seed, group, with_shared=not turn) for turn, group in enumerate(groups))
         num_rows, start = as_count("num_rows", num_rows), as_count("start", start)
         one_row = self._checked(num_rows, seed, start, conditions)
         starts = range(start, start + max(num_rows, 1), chunk_rows)
@@ -146,10 +166,19 @@ class Sampler:
         conditions: Mapping[Hashable, Any] | None = None,
         partition_rows: int = 32 * CHUNK_ROWS,
     ) -> Any:
-        """The rows of `sample` as a lazy Dask DataFrame, each partition a range of them."""
+        """The rows of `sample` as a lazy Dask DataFrame, each partition a range of them.
+
+        Of related tables there is one for each name. Compute them together, or each draws the families again.
+        """
         num_rows = as_count("num_rows", num_rows)
         seed = as_count("seed", seed)
         partition_rows = as_count("partition_rows", partition_rows, 1)
+        if self._families:
+            self._family_parts(self._families, num_rows, seed, 0, conditions, CHUNK_ROWS)
+            part = partial(self._family_partition, seed, num_rows)
+            return lazy_tables(
+                part, self._families.shown_columns(), self._families.shared_names(), num_rows, partition_rows
+            )
         self._checked(num_rows, seed, 0, conditions)
         sample = partial(self.sample, seed=seed, conditions=conditions)
         return lazy_frame(sample, list(self._table.columns.values()), num_rows, partition_rows)
@@ -161,6 +190,7 @@ class Sampler:
 
         Keys are those of the seed's rows from `start` on.
         """
+        self._refuse_families("sample_remaining_columns")
         request = check_conditions(self._table, known_columns, enforce_bounds=self._table.enforce_bounds)
         check_keys(self._table, known_columns)
         if not request.rows:
@@ -171,6 +201,7 @@ class Sampler:
 
     def impute(self, frame: pd.DataFrame, *, seed: int | None = None) -> pd.DataFrame:
         """A copy of `frame` with a value drawn for each null, given the rest of its row."""
+        self._refuse_families("impute")
         request = for_imputation(self._table, frame)
         if not request.rows:
             return frame.copy()
@@ -186,6 +217,46 @@ class Sampler:
         with self._naming_the_file("impute with"):
             plain = rows.plain(request)
         return fill_in(frame, self._table.columns, plain, generate)
+
+    def _refuse_families(self, what: str) -> None:
+        if self._families:
+            raise ValueError(
+                f"{self._source['path']} holds related tables or sequences, and `{what}` is for one table."
+            )
+
+    def _family_parts(
+        self,
+        families: Families,
+        roots: int,
+        seed: int | None,
+        start: int,
+        conditions: Mapping[Hashable, Any] | None,
+        chunk: int,
+    ) -> tuple[int, Iterator[Tables]]:
+        """The seed that is used, and the parts, which are drawn as they are read."""
+        roots, start = as_count("num_rows", roots), as_count("start", start)
+        if conditions:
+            self._refuse_families("conditions")
+        if start and seed is None:
+            raise ValueError("`start` needs a `seed`: it counts roots of that seed's tables.")
+        stream = self._family_streams.setdefault(os.getpid(), Stream(_random_seed())) if seed is None else None
+        own_seed = stream.seed if stream else as_count("seed", seed)
+        with self._naming_the_file("sample"):
+            families.check(roots, start, stream)
+
+        def parts() -> Iterator[Tables]:
+            with self._naming_the_file("sample"):
+                yield from families.parts(
+                    own_seed, range(start, start + roots), start + roots, chunk, self._threads, stream
+                )
+
+        return own_seed, parts()
+
+    def _family_partition(self, seed: int, end: int, roots: range) -> Tables:
+        assert self._families
+        with self._naming_the_file("sample"):
+            parts = list(self._families.parts(seed, roots, end, CHUNK_ROWS, self._threads, None))
+            return self._families.whole(seed, parts, with_shared=not roots.start)
 
     def _checked(
         self, num_rows: int, seed: int | None, start: int, conditions: Mapping[Hashable, Any] | None

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.columns import Column
@@ -13,11 +14,13 @@ from tabddpm_onnx.core.completion import ATTEMPTS
 from tabddpm_onnx.core.requests import as_conditions
 
 from .making_up import seed_generators
+from .related import TabDDPMMultiTableSynthesizer
 from .synthesizer import TabDDPMSynthesizer
+from .versions import TAKES_DICTS
 
 
 @contextmanager
-def keeping_checkpoint(synthesizer: TabDDPMSynthesizer) -> Iterator[None]:
+def keeping_checkpoint(synthesizer: TabDDPMSynthesizer | TabDDPMMultiTableSynthesizer) -> Iterator[None]:
     """A fit in the block leaves its checkpoint, for the caller to remove once the result is stored."""
     synthesizer._keeps_checkpoint = True
     try:
@@ -51,3 +54,14 @@ def sample_quietly(synthesizer: TabDDPMSynthesizer, rows: int, conditions: Mappi
     known = as_conditions(conditions, rows)
     synthesizer._validate_conditions([known])
     return synthesizer._sample_with_conditions(known, ATTEMPTS, None)
+
+
+def sample_tables(
+    synthesizer: TabDDPMMultiTableSynthesizer, scale: float = 1.0, seed: int | None = None
+) -> dict[str, pd.DataFrame]:
+    """On either SDV. A seed also decides keys and PII."""
+    if seed is not None:
+        synthesizer._numpy_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        for member in synthesizer._table_synthesizers.values():
+            seed_generators(member._data_processor, seed, member.random_state)
+    return synthesizer.sample_scale(scale) if TAKES_DICTS else synthesizer.sample(scale)

@@ -14,7 +14,7 @@ from tabddpm_onnx.core.decoders import DECODERS
 from tabddpm_onnx.core.entries import build
 from tabddpm_onnx.core.generators import check_stock
 from tabddpm_onnx.core.layout import Flags, Floats, Positions
-from tabddpm_onnx.core.pipeline import Pipeline, companion
+from tabddpm_onnx.core.pipeline import Pipeline, companion, is_of_family
 
 from ..model.fitted_table import FittedTable
 from .base import Synthesizer
@@ -102,6 +102,7 @@ class SdvPipeline(Pipeline):
 
     def decode(self, processed: dict[str, Floats], rows: Positions) -> pd.DataFrame:
         values, kept = self.from_numbers(processed), {*self.processor.metadata.columns, *self.flags.values()}
+        kept.update(filter(is_of_family, self.columns))
         columns = {name: pd.Series(values[name]) for name in self.own if name in kept}
         for route in self.routes:
             columns |= {str(name): column for name, column in route.backward(values).items()}

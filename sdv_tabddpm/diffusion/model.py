@@ -75,6 +75,9 @@ class Diffusion(nn.Module):
         def uniform(*shape: int) -> Tensor:
             return torch.rand(shape, generator=generator, device=generator.device)
 
+        def last(count: int, columns: Tensor) -> Tensor:
+            return torch.arange(columns.shape[1], device=columns.device) >= columns.shape[1] - count
+
         settings, codes = self.settings, rows.codes.long()
         timestep = 1 + (uniform(len(rows), 1) * settings.timesteps).long().clamp(max=settings.timesteps - 1)
         known_share = uniform(len(rows), 1) * (uniform(len(rows), 1) < settings.known_row_share)
@@ -85,13 +88,14 @@ class Diffusion(nn.Module):
         clean = gaussian.spread(low, high, uniform(*low.shape))
         noise = torch.randn(low.shape, generator=generator, device=generator.device)
         angle = self.schedule.angle[timestep]
-        number_known = (uniform(*low.shape) < known_share) & ~is_absent
+        is_context = last(rows.context_numbers, low)
+        number_known = ((uniform(*low.shape) < known_share) | is_context) & ~is_absent
         noisy = torch.where(number_known, clean, gaussian.add_noise(clean, noise, angle))
 
         counts = self.levels.counts
         redrawn = counts if settings.prior == "mask" else (uniform(*codes.shape) * counts).long()
         noisy_codes = multinomial.add_noise(codes, redrawn, self.schedule.keep[timestep], uniform(*codes.shape))
-        code_known = (uniform(*codes.shape) < known_share) | self.is_label
+        code_known = (uniform(*codes.shape) < known_share) | self.is_label | last(rows.context_codes, codes)
         if given is not None:
             code_known |= given.unsqueeze(1) == torch.arange(len(counts), device=given.device)
         noisy_codes = torch.where(code_known, codes, noisy_codes)
@@ -102,7 +106,7 @@ class Diffusion(nn.Module):
             error = gaussian.noise_from(noisy, velocity, angle) - gaussian.noise_from(noisy, target, angle)
         else:
             error = velocity - target
-        number_losses = error.square() * ~number_known
+        number_losses = error.square() * ~(number_known | is_context)
         category_losses = self._category_losses(logits, codes, noisy_codes, timestep)
         if settings.regress_on == "noise":
             features = max(1, codes.shape[1] - (self.shape.label is not None))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -15,12 +15,20 @@ class Rows:
     low: Tensor  # (rows, numbers) float32: where each value's quantile interval starts; NaN if absent
     high: Tensor  # (rows, numbers) float32: where it ends
     codes: Tensor  # (rows, categorical columns) int32
+    # The last so many numbers and codes are context: always given, and never learned.
+    context_numbers: int = 0
+    context_codes: int = 0
+    families: Tensor | None = None  # (rows,) int64: the rows of one are held out together
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def take(self, index: Tensor) -> Rows:
-        return Rows(*(part.index_select(0, index) for part in (self.low, self.high, self.codes)))
+        low, high, codes = (part.index_select(0, index) for part in (self.low, self.high, self.codes))
+        return replace(self, low=low, high=high, codes=codes, families=None)
 
     def to(self, device: torch.device) -> Rows:
-        return Rows(self.low.to(device), self.high.to(device), self.codes.to(device))
+        families = None if self.families is None else self.families.to(device)
+        return replace(
+            self, low=self.low.to(device), high=self.high.to(device), codes=self.codes.to(device), families=families
+        )

@@ -58,15 +58,24 @@ class Trainer:
         for weights, pace in self.slowed:
             weights *= pace
 
-        shuffled = self._shuffle(torch.arange(len(rows), device=device))
-        held_out = min(int(len(rows) * self.settings.held_out_share), PROBE_ROWS)
-        self.kept = shuffled[held_out:]
-        self.stop = Stop(self.model, self._loss, self.kept, shuffled[:held_out], seed)
-        self.position = _Position(is_watching=held_out > 0)
+        self.kept, held_out = self._split()
+        self.stop = Stop(self.model, self._loss, self.kept, held_out, seed)
+        self.position = _Position(is_watching=len(held_out) > 0)
         self.order = self.kept
         self.rare_cells, self.rare_share = rare_cells(self.rows.codes[self.kept], self.generator)
         self.loss_sum = torch.zeros((), device=device)
         self.reports: list[TrainingReport] = []
+
+    def _split(self) -> tuple[Tensor, Tensor]:
+        """The rows to train on, and those to watch. Siblings of a trained row would hide that it is memorised."""
+        shuffled, families = self._shuffle(torch.arange(len(self.rows), device=self.device)), self.rows.families
+        wanted = int(len(shuffled) * self.settings.held_out_share)
+        if families is None:
+            return shuffled[min(wanted, PROBE_ROWS) :], shuffled[: min(wanted, PROBE_ROWS)]
+        sizes = torch.bincount(families)
+        order = self._shuffle((sizes <= wanted).nonzero()[:, 0])
+        is_held_out = torch.isin(families[shuffled], order[sizes[order].cumsum(0) <= wanted])
+        return shuffled[~is_held_out], shuffled[is_held_out][:PROBE_ROWS]
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         rate, named = self.settings.learning_rate, dict(self.model.denoiser.named_parameters())

@@ -10,7 +10,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr
 from tqdm.auto import tqdm
 
-from tabddpm_onnx.core.layout import Field, Floats, Layout
+from tabddpm_onnx.core.layout import Field, Floats, Known, Layout
 from tabddpm_onnx.core.progress import redraw_seconds
 
 from ..diffusion.rows import Rows
@@ -53,13 +53,24 @@ def _corrected(field: Field, rows: int, drawn: Floats) -> Field:
     return replace(field, drawn_scores=scores.tolist())
 
 
+def _in_context(known: Known, real: Rows) -> Known:
+    """With the context of real rows, which each stand for equally many."""
+    rows = np.arange(len(known)) * len(real) // len(known)
+    if numbers := real.context_numbers:
+        known.numbers[:, -numbers:] = (real.low[rows, -numbers:] + real.high[rows, -numbers:]).numpy() / 2
+    if codes := real.context_codes:
+        known.codes[:, -codes:] = real.codes[rows, -codes:].numpy()
+    return known
+
+
 def calibrated(
     network: Network, real: Rows, budget: float, device: torch.device, seed: int, *, verbose: bool = False
 ) -> Layout:
     """`budget` is the work allowed, in rows of training."""
     layout, count = network.layout, min(MAX_ROWS, int(budget / network.cost_of_a_row))
     numbers, codes = np.empty((0, layout.numbers)), np.empty((0, len(layout.level_counts)))
-    if count >= MIN_ROWS and layout.number_fields:
+    learned = layout.number_fields[: len(layout.number_fields) - real.context_numbers]
+    if count >= MIN_ROWS and learned:
         with tqdm(
             total=count,
             desc="Calibrating",
@@ -69,10 +80,10 @@ def calibrated(
             mininterval=redraw_seconds(),
             disable=not verbose,
         ) as bar:
-            known, random = layout.unknown(count), np.random.default_rng(seed)
+            known, random = _in_context(layout.unknown(count), real), np.random.default_rng(seed)
             numbers, codes = network.draw_raw(known, device, random, is_rough=True, on_rows=bar.update)
     corrected = {}
-    for slot, field in enumerate(layout.number_fields):
+    for slot, field in enumerate(learned):
         drawn = numbers[:, slot]
         if field.states > 1:
             drawn = drawn[codes[:, layout.code_slots[field.column]] == field.states - 1]

@@ -5,20 +5,22 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import torch
 from tqdm.auto import tqdm
 
 from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.pipeline import is_context
 from tabddpm_onnx.core.progress import redraw_seconds, stage
 
 from ..diffusion.rows import Rows
 from ..diffusion.settings import Settings
 from ..diffusion.training import Trainer
 from ..hookspecs import plugin_manager
-from ..table.encoding import encode_table
+from ..table.context import Context
+from ..table.encoding import Encoded, encode_table
 from ..table.preparation import Processed
 from .calibration import calibrated
 from .fitted_table import FittedTable
@@ -97,8 +99,25 @@ def _training_seconds(options: Options, spent: float) -> float | None:
     return left if options.is_paper else left / (1 + CALIBRATION_SHARE)
 
 
-def fit_table(table: Processed, options: Options, checkpoint: Checkpoint | None = None, spent: float = 0.0) -> Fit:
-    """`spent` are the seconds of `max_fit_seconds` that have gone already. The checkpoint is left for the caller."""
+def _training_rows(encoded: Encoded, context: Context | None) -> Rows:
+    rows = Rows(*map(torch.from_numpy, (encoded.low, encoded.high, encoded.codes)))
+    if context is None:
+        return rows
+    numbers, codes = (sum(map(is_context, slots)) for slots in (encoded.layout.number_slots, encoded.layout.code_slots))
+    return replace(rows, context_numbers=numbers, context_codes=codes, families=torch.from_numpy(context.families))
+
+
+def fit_table(
+    table: Processed,
+    options: Options,
+    checkpoint: Checkpoint | None = None,
+    spent: float = 0.0,
+    adjust: Callable[[Settings], Settings] = lambda settings: settings,
+) -> Fit:
+    """`spent` are the seconds of `max_fit_seconds` that have gone already. The checkpoint is left for the caller.
+
+    `adjust` has the last word on the settings that follow from the options.
+    """
     if table.frame.empty:
         return Fit(FittedTable.of_nothing(options, table.schema), 1.0, False)
     started, device = time.perf_counter() - spent, choose_device(options.enable_gpu)
@@ -113,11 +132,12 @@ def fit_table(table: Processed, options: Options, checkpoint: Checkpoint | None 
             wants_rules=wants_rules,
             min_count=options.min_count,
         )
-    rows = Rows(*map(torch.from_numpy, (encoded.low, encoded.high, encoded.codes)))
+    rows = _training_rows(encoded, table.context)
     if plan is None:
         # As in SDV's own synthesizers, `torch.manual_seed` decides an unseeded fit.
         seed = int(torch.randint(2**62, ()) if options.random_state is None else options.random_state)
-        plan = Plan(encoded.layout, options.settings_for(len(rows), encoded.layout, on_gpu=device.type == "cuda"), seed)
+        settings = options.settings_for(len(rows), encoded.layout, on_gpu=device.type == "cuda")
+        plan = Plan(encoded.layout, adjust(settings), seed)
     diffusion = build_diffusion(plan.settings, plan.layout, encoded.label, plan.seed)
     trainer = Trainer(diffusion, rows, plan.seed, device, _training_seconds(options, time.perf_counter() - started))
     if state:

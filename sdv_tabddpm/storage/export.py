@@ -16,6 +16,7 @@ from tabddpm_onnx.core.records import write_layout
 
 from ..diffusion.reverse import ReverseStep
 from ..model.fitted_table import FittedTable
+from ..model.network import Network
 from .graph import check_against_torch, describe_chain, to_graph
 from .speed_export import distil
 
@@ -36,23 +37,32 @@ def seal(model: onnx.ModelProto, description: dict[str, Any]) -> bytes:
     return content[: -envelope.CHECKSUM_LENGTH] + envelope.checksum(content)
 
 
-def export(fitted: FittedTable, table: dict[str, Any], path: str | os.PathLike[str], *, for_speed: bool) -> None:
-    """`table` is `fitted.describe()`, with whatever transformers and constraints add to it."""
-    network = fitted.network
-    about: dict[str, Any] = {
+def about(fitted: FittedTable) -> dict[str, Any]:
+    return {
         "exported_by": f"sdv-tabddpm {version('sdv-tabddpm')}",
         "recipe": fitted.options.recipe,
         "optimize": "fidelity",
     }
+
+
+def checked_graph(network: Network) -> tuple[onnx.ModelProto, dict[str, Any]]:
+    """Its reverse step, and how to run that."""
+    step, known = ReverseStep(network.diffusion), network.layout.unknown(CHECKED_ROWS)
+    model = to_graph(step, known)
+    check_against_torch(model, step, known)
+    return model, describe_chain(step)
+
+
+def export(fitted: FittedTable, table: dict[str, Any], path: str | os.PathLike[str], *, for_speed: bool) -> None:
+    """`table` is `fitted.describe()`, with whatever transformers and constraints add to it."""
+    network, facts = fitted.network, about(fitted)
     with stage("Exporting", shown=fitted.options.verbose), replacing(path) as scratch:
         if for_speed and (network.layout.number_fields or network.layout.code_fields):
             student = distil(fitted)
             model, chain = student.graph, student.chain
             table = table | {"layout": write_layout(student.layout)}
-            about |= {"optimize": "speed", "made_for": "cpu", "against_full_model": student.loss}
+            facts |= {"optimize": "speed", "made_for": "cpu", "against_full_model": student.loss}
         else:
-            step, known = ReverseStep(network.diffusion), network.layout.unknown(CHECKED_ROWS)
-            model, chain = to_graph(step, known), describe_chain(step)
-            check_against_torch(model, step, known)
-        scratch.write_bytes(seal(model, {"about": about, "chain": chain, "table": table}))
+            model, chain = checked_graph(network)
+        scratch.write_bytes(seal(model, {"about": facts, "chain": chain, "table": table}))
         Sampler(scratch).sample(1, seed=0)

@@ -13,7 +13,7 @@ from tabddpm_onnx.core.columns import distinct_categories
 from tabddpm_onnx.core.decoders import DECODERS
 from tabddpm_onnx.core.entries import Entry, build
 from tabddpm_onnx.core.layout import Floats, Layout
-from tabddpm_onnx.core.pipeline import companion, flag_column, null_flag
+from tabddpm_onnx.core.pipeline import companion, context_columns, flag_column, null_flag
 from tabddpm_onnx.core.rules.rulebook import Rulebook
 
 from .fields import Source, fit_layout, tie_at_the_middle
@@ -94,18 +94,24 @@ def encode_table(
     columns = table.schema.columns | {
         null_flag(name): flag_column(name) for name in table.schema.columns if null_flag(name) in frame
     }
+    context = table.context
     plain = table.plain() if table.plain and (layout.rules if layout else wants_rules) else frame
     rules = (
         layout.rules
         if layout
-        else find_rules(plain, columns, min_count, is_rounded=table.is_rounded)
+        else find_rules(plain, columns, min_count, is_rounded=table.is_rounded, context=context)
         if wants_rules
         else []
     )
-    values |= (residuals := _residuals(Rulebook(rules, columns), plain))
+    if context:
+        values |= context.values
+        plain = plain.assign(**{name: context.values[name] for name in context_columns(rules)})
+    values |= (residuals := _residuals(Rulebook(rules, columns | context_columns(rules)), plain))
     if layout is None:
         sources += [Source(name, name, is_discrete=False) for name in residuals]
-        layout = Layout(fit_layout(values, sources, as_paper=as_paper).fields, rules)
+        layout = Layout(
+            fit_layout(values, sources, as_paper=as_paper).fields + (context.fields() if context else []), rules
+        )
     check_levels({field.column: field.states for field in layout.code_fields})
     values |= _identities(layout, values)
 
@@ -113,6 +119,9 @@ def encode_table(
     codes = np.zeros((len(frame), len(layout.level_counts)), dtype=np.int32)
     for slot, field in enumerate(layout.number_fields):
         low[:, slot], high[:, slot] = field.interval_of(field.read(values))
+        if context and field.column in context.values:
+            low[:, slot] -= context.blur(field.column)
+            high[:, slot] += context.blur(field.column)
     for slot, field in enumerate(layout.code_fields):
         codes[:, slot] = field.codes_of(field.read(values))
     if as_paper:

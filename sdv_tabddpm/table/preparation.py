@@ -13,6 +13,7 @@ from tabddpm_onnx.core.pipeline import null_flag
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .columns import Declared, find_forms, to_plain, with_contents
+from .context import Context
 from .fields import Source
 from .guards import TableError, check_contents, with_text_names
 from .min_count import hide_rare
@@ -36,6 +37,7 @@ class Processed:
     sources: list[Source] = field(default_factory=list)  # the columns of `frame` that transformers made
     plain: Callable[[], pd.DataFrame] | None = None  # the same rows before those, if they differ
     is_rounded: bool = True  # drawn numbers get the decimals of real ones
+    context: Context | None = None  # of a table that has parents
 
 
 @dataclass(frozen=True)

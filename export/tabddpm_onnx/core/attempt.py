@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,25 @@ import pandas as pd
 from .cells import Cells, Request, merged, overwrite
 from .layout import CHANCE, Flags, Floats, Known, Positions
 from .pipeline import Pipeline
+from .rules.expressions import Values
+from .rules.floats import from_floats, to_floats
 from .rules.kinds import Rule
 from .rules.rulebook import Rulebook
 from .wishes import by_wish
+
+
+@dataclass
+class InContext(Request):
+    """For rows of related tables."""
+
+    context: Values = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, request: Request, context: Values) -> Request:
+        return cls(**vars(request), context=context) if context else request
+
+    def take(self, rows: Positions) -> Request:
+        return self.of(super().take(rows), {name: values[rows] for name, values in self.context.items()})
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,15 @@ class Attempt:
     verdicts: dict[str, Flags]  # which rows of `frame` meet each condition and constraint
     rules: dict[Rule, Flags]  # and which keep each found rule
     chances: Floats  # a uniform draw for each candidate
+
+
+def _within_bounds(frame: pd.DataFrame, rulebook: Rulebook) -> pd.DataFrame:
+    """A given cell may lead a rule's column out of the real range. Context may not."""
+    for name, bounds in rulebook.bounds.items():
+        values = to_floats(rulebook.columns[name], frame[name])
+        if (is_outside := (values < bounds[0]) | (values > bounds[1])).any():
+            frame[name] = frame[name].mask(is_outside, from_floats(rulebook.columns[name], values.clip(*bounds)))
+    return frame
 
 
 def attempt(
@@ -39,13 +64,16 @@ def attempt(
     given = merged(request.cells, {name: cells for name, cells in implied.items() if name not in aims})
     told = replace(request, cells=merged(given, aims))
     known, derived = pipeline.tell(told)
-    values, is_told = rulebook.of_cells(told.cells, request.rows)
+    context = request.context if isinstance(request, InContext) else {}
+    pipeline.layout.tell(known, np.arange(request.rows), context)
+    read = {name: pd.Series(context[name]) for name in context if name in rulebook.columns}
+    values, is_told = rulebook.of_cells(told.cells | read, request.rows)
     is_aimed = {name: np.isin(np.arange(request.rows), aims[name].index if name in aims else []) for name in is_told}
-    for field, rule in rulebook.rewrites.items() if told.cells else ():
+    for each, rule in rulebook.rewrites.items() if told.cells else ():
         # An aim that breaks a rule asks for no exception. Only a wish that is all off its grid gets one, in the end.
         if rule.inputs or not is_last:
-            is_told[field] &= ~(np.isnan(values[field]) & np.any([is_aimed[name] for name in rule.columns], axis=0))
-        pipeline.layout.tell(known, np.flatnonzero(is_told[field]), {field: values[field][is_told[field]]})
+            is_told[each] &= ~(np.isnan(values[each]) & np.any([is_aimed[name] for name in rule.columns], axis=0))
+        pipeline.layout.tell(known, np.flatnonzero(is_told[each]), {each: values[each][is_told[each]]})
     processed = draw(known)
     frame, verdicts = pipeline.finish(pipeline.decode(processed, rows), told, derived)
 
@@ -55,7 +83,9 @@ def attempt(
         aimed = {name: flags[kept] for name, flags in is_aimed.items()}
         needed = {name: np.isin(kept, request.not_null.get(name, [])) for name in is_told}
         fixed = {name: flags[kept] & ~aimed[name] for name, flags in is_told.items()}
+        frame = pd.concat([frame, pd.DataFrame(read).loc[kept]], axis=1) if read else frame
         rules = rulebook.enforce(frame, residuals, fixed, aimed, needed, processed[CHANCE][kept], is_last=is_last)
+        frame = _within_bounds(frame, rulebook).drop(columns=list(read)) if read else frame
         overwrite(frame, given)
     for name, positions in request.not_null.items():
         verdicts[f"a value for {name!r}"] = frame[name].notna().to_numpy() | ~frame.index.isin(positions)

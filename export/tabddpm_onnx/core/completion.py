@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from .attempt import attempt
+from .attempt import InContext, attempt
 from .cells import Cells, Request
 from .layout import Floats, Known, Positions
 from .pipeline import Pipeline
@@ -24,6 +24,7 @@ from .wishes import by_wish
 ATTEMPTS = 100
 MAX_CANDIDATES = 10  # for each row that was turned down, drawn at once
 RULE_ATTEMPTS = 10  # after these a row may break a found rule; never a condition or a declared constraint
+RULE_ATTEMPTS_IN_CONTEXT = 4  # each turn of siblings waits for its last row
 GOLDEN_RATIO = 1.6180339887  # its multiples spread a row's candidates evenly
 PROBE_ROWS = 8
 PILOT_ROWS = 2_048
@@ -79,9 +80,10 @@ def _redraw(
     obstacles: Counter[str] = Counter()
     broken: Counter[Rule] = Counter()
     seeds = np.zeros(request.rows)
+    patience = RULE_ATTEMPTS_IN_CONTEXT if isinstance(request, InContext) else RULE_ATTEMPTS
     for turn in range(attempts):
         repeats = min(2**turn, MAX_CANDIDATES)
-        rows, is_last = np.repeat(pending, repeats), turn >= min(RULE_ATTEMPTS, attempts) - 1
+        rows, is_last = np.repeat(pending, repeats), turn >= min(patience, attempts) - 1
         candidates = request.take(rows)
         chances = (seeds[rows] + np.tile(np.arange(repeats), len(pending)) * GOLDEN_RATIO) % 1
         # Rebuilding a column by a rule may be the very thing that a constraint or a fact keeps turning down.

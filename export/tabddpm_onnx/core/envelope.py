@@ -93,8 +93,8 @@ def verify(content: bytes) -> None:
 
 def upgraded(description: Data, version: int) -> Data:
     """An export's description as the newest version would have written it."""
-    table = description["table"]
     if version == 1:
+        table = description["table"]
         table["columns"] = list(map(column_from_version_1, table["columns"]))
         table["decoders"] = list(map(decoder_from_version_1, table["decoders"]))
         table["layout"] = layout_from_version_1(table.pop("fields"))

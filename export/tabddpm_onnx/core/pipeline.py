@@ -14,10 +14,12 @@ from .columns import Column, as_series
 from .constraints import Constraint
 from .layout import Flags, Floats, Known, Layout, Positions
 from .people import agreeing
+from .rules.kinds import Rule
 from .rules.repair import NEAR
 from .rules.rulebook import Rulebook
 
 Columns = TypeVar("Columns", pd.DataFrame, dict[str, Any])
+CONTEXT, OF_FAMILY = "#context", "#family"
 
 
 def companion(name: str) -> str:
@@ -28,6 +30,34 @@ def companion(name: str) -> str:
 def null_flag(name: str) -> str:
     """The model's column that says where a generated column is null."""
     return f"{name}#is_null"
+
+
+def as_context(name: str) -> str:
+    """A float that the network is always told and never draws, such as a parent's column. Rules may read it."""
+    return readable(name) + CONTEXT
+
+
+def of_family(name: str) -> str:
+    """A column that a row draws for its family's sake, such as its number of children. The user never gets it."""
+    return name + OF_FAMILY
+
+
+def is_context(name: str) -> bool:
+    return name.endswith(CONTEXT)
+
+
+def is_of_family(name: str) -> bool:
+    return name.endswith(OF_FAMILY)
+
+
+def readable(text: str) -> str:
+    return text.replace(CONTEXT, "").replace(OF_FAMILY, "")
+
+
+def context_columns(rules: Iterable[Rule]) -> dict[str, Column]:
+    """The context that rules read. Being floats already, each passes for a number."""
+    names = (name for rule in rules for name in rule.columns if is_context(name))
+    return {name: Column(name, readable(name), "number", {"name": "float64"}, True) for name in names}
 
 
 def flag_column(name: str) -> Column:
@@ -51,7 +81,7 @@ class Pipeline:
         # Of the generated columns whose nulls are learned. Each flag is a column of the plain frame.
         self.flags = {name: null_flag(name) for name in self.columns if null_flag(name) in layout.code_slots}
         self.plain_columns = self.columns | {flag: flag_column(name) for name, flag in self.flags.items()}
-        self.rulebook = Rulebook(layout.rules, self.plain_columns)
+        self.rulebook = Rulebook(layout.rules, self.plain_columns | context_columns(layout.rules))
         self.constraints = constraints  # these rewrite columns, in this order
         self.checks = checks  # these only turn rows down
         self.rewritten = rewritten  # columns that reach the model only in another form
@@ -112,8 +142,9 @@ class Pipeline:
                 constraint.forbid_null(frame, name, frame.index.isin(needed))
         # Set aside, because SDV's constraints would drop them.
         flags = {flag: frame.pop(flag).astype(bool) for flag in self.flags.values()}
+        aside = flags | {name: frame.pop(name) for name in self.columns if is_of_family(name)}
         frame = self.rebuild(self.with_nulls(frame, flags))
-        frame = self.snap(frame.assign(**{flag: values[frame.index] for flag, values in flags.items()}))
+        frame = self.snap(frame.assign(**{name: values[frame.index] for name, values in aside.items()}))
         verdicts = {
             f"the condition on {name!r}": _matches(frame[name], values.reindex(frame.index))
             | ~frame.index.isin(values.index)

@@ -14,6 +14,8 @@ import pandas as pd
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 
+from ..context import Context
+from . import across
 from .cycles import find_cycles
 from .exclusions import find_exclusions
 from .formulas import judge, rates_within, with_range
@@ -36,7 +38,7 @@ def _choose_formulas(search: Search) -> None:
     proposer, seen, looked_closer = Proposer(search), set(), set()
 
     def offer(candidate: Candidate | None) -> None:
-        if candidate:
+        if candidate and across.is_sound(candidate.rule, search):
             rivals = len(search.formulas(candidate.rule.target))
             heapq.heappush(queue, (not candidate.is_exact, -candidate.gain, next(arrival), rivals, candidate))
 
@@ -46,7 +48,7 @@ def _choose_formulas(search: Search) -> None:
                 seen.add(repr(formula))
                 offer(judge(formula, search))
 
-    for name in search.columns:
+    for name in search.own:
         consider(proposer.of(name))
     for each in lookups(search):
         offer(each)
@@ -77,7 +79,7 @@ def _choose_formulas(search: Search) -> None:
             search.settled.add(target)
             consider(rates_within(learned, search))
             for name in search.of_kind("number"):  # a tax, being so like its base, hides how that is made
-                if name in learned.inputs and name not in search.settled:
+                if name in learned.inputs and name in search.own and name not in search.settled:
                     consider(proposer.anything.exact_sum(name))
 
 
@@ -104,7 +106,7 @@ def _with_knobs(rule: Rewrite, search: Search) -> Rewrite:
     """The free columns and residuals that a formula is made from, the most finely graded first."""
     if not isinstance(rule, Formula) or rule.is_lookup:
         return rule
-    sources = search.sources(rule.inputs)
+    sources = search.sources(rule.inputs) & set(search.own)
     steps = {name: search.unit(name) for name in search.of_kind("number", "date") if name in sources - search.settled}
     steps |= {
         each.field or "": each.grain for name in sorted(sources) for each in search.formulas(name) if not each.levels
@@ -119,13 +121,24 @@ def _with_knobs(rule: Rewrite, search: Search) -> Rewrite:
 
 def _rules_of(search: Search) -> list[Rule]:
     _choose_formulas(search)
-    checks = [*find_cycles(search), *find_limits(search), *find_exclusions(search)]
+    across.learn_steps(search)
+    checks = (
+        across.checks(search)
+        if search.context
+        else [*find_cycles(search), *find_limits(search), *find_exclusions(search)]
+    )
     words = Words(search)
-    return [words.named(rule) for rule in [*(_with_knobs(rule, search) for rule in _in_order(search)), *checks]]
+    rules = [words.named(rule) for rule in [*(_with_knobs(rule, search) for rule in _in_order(search)), *checks]]
+    return across.finished(rules, search)
 
 
 def find_rules(
-    plain: pd.DataFrame, columns: Mapping[str, Column], min_count: int | None = None, *, is_rounded: bool = True
+    plain: pd.DataFrame,
+    columns: Mapping[str, Column],
+    min_count: int | None = None,
+    *,
+    is_rounded: bool = True,
+    context: Context | None = None,
 ) -> list[Rule]:
     """In the order in which they are applied."""
     names = [name for name, column in columns.items() if column.kind != "generated" and name in plain]
@@ -133,5 +146,7 @@ def find_rules(
     if len(plain) < MIN_ROWS or not names:
         return []
     blocks = np.array_split(np.array(names, dtype=object), -(-len(names) // MAX_COLUMNS))
-    searches = (Search(plain, {name: columns[name] for name in block}, min_count, is_rounded) for block in blocks)
+    searches = (
+        Search(plain, {name: columns[name] for name in block}, min_count, is_rounded, context) for block in blocks
+    )
     return [rule for search in searches for rule in _rules_of(search)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from tabddpm_onnx.core.rules.expressions import DAY, Values, decimals_of
 from tabddpm_onnx.core.rules.floats import to_floats
 from tabddpm_onnx.core.rules.kinds import PRECISION, Formula, Rewrite
 
+from ..context import Context
 from ..fields import spikes_of
 from .bits import bits_of, bits_of_choices
 
@@ -34,18 +36,34 @@ class Candidate:
 
 class Search:
     def __init__(
-        self, plain: pd.DataFrame, columns: Mapping[str, Column], min_count: int | None, is_rounded: bool
+        self,
+        plain: pd.DataFrame,
+        columns: Mapping[str, Column],
+        min_count: int | None,
+        is_rounded: bool,
+        context: Context | None = None,
     ) -> None:
+        self.own, self.context = list(columns), context  # only its own columns can be a rule's target
+        values = {name: to_floats(column, plain[name]) for name, column in columns.items()}
+        if context:
+            values |= {name: context.values[name] for name in context.searched}
+            columns = {**columns, **{name: context.columns[name] for name in context.searched}}
         self.columns, self.rows, self.min_count = dict(columns), len(plain), min_count or 1
         # Shuffled, so that the first rows are a fair sample.
-        shuffled = plain[list(columns)].take(np.random.default_rng(0).permutation(len(plain)))
-        self.values: Values = {name: to_floats(column, shuffled[name]) for name, column in columns.items()}
+        order = np.random.default_rng(0).permutation(len(plain))
+        self.values: Values = {name: each[order] for name, each in values.items()}
         self.steps = {name: self._step(column, is_rounded) for name, column in columns.items()}
         self.grids = {name: self._grid(name) for name in columns}
         self.sample = self.head(SAMPLE_ROWS)
         self.bits = {name: self._bits(name) for name in columns}  # for each sampled row, what is left to learn
         self.rewrites: list[Rewrite] = []
         self.settled: set[str] = set()  # columns that a formula rebuilds in nearly every row
+
+    def without(self, names: Collection[str]) -> Search:
+        """A view in which those columns are not looked at. What it learns is shared."""
+        view = copy.copy(self)
+        view.columns = {name: column for name, column in self.columns.items() if name not in names}
+        return view
 
     def head(self, rows: int) -> Values:
         return {name: values[:rows] for name, values in self.values.items()}

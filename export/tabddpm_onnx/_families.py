@@ -1,0 +1,187 @@
+"""Whole families of a seed's database: noise by block of roots, keys by row number."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+
+from ._rows import RowSource, in_order
+from .core.cells import Request
+from .core.chain import Chain, open_session
+from .core.columns import Column, as_series
+from .core.described import DescribedPipeline
+from .core.families.blocks import Blocks
+from .core.families.database import Database
+from .core.families.drawing import Drawer, Drawing, Order
+from .core.families.kept import read_kept
+from .core.families.plan import read_plan
+from .core.families.sequences import joined
+from .core.generators import check_stock
+from .core.layout import Positions
+from .core.pipeline import is_of_family, readable
+from .core.records import COLUMN
+
+Tables = dict[str, pd.DataFrame]
+Claim = Callable[[str, str, int], int]  # for a table, a column and a count: the first of so many unused row numbers
+_SHARED, _BLOCK, _KEYS = range(3)  # separate streams of one seed
+
+
+@dataclass(frozen=True)
+class Block:
+    tables: Tables
+    owners: dict[str, Positions]
+
+    def part(self, first: int, last: int) -> Tables:
+        return {name: self.tables[name][(first <= each) & (each < last)] for name, each in self.owners.items()}
+
+
+class Stream:
+    """The rows that calls without a seed have used up."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed, self.spent, self.lock = seed, Counter[tuple[str, str]](), threading.Lock()
+
+    def claim(self, table: str, column: str, count: int) -> int:
+        with self.lock:
+            self.spent[table, column] += count
+            return self.spent[table, column] - count
+
+
+class Families:
+    def __init__(self, session: onnxruntime.InferenceSession, description: Mapping[str, Any], device: str) -> None:
+        self.plan, self.joined = read_plan(description["plan"]), description["joined"]
+        graphs = session.run([each["output"] for each in description["networks"]], {})
+        self.networks = {
+            (each["of"], each["draws"]): (
+                Chain(open_session(graph.tobytes(), device), each["chain"], device),
+                DescribedPipeline(each["table"]),
+            )
+            for each, graph in zip(description["networks"], graphs, strict=True)
+        }
+        self.pipelines = {name: pipeline for (name, job), (_, pipeline) in self.networks.items() if job == "rows"}
+        self.kept = {name: read_kept(self.plan[name], data) for name, data in description["kept"]}
+        columns = {name: list(map(COLUMN.read, data["columns"])) for name, data in description["kept"]}
+        columns |= {name: list(pipeline.columns.values()) for name, pipeline in self.pipelines.items()}
+        self.columns = {name: [each for each in columns[name] if not is_of_family(each.name)] for name in self.plan}
+        counts = {
+            name: self.pipelines[each.main.parent].columns[each.main.count]
+            for name, each in self.plan.items()
+            if each.main
+        }
+        self.blocks = Blocks(self.plan, {name: int(max(column.bounds or [0])) for name, column in counts.items()})
+        self.shared = lru_cache(maxsize=2)(self._draw_shared)
+
+    def info(self) -> dict[str, Any]:
+        return {
+            "root": self.blocks.root,
+            "block_roots": self.blocks.size,
+            "tables": {
+                name: {
+                    "drawn": "never" if name in self.kept else "once" if name in self.blocks.shared else "by root",
+                    "columns": {each.header: each.dtype["name"] for each in self.columns[name]},
+                    "foreign_keys": {link.foreign_key: link.parent for link in table.links},
+                    "constraints": [each.name for each in pipeline.constraints + pipeline.checks] if pipeline else [],
+                    "rules": [readable(str(each["rule"])) for each in pipeline.rulebook.describe()] if pipeline else [],
+                }
+                for name, table in self.plan.items()
+                for pipeline in [self.pipelines.get(name)]
+            },
+        }
+
+    def shown_columns(self) -> dict[str, list[Column]]:
+        """Of the tables that the user gets."""
+        if not self.joined:
+            return self.columns
+        columns = {each.name: each for table in reversed(self.columns.values()) for each in table}
+        return {self.joined["name"]: [columns[str(header)] for header in self.joined["headers"]]}
+
+    def shared_names(self) -> list[str]:
+        return [name for name in self.plan if name not in self.blocks.own]
+
+    def check(self, roots: int, start: int, stream: Stream | None) -> None:
+        """Whatever can be refused before any row is drawn."""
+        size = self.blocks.size
+        if self.blocks.is_entangled and start % size:
+            raise ValueError(f"its families refer to each other, so `start` must be a multiple of {size:,}")
+        block, rest = divmod(start + roots - 1, size)
+        for name in self.blocks.own if roots else ():
+            foreign = {link.foreign_key for link in self.plan[name].links}
+            for each in self.pipelines[name].generators:
+                if each.unique and each.stock is not None and each.column not in foreign:
+                    if stream:
+                        spent, wanted = stream.spent[name, each.column], self.blocks.share(name, 0, roots)
+                    else:
+                        spent, wanted = block * self.blocks.stride(name), self.blocks.share(name, 0, rest + 1)
+                    check_stock(f"{name}.{each.column}", each.stock, spent, wanted)
+
+    def _drawing(self, shared: Drawing | None, seed: int, key: tuple[int, ...], claim: Claim) -> Drawing:
+        random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+        def draw(name: str, job: str, request: Request) -> pd.DataFrame:
+            if (name, job) not in self.networks:
+                return pd.DataFrame()
+            return RowSource(*self.networks[name, job], int(random.integers(2**63)), 0, 1).plain(request)
+
+        def generate(name: str, column: str, count: int) -> pd.Series:
+            keys = np.random.SeedSequence(seed, spawn_key=(_KEYS, list(self.plan).index(name))).generate_state(
+                1, np.uint64
+            )
+            source = RowSource(*self.networks[name, "rows"], int(keys[0]), claim(name, column, count), 1)
+            return as_series(source.generate(column, range(count)))
+
+        drawers = {
+            name: Drawer(pipeline, partial(draw, name, "rows"), partial(draw, name, "wishes"), partial(generate, name))
+            for name, pipeline in self.pipelines.items()
+        }
+        if shared:
+            return Drawing(Database(self.plan, shared.database.tables), drawers, random, dict(shared.finished))
+        database = Database(self.plan, {name: rows for name, (rows, _) in self.kept.items()})
+        return Drawing(database, drawers, random, {name: frame for name, (_, frame) in self.kept.items()})
+
+    def _draw_shared(self, seed: int) -> Drawing:
+        drawing = self._drawing(None, seed, (_SHARED,), lambda *_: 0)
+        drawing.draw({name: Order(self.plan[name].rows) for name in self.blocks.shared})
+        return drawing
+
+    def _block(self, seed: int, first: int, roots: int, stream: Stream | None) -> Block:
+        def claim(name: str, column: str, count: int) -> int:
+            return stream.claim(name, column, count) if stream else first // self.blocks.size * self.blocks.stride(name)
+
+        drawing = self._drawing(self.shared(seed), seed, (_BLOCK, first), claim)
+        return Block(drawing.draw(self.blocks.orders(first, roots)), self.blocks.owners(drawing.database, roots))
+
+    def parts(
+        self, seed: int, wanted: range, end: int, chunk: int, threads: int, stream: Stream | None
+    ) -> Iterator[Tables]:
+        """The `wanted` roots of a call that ends at `end`, with their families. No part spans two blocks."""
+        size = self.blocks.size
+
+        def draw(first: int) -> tuple[int, Block]:
+            # A seeded family must not depend on the call's size, so whole blocks are drawn wherever a part will do.
+            roots = min(size, end - first) if stream or self.blocks.is_entangled else size
+            return first, self._block(seed, stream.claim("", "", roots) if stream else first, roots, stream)
+
+        starts = range(wanted.start // size * size, wanted.stop, size) if wanted else range(0)
+        for first, block in in_order(draw, starts, threads):
+            low, high = max(wanted.start, first) - first, min(wanted.stop, first + size) - first
+            yield from (block.part(edge, min(edge + chunk, high)) for edge in range(low, high, chunk))
+
+    def whole(self, seed: int, parts: list[Tables], *, with_shared: bool) -> Tables:
+        """As the user gets them, with every table."""
+        tables = {}
+        for name in self.plan:
+            if name in self.blocks.own:
+                pipeline, names = self.pipelines[name], [each.name for each in self.columns[name]]
+                frames = [part[name] for part in parts if len(part[name])]
+                tables[name] = (pipeline.join(frames) if frames else pipeline.empty()[names]).reset_index(drop=True)
+            else:
+                tables[name] = self.shared(seed).finished[name].iloc[: None if with_shared else 0].copy()
+        return {self.joined["name"]: joined(tables, **self.joined)} if self.joined else tables

@@ -1,0 +1,39 @@
+"""Bring the drawn numbers of children to a given total."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..layout import Flags, Positions
+from ..pipeline import Pipeline
+from ..rules.floats import bounds_of
+from .database import Rows
+
+ROUNDS = 40
+LAST_RESORT = 1e-9  # the weight of a change that starts or ends a family
+
+
+def with_total(parents: Rows, pipeline: Pipeline, name: str, total: int, random: np.random.Generator) -> Positions:
+    """The column `name`, changed in as few rows as will do, and in none where that breaks a rule of the parents.
+
+    Chance misses the total mostly through the largest families, so those take up most of the difference.
+    """
+    rulebook, (low, high) = pipeline.rulebook, bounds_of(pipeline.columns[name])
+    rules = [rule for rule in rulebook.rules if name in rule.columns]
+
+    def kept(counts: Positions) -> Flags:
+        values = rulebook.with_residuals(parents.floats | {name: counts * 1.0}) if rules else {}
+        return np.array([rule.keeps(values) for rule in rules], dtype=bool).reshape(len(rules), len(counts))
+
+    counts = parents.floats[name].astype(np.int64)
+    before = kept(counts)
+    for _ in range(ROUNDS):
+        sign = int(np.sign(gap := total - int(counts.sum())))
+        is_free = (low <= counts + sign) & (counts + sign <= high) & (kept(counts + sign) >= before).all(axis=0)
+        if not gap or not is_free.any():
+            break
+        weights = is_free * (np.minimum(counts, counts + sign) ** 2.0 + LAST_RESORT)
+        changes = random.multinomial(-(-abs(gap) // 2), weights / weights.sum())
+        moved = (counts + sign * changes).clip(np.where(counts > 1, max(1, low), low), high).astype(np.int64)
+        counts = np.where(is_free & (kept(moved) >= before).all(axis=0), moved, counts)
+    return counts

@@ -1,0 +1,167 @@
+"""The loop that draws whole families."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ..attempt import InContext
+from ..cells import Request
+from ..columns import as_series
+from ..layout import Positions
+from ..pipeline import Pipeline, is_of_family, null_flag
+from ..rules.expressions import Values
+from .choosing import NO_CHOICE, Chooser, wished
+from .counts import with_total
+from .database import NO_PARENT, Database, Parents, Rows, at, floats_of
+from .plan import Table
+from .siblings import Siblings, previous
+
+BATCH_ROWS = 50_000  # bounds the working memory
+
+Draw = Callable[[Request], pd.DataFrame]  # plain rows by their position in the request; some may be missing
+
+
+@dataclass(frozen=True)
+class Drawer:
+    """One table's networks, as either sampler runs them."""
+
+    pipeline: Pipeline
+    rows: Draw
+    wishes: Draw  # what each row's further parents are like
+    generate: Callable[[str, int], pd.Series]  # so many keys or fakes for a column
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is asked of one table. A child table that is asked nothing has as many rows as its parents drew."""
+
+    rows: int  # of a root table; of any other, about as many as are expected
+    is_exact: bool = False
+    at_most: int | None = None
+    given: Request | None = None  # for each row of a root table
+    family_size: int | None = None
+    batch_rows: int = BATCH_ROWS
+
+
+@dataclass
+class Drawing:
+    database: Database
+    drawers: Mapping[str, Drawer]
+    random: np.random.Generator
+    finished: dict[str, pd.DataFrame] = field(default_factory=dict)  # as the user gets them
+
+    def draw(self, orders: Mapping[str, Order]) -> dict[str, pd.DataFrame]:
+        """Add the ordered tables. Each parent is among them, or in `database` and `finished` already."""
+        for table in self.database.plan.values():
+            if table.name in orders:
+                self.database.tables[table.name] = self._rows(table, orders[table.name])
+                self.finished[table.name] = self._finish(table, orders[table.name])
+        return self.finished
+
+    def _families(self, table: Table, order: Order) -> tuple[Positions, Positions]:
+        """Each family's parent, and its number of children. A row without a main parent is a family of one."""
+        alone, counts = order.rows, np.zeros(0, dtype=np.int64)
+        if link := table.main:
+            parents, alone = (
+                self.database.tables[link.parent],
+                int(order.rows * table.null_share + self.random.random()),
+            )
+            counts = parents.floats[link.count].astype(np.int64)
+            if order.family_size is not None:
+                counts[:] = order.family_size
+            elif order.is_exact and not table.totals:
+                counts = with_total(
+                    parents, self.drawers[link.parent].pipeline, link.count, order.rows - alone, self.random
+                )
+            if order.at_most is not None:
+                counts = np.diff(counts.cumsum().clip(max=order.at_most - alone), prepend=0)
+            parents.floats[link.count] = counts * 1.0
+        return np.append(np.arange(len(counts)), np.full(alone, NO_PARENT)), np.append(counts, np.ones(alone, np.int64))
+
+    def _choose(self, table: Table, choosers: Iterable[Chooser], parents: Parents, request: Request) -> Positions:
+        """Add the further parents, and return the rows that found them all."""
+        wishes = self.drawers[table.name].wishes(request)
+        values = {str(name): column.to_numpy(dtype=float, na_value=np.nan) for name, column in wishes.items()}
+        is_placed = np.ones(request.rows, dtype=bool)
+        for chooser in choosers:
+            key = chooser.link.foreign_key
+            is_null = values.get(wished(null_flag(key)), np.zeros(request.rows)) > 0
+            choices = chooser.choose(parents, values, is_placed & ~is_null)
+            is_placed &= (choices != NO_CHOICE) | self.drawers[table.name].pipeline.columns[key].nullable
+            parents[key] = choices.clip(NO_PARENT)
+        return np.flatnonzero(is_placed)
+
+    def _rows(self, table: Table, order: Order) -> Rows:
+        database, drawer = self.database, self.drawers[table.name]
+        heads, counts = self._families(table, order)
+        siblings, parts = Siblings(table, counts), []
+        layout, columns = drawer.pipeline.layout, drawer.pipeline.columns
+        choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in table.others]
+
+        def take_turn(runs: Positions, positions: Positions) -> None:
+            parents = {table.main.foreign_key: heads[siblings.families[runs]]} if table.main else {}
+            context = database.inherit(table.name, parents)
+            context |= siblings.context(runs, positions, context)
+            if choosers:
+                placed = self._choose(table, choosers, parents, InContext.of(Request(len(runs)), context))
+                runs, parents, context = runs[placed], _take(parents, placed), _take(context, placed)
+                context |= database.inherit(table.name, parents)
+            if not len(runs):
+                return
+            request = InContext.of(order.given.take(runs) if order.given else Request(len(runs)), context)
+            plain = drawer.rows(request)
+            floats = floats_of(plain, columns) | _take(context, plain.index.to_numpy())
+            if table.order and table.is_strict and order.family_size is None:  # a family that has run out of time ends
+                is_later = ~(floats[table.order] <= floats[previous(table.order)])
+                plain, floats = plain[is_later], _take(floats, np.flatnonzero(is_later))
+            siblings.add(runs[kept := plain.index.to_numpy()], floats)
+            shown = {name: floats[name] for name in floats.keys() & {*columns, *drawer.pipeline.rulebook.columns}}
+            parts.append((runs[kept], Rows(plain, shown, _take(parents, kept))))
+
+        for runs, positions in siblings.turns():
+            for first in range(0, len(runs), order.batch_rows):
+                take_turn(runs[first : first + order.batch_rows], positions[first : first + order.batch_rows])
+        return _gathered(table, drawer.pipeline, siblings, [part for part in parts if len(part[1])])
+
+    def _finish(self, table: Table, order: Order) -> pd.DataFrame:
+        drawer, rows = self.drawers[table.name], self.database.tables[table.name]
+        pipeline, given = drawer.pipeline, order.given.cells if order.given else {}
+        if len(rows):
+            made = {}
+            for link in table.links:
+                keys, positions = self.finished[link.parent][link.parent_key], rows.parents[link.foreign_key]
+                has_nulls = (positions == NO_PARENT).any()
+                made[link.foreign_key] = as_series(
+                    at(keys.to_numpy(object), positions) if has_nulls else keys.to_numpy()[positions]
+                )
+            for name in pipeline.columns:
+                if name not in made and name not in rows.plain:
+                    made[name] = given[name][rows.plain.index] if name in given else drawer.generate(name, len(rows))
+            plain = rows.plain.assign(**{name: values.set_axis(rows.plain.index) for name, values in made.items()})
+            frame = pipeline.restore(plain, given).reset_index(drop=True)
+        else:
+            frame = pipeline.empty()
+        return frame[[name for name in pipeline.columns if not is_of_family(name)]]
+
+
+def _take(values: Values | Parents, rows: Positions) -> dict[str, np.ndarray]:
+    return {name: column[rows] for name, column in values.items()}
+
+
+def _gathered(table: Table, pipeline: Pipeline, siblings: Siblings, parts: list[tuple[Positions, Rows]]) -> Rows:
+    """Family by family, each in its order. The plain rows are indexed by family."""
+    if not parts:
+        nothing = np.zeros(0, dtype=np.int64)
+        floats = {name: nothing * 1.0 for name in [*pipeline.columns, *pipeline.rulebook.columns]}
+        return Rows(pd.DataFrame(), floats, {link.foreign_key: nothing for link in table.links})
+    runs, drawn = np.concatenate([runs for runs, _ in parts]), [rows for _, rows in parts]
+    floats = {name: np.concatenate([rows.floats[name] for rows in drawn]) for name in drawn[0].floats}
+    parents = {key: np.concatenate([rows.parents[key] for rows in drawn]) for key in drawn[0].parents}
+    families = siblings.families[runs]
+    order = np.lexsort((runs, *([floats[table.order]] if table.order else []), families))
+    plain = pd.concat([rows.plain for rows in drawn]).set_axis(pd.Index(families)).take(order)
+    return Rows(plain, _take(floats, order), _take(parents, order))

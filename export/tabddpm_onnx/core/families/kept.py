@@ -1,0 +1,41 @@
+"""Reference tables, whose real rows are stored and given out as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Column, as_series, object_array
+from ..layout import Layout
+from ..pipeline import Pipeline
+from ..records import COLUMN, Data
+from .database import ROW, Parents, Rows, floats_of
+from .plan import Table
+
+
+def write_kept(table: Table, rows: Rows, columns: Mapping[str, Column]) -> Data:
+    """`columns` are the user's."""
+    cells = rows.plain[list(columns)].astype(object)
+    return {
+        "columns": [COLUMN.write(column) for column in columns.values()],
+        "cells": [values.where(values.notna(), None).tolist() for _, values in cells.items()],
+        "counts": [[name, values.tolist()] for name, values in rows.floats.items() if name not in {*columns, ROW}],
+        "parents": [rows.parents[link.foreign_key].tolist() for link in table.links],
+    }
+
+
+def read_kept(table: Table, data: Data) -> tuple[Rows, pd.DataFrame]:
+    """Also as the user gets them."""
+    pipeline = Pipeline(list(map(COLUMN.read, data["columns"])), Layout([]), [], [], [], None)
+    cells = {name: as_series(object_array(each)) for name, each in zip(pipeline.columns, data["cells"], strict=True)}
+    typed = {
+        name: values.infer_objects() for name, values in cells.items() if pipeline.columns[name].kind != "generated"
+    }
+    plain = pipeline.snap(pd.DataFrame(cells | typed))
+    floats = floats_of(plain, pipeline.columns) | {name: np.array(values) for name, values in data["counts"]}
+    parents: Parents = {
+        link.foreign_key: np.array(each) for link, each in zip(table.links, data["parents"], strict=True)
+    }
+    return Rows(plain, floats | {ROW: np.arange(len(plain)) * 1.0}, parents), pipeline.restore(plain)

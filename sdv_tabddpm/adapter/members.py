@@ -1,0 +1,67 @@
+"""One of several related tables, as a `TabDDPMSynthesizer`: SDV's constraints and transformers work as for any table."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.cells import Request
+from tabddpm_onnx.core.completion import complete
+from tabddpm_onnx.core.described import DescribedPipeline
+from tabddpm_onnx.core.families.drawing import Drawer
+from tabddpm_onnx.core.pipeline import null_flag
+
+from ..model.fitted_table import FittedTable
+from ..table.preparation import Processed
+from .making_up import generators_of, stop_scattering_nulls
+from .pipeline import SdvPipeline, plain_rows
+from .sampling import SamplingSynthesizer
+from .synthesizer import TabDDPMSynthesizer
+from .transformers import sources_of
+from .versions import as_sdv_takes
+
+
+def without_links(table: dict[str, Any], foreign_keys: Collection[str]) -> dict[str, Any]:
+    """A table's metadata, in which nothing is learned of its foreign keys but their dtypes."""
+    unlinked = table | {"columns": table["columns"] | {key: {"sdtype": "unknown", "pii": True} for key in foreign_keys}}
+    return {name: value for name, value in unlinked.items() if name != "primary_key" or value not in list(foreign_keys)}
+
+
+def to_learn(member: TabDDPMSynthesizer, frame: pd.DataFrame) -> tuple[Processed, pd.DataFrame]:
+    """From what its `preprocess` gave. Also the plain rows, without generated columns."""
+    assert member._schema is not None
+    frame = frame.reset_index(drop=True)
+    plain = plain_rows(member, frame)
+    sources = sources_of(member._data_processor)
+    return Processed(member._schema, frame, sources, lambda: plain, member.enforce_rounding), plain
+
+
+def adopt(member: TabDDPMSynthesizer, table: FittedTable, frame: pd.DataFrame) -> None:
+    """In place of its own fit."""
+    member._model = table
+    for name, generator in generators_of(member._data_processor).items():
+        if null_flag(name) in table.network.layout.code_slots:
+            stop_scattering_nulls(generator)
+    SamplingSynthesizer.fit_processed_data(member, as_sdv_takes(frame, member.metadata))
+
+
+def drawer_of(
+    member: TabDDPMSynthesizer, chooser: FittedTable | None, random: np.random.Generator, attempts: int
+) -> Drawer:
+    """Its networks draw from `random`, so that no two tables get the same noise."""
+    pipeline, table = SdvPipeline(member), member._table()
+    chosen = chooser and DescribedPipeline(chooser.describe())
+    member._random_state_set = True
+    for each in filter(None, (table, chooser)):
+        each.random = np.random.default_rng(random.integers(2**63))
+
+    def rows(request: Request) -> pd.DataFrame:
+        return member._complete(pipeline, request, attempts).rows
+
+    def wishes(request: Request) -> pd.DataFrame:
+        return complete(chosen, request, chooser.draw).rows if chooser and chosen else pd.DataFrame()
+
+    return Drawer(pipeline, rows, wishes, lambda name, count: pipeline.generate(count, [name])[name])

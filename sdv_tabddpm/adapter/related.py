@@ -1,0 +1,322 @@
+"""The drop-in synthesizer of related tables."""
+
+from __future__ import annotations
+
+import os
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sdv.errors import InvalidDataError, NotFittedError, RefitWarning, SynthesizerInputError
+from sdv.logging import disable_single_table_logger
+from sdv.metadata import Metadata
+from sdv.multi_table.base import BaseMultiTableSynthesizer
+
+from tabddpm_onnx.core.completion import ATTEMPTS
+from tabddpm_onnx.core.families.database import Database
+from tabddpm_onnx.core.families.drawing import BATCH_ROWS, Drawing, Order
+from tabddpm_onnx.core.families.kept import read_kept
+from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.pipeline import null_flag, readable
+from tabddpm_onnx.core.progress import stage
+
+from ..model.families import FittedFamilies, Interrupted, fit_families
+from ..model.options import Options
+from ..storage.families import CheckpointFolder, read_families, write_families
+from ..table.families.links import Relationship, parent_positions, parents_first
+from ..table.families.planning import Planner, Real
+from ..table.guards import TableError, with_text_names
+from .errors import as_input_error, as_invalid_data
+from .members import adopt, drawer_of, to_learn, without_links
+from .synthesizer import TabDDPMSynthesizer
+from .versions import as_sdv_takes, only_frame
+
+OF_THE_SCHEMA = ("max_fit_seconds", "checkpoint_path")  # the other options go to each table
+OF_GAUSSIAN_COPULA = ("default_distribution", "numerical_distributions")
+
+Tables = dict[str, pd.DataFrame]
+
+
+def refuse_options(options: Mapping[str, Any]) -> None:
+    if options.get("epsilon") is not None or options.get("delta") is not None:
+        raise SynthesizerInputError(
+            "`epsilon` and `delta` are for single tables. One person has many rows in related tables and sequences, "
+            "and differential privacy would cover only one of them."
+        )
+    if options.get("recipe", "default") != "default":
+        raise SynthesizerInputError("Related tables and sequences need recipe='default', which can be told a parent.")
+
+
+def _key(name: str) -> str:
+    """Where a processed table carries a real key, from which the fit finds the families."""
+    return f"{name}#key"
+
+
+class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[misc]
+    """Diffusion models for related tables, with the methods of SDV's `HMASynthesizer`.
+
+    Args:
+        metadata, locales, verbose: As in SDV.
+        reference_tables: Tables that are not drawn, such as a list of countries. Their real rows are copied into every
+            sample, saved synthesizer and export.
+        options: `TabDDPMSynthesizer`'s keywords, for every table; `set_table_parameters` changes them for one.
+            `max_fit_seconds` is for all tables together, and `checkpoint_path` is a folder.
+    """
+
+    _synthesizer = TabDDPMSynthesizer
+    _keeps_checkpoint = False  # after a finished fit, for a caller that has yet to store the result
+    _preprocessing_seconds = 0.0
+
+    def __init__(
+        self,
+        metadata: Any,
+        locales: Sequence[str] = ("en_US",),
+        verbose: bool = True,
+        *,
+        reference_tables: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
+        refuse_options(options)
+        if options.get("checkpoint_path") is not None:
+            options["checkpoint_path"] = os.fspath(options["checkpoint_path"])
+        with as_input_error():
+            Options(**{name: options.get(name) for name in OF_THE_SCHEMA})  # type: ignore[arg-type]
+        self.reference_tables = (
+            [reference_tables] if isinstance(reference_tables, str) else list(reference_tables or ())
+        )
+        if unknown := [name for name in self.reference_tables if name not in metadata.tables]:
+            raise SynthesizerInputError(f"`reference_tables` names {unknown[0]!r}, which is no table of the metadata.")
+        if set(metadata.tables) <= set(self.reference_tables):
+            raise SynthesizerInputError("There is no table to learn, apart from `reference_tables`.")
+        self._options = {name: value for name, value in options.items() if name not in ("epsilon", "delta")}
+        self._orders: dict[str, str] = {}  # for a table, the column by which siblings must ascend
+        self._families: FittedFamilies | None = None
+        self._table_sizes: dict[str, int] = {}
+        super().__init__(metadata, list(locales) if isinstance(locales, tuple) else locales)
+        self.verbose = verbose
+
+    def get_parameters(self) -> dict[str, Any]:
+        """The arguments, apart from the metadata, that build this synthesizer again."""
+        return {
+            "locales": self.locales,
+            "verbose": self.verbose,
+            "reference_tables": self.reference_tables,
+        } | self._options
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_families": self._families and write_families(self._families)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _families=state["_families"] and read_families(state["_families"]))
+
+    def save(self, filepath: str | os.PathLike[str]) -> None:
+        """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
+        with replacing(filepath) as scratch:
+            super().save(scratch)
+
+    def _relationships(self) -> list[Relationship]:
+        keys = ("child_table_name", "child_foreign_key", "parent_table_name", "parent_primary_key")
+        entries = self._modified_multi_table_metadata.relationships
+        return [Relationship(*(str(np.ravel(entry[key])[0]) for key in keys)) for entry in entries]
+
+    def _member(self, name: str, parameters: Mapping[str, Any]) -> TabDDPMSynthesizer:
+        table = self._modified_multi_table_metadata.tables[name].to_dict()
+        table = without_links(table, [each.foreign_key for each in self._relationships() if each.child == name])
+        options = {key: value for key, value in self._options.items() if key not in OF_THE_SCHEMA}
+        with disable_single_table_logger():
+            metadata = Metadata.load_from_dict({"tables": {name: table}})
+            return TabDDPMSynthesizer(metadata, **{"locales": self.locales, **options, **parameters})
+
+    def _initialize_models(self) -> None:
+        names = self._modified_multi_table_metadata.tables
+        self._table_synthesizers = {name: self._member(name, self._table_parameters[name]) for name in names}
+        self._fitted = False
+
+    def set_table_parameters(self, table_name: str, table_parameters: Mapping[str, Any]) -> None:
+        """`TabDDPMSynthesizer`'s keywords, for one table. Its constraints stay."""
+        self._validate_table_name(table_name)
+        refuse_options(table_parameters)
+        if "checkpoint_path" in table_parameters:
+            raise SynthesizerInputError("`checkpoint_path` is for all tables together. Give it to the synthesizer.")
+        if ignored := [name for name in table_parameters if name in OF_GAUSSIAN_COPULA]:
+            warnings.warn(f"TabDDPM learns any distribution, and ignores {' and '.join(ignored)}.", stacklevel=2)
+        parameters = self._table_parameters[table_name] | {
+            name: value for name, value in table_parameters.items() if name not in ignored
+        }
+        member = self._member(table_name, parameters)
+        if constraints := self._table_synthesizers[table_name].get_constraints():
+            member.add_constraints(constraints)
+        self._table_synthesizers[table_name], self._table_parameters[table_name] = member, parameters
+        self._fitted = False
+
+    def auto_assign_transformers(self, data: Tables) -> None:
+        for name, frame in data.items():
+            self._validate_table_name(name)
+            member = self._table_synthesizers[name]
+            with _naming(name):
+                member.auto_assign_transformers(as_sdv_takes(frame, member.metadata))
+
+    def _linked(self, data: Tables) -> Tables:
+        """The tables after the constraints that span several, once it is clear that they hang together."""
+        if not isinstance(data, Mapping):
+            raise SynthesizerInputError(f"The data must be {{table name: DataFrame}}, not a {type(data).__name__}.")
+        tables, named = self._original_metadata.tables, {}
+        problems = [f"Table {name!r} is not in the metadata." for name in data if name not in tables]
+        if problems := problems + [
+            f"Table {name!r} is in the metadata, but not in the data." for name in tables if name not in data
+        ]:
+            raise InvalidDataError(problems)
+        for name, table in tables.items():
+            with _naming(name):
+                named[name] = with_text_names(data[name])
+                if missing := [column for column in table.columns if column not in named[name]]:
+                    raise TableError(f"Column {missing[0]!r} is in the metadata, but not in the data.")
+        named = self._validate_transform_constraints(named, enforce_constraint_fitting=True)
+        with as_invalid_data():
+            parents_first(named, self._relationships())
+            for relationship in self._relationships():
+                parent_positions(relationship, named)
+                keys = named[relationship.child][relationship.foreign_key]
+                is_key = self._modified_multi_table_metadata.tables[relationship.child].primary_key == keys.name
+                if is_key and (keys.hasnans or not keys.is_unique):
+                    raise TableError(
+                        f"Column {keys.name!r} is the key of table {relationship.child!r}, but is null or repeats."
+                    )
+        return named
+
+    def validate(self, data: Tables) -> None:
+        for name, frame in self._linked(data).items():
+            member = self._table_synthesizers[name]
+            with _naming(name):
+                member.validate(as_sdv_takes(frame, member.metadata))
+
+    def preprocess(self, data: Tables) -> Tables:
+        """The processed tables, with their real keys, for `fit_processed_data`. Any earlier fit is forgotten."""
+        if self._fitted:
+            warnings.warn("This synthesizer was fitted. Fit it again before sampling.", RefitWarning, stacklevel=2)
+        self._fitted, started, processed = False, time.perf_counter(), {}
+        with stage("Preparing", shown=self.verbose), disable_single_table_logger():
+            for name, frame in self._linked(data).items():
+                member = self._table_synthesizers[name]
+                given, member._fitted = as_sdv_takes(frame, member.metadata), False
+                with _naming(name):
+                    if name in self.reference_tables:
+                        member.validate(given)
+                        processed[name] = frame
+                        continue
+                    rows = only_frame(member.preprocess(given)).reset_index(drop=True)
+                foreign = [each.foreign_key for each in self._relationships() if each.child == name]
+                keys = foreign + [each.parent_key for each in self._relationships() if each.parent == name]
+                rows = rows.drop(columns=list(map(null_flag, foreign)), errors="ignore")
+                processed[name] = rows.assign(**{_key(key): frame[key].to_numpy(object) for key in keys})
+        self._original_table_columns = {name: {str(header): header for header in data[name]} for name in data}
+        self._preprocessing_seconds = time.perf_counter() - started
+        return processed
+
+    def _augment_tables(self, processed_data: Tables) -> Tables:
+        return processed_data
+
+    def _model_tables(self, augmented_data: Tables) -> None:
+        started, members = time.perf_counter() - self._preprocessing_seconds, self._table_synthesizers
+        real, tables = {}, {}
+        for name, frame in augmented_data.items():
+            if name in self.reference_tables:
+                prepared = members[name]._prepare(frame, None)
+                real[name] = Real(prepared.plain, prepared.columns)
+                continue
+            if members[name]._schema is None:
+                raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
+            keys = {key: frame[_key(key)].to_numpy() for key in members[name]._schema.columns if _key(key) in frame}
+            tables[name], plain = to_learn(members[name], frame.drop(columns=list(map(_key, keys))))
+            real[name] = Real(plain.assign(**keys), members[name]._schema.columns, self._orders.get(name))
+        options = {name: replace(Options.among(vars(members[name])), verbose=self.verbose) for name in tables}
+        path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
+        checkpoints = None if path is None else CheckpointFolder(path)
+        with as_invalid_data():
+            planner = Planner(real, self._relationships(), self.reference_tables)
+            left = seconds and max(seconds / 2, seconds - (time.perf_counter() - started))
+            try:
+                fitted = fit_families(planner, tables, options, left, checkpoints)
+            except Interrupted:
+                rest = f"Fitting again resumes from the checkpoint {path}" if path else "There is no checkpoint"
+                raise KeyboardInterrupt(f"Fit interrupted. {rest}.") from None
+        for name, table in fitted.tables.items():
+            adopt(members[name], table, tables[name].frame)
+        self._families, self._table_sizes = fitted, {name: table.rows for name, table in fitted.plan.items()}
+        self.reset_sampling()
+        if checkpoints and not self._keeps_checkpoint:
+            checkpoints.remove()
+
+    def _learned(self) -> FittedFamilies:
+        if not (self._fitted and self._families):
+            raise NotFittedError("This synthesizer has not been fitted. Fit it first.")
+        names = [name for name in self._families.plan if name not in self._families.kept]
+        return replace(self._families, tables={name: self._table_synthesizers[name]._table() for name in names})
+
+    def _drawing(self, attempts: int = ATTEMPTS) -> Drawing:
+        """It continues the stream that SDV keeps for this synthesizer, and so needs `_set_temp_numpy_seed`."""
+        fitted, seeds = self._learned(), np.random.randint(2**31, size=4).tolist()  # noqa: NPY002
+        random = np.random.default_rng([*seeds, self._options.get("random_state") or 0])
+        drawers = {
+            name: drawer_of(self._table_synthesizers[name], fitted.choosers.get(name), random, attempts)
+            for name in fitted.tables
+        }
+        kept = {name: read_kept(fitted.plan[name], data) for name, data in fitted.kept.items()}
+        database = Database(fitted.plan, {name: rows for name, (rows, _) in kept.items()})
+        return Drawing(database, drawers, random, {name: frame for name, (_, frame) in kept.items()})
+
+    def _sample(self, scale: float, batch_size: int | None = None, max_tries_per_batch: int = ATTEMPTS) -> Tables:
+        drawing, orders = self._drawing(max_tries_per_batch), {}
+        for name, drawer in drawing.drawers.items():
+            table = drawing.database.plan[name]
+            rows = max(round(scale * table.rows), int(not table.main))
+            drawer.pipeline.check_stocks(dict.fromkeys(drawer.pipeline.columns, rows))  # type: ignore[attr-defined]
+            orders[name] = Order(rows, is_exact=True, batch_rows=batch_size or BATCH_ROWS)
+        with stage("Sampling", shown=self.verbose):
+            drawn = drawing.draw(orders)
+        tables = {name: drawn[name] for name in self._table_synthesizers}
+        return self._reverse_transform_constraints(tables) if self.constraints else tables
+
+    def get_rules(self) -> pd.DataFrame:
+        """The rules found in the real rows, as `TabDDPMSynthesizer.get_rules` gives them, with each one's table."""
+        rules = [
+            (name, rule, list(map(readable, columns)), share)
+            for name in self._learned().tables
+            for rule, columns, share in self._table_synthesizers[name].get_rules().itertuples(index=False)
+        ]
+        return pd.DataFrame(rules, columns=["table", "rule", "columns", "share"])
+
+    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write one file that `tabddpm_onnx.Sampler` draws whole families from, without torch, SDV or RDT."""
+        self._export(path)
+
+    def _export(self, path: str | os.PathLike[str], joined: dict[str, Any] | None = None) -> None:
+        from ..storage.family_export import export_families
+        from .description import describe_table
+
+        fitted, described = self._learned(), {}
+        if self.constraints:
+            raise ValueError("Cannot export a constraint across tables: it is code.")
+        for name in fitted.tables:
+            with _naming(name):
+                described[name] = describe_table(self._table_synthesizers[name])
+        export_families(fitted, described, path, joined)
+
+
+@contextmanager
+def _naming(table: str) -> Iterator[None]:
+    """An error about a column also names its table."""
+    try:
+        with as_invalid_data():
+            yield
+    except InvalidDataError as error:
+        raise InvalidDataError([f"Table {table!r}: {each}" for each in error.errors]) from error
+
+
+# Pickles then import the package, which imports SDV first. See `__init__.py`.
+TabDDPMMultiTableSynthesizer.__module__ = "sdv_tabddpm"

@@ -1,0 +1,159 @@
+"""Related tables, learned: a network for each table, and one for the choice of its further parents."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import pandas as pd
+
+from tabddpm_onnx.core.families.choosing import traits, wished
+from tabddpm_onnx.core.families.database import NO_PARENT
+from tabddpm_onnx.core.families.kept import write_kept
+from tabddpm_onnx.core.families.plan import Plan, Table
+from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.pipeline import is_of_family, null_flag
+from tabddpm_onnx.core.progress import say
+from tabddpm_onnx.core.records import Data
+
+from ..diffusion.settings import Settings
+from ..table.columns import Declared
+from ..table.context import Context, X
+from ..table.families.planning import Planner
+from ..table.preparation import Processed, prepare
+from .fitted_table import FittedTable
+from .fitting import Checkpoint, Fit, fit_table
+from .options import Options
+
+TRAINING_ROWS = int(X("ROWS", 3_000_000))  # over all steps of all networks, unless they stop sooner
+LEAST_STEPS = 400  # however many networks share those
+BATCH = int(X("BATCH", 512))
+CHOICE_WEIGHT, CHOICE_WIDTH = 0.4, 128  # beside its table's network
+
+Checkpoints = Callable[[str, pd.DataFrame, Options], Checkpoint]  # for a network's name, its rows and its options
+
+
+@dataclass
+class FittedFamilies:
+    plan: Plan
+    tables: dict[str, FittedTable] = field(default_factory=dict)
+    choosers: dict[str, FittedTable] = field(default_factory=dict)
+    kept: dict[str, Data] = field(default_factory=dict)
+
+
+class Interrupted(KeyboardInterrupt):
+    pass
+
+
+def _with_counts(table: Processed, counts: pd.DataFrame) -> Processed:
+    if counts.empty:
+        return table
+    added = prepare(counts, dict.fromkeys(map(str, counts), Declared("number"))).without_transformers().schema
+    schema = replace(
+        table.schema, columns=table.schema.columns | added.columns, decoders=table.schema.decoders | added.decoders
+    )
+    plain = table.plain or (lambda: table.frame)
+    frame = pd.concat([table.frame.reset_index(drop=True), counts], axis=1)
+    return replace(table, schema=schema, frame=frame, plain=lambda: pd.concat([plain(), counts], axis=1))
+
+
+def _choices(planner: Planner, table: Table, context: Context, layout: Layout) -> Processed | None:
+    """The traits of each row's further parents, as a table of its own."""
+    parents = planner.database.tables[table.name].parents
+    inherited = planner.database.inherit(
+        table.name, {link.foreign_key: parents[link.foreign_key] for link in table.others}
+    )
+    columns = {name: values for link in table.others for name, values in traits(table, link, layout, inherited).items()}
+    numbers = {wished(field.column) for field in layout.number_fields}
+    for key in (link.foreign_key for link in table.others):
+        if (is_null := parents[key] == NO_PARENT).any():
+            columns[wished(null_flag(key))] = is_null * 1.0
+    if not columns:
+        return None
+    declared = {name: Declared("number" if name in numbers else "category") for name in columns}
+    earlier = {name: values for name, values in context.values.items() if name not in inherited}
+    choices = prepare(pd.DataFrame(columns), declared).without_transformers()
+    return replace(choices, context=replace(context, values=earlier))
+
+
+def _economical(settings: Settings, options: Options, rows: float, width: int | None) -> Settings:
+    """Within a share of the schema's training, wherever the user has left the choice open."""
+    batch = options.batch_size or min(BATCH, settings.batch_size)
+    settings = replace(settings, batch_size=batch)
+    if width and not options.layers:
+        settings = replace(settings, layers=(width,) * len(settings.layers))
+    if options.epochs or options.train_steps or not settings.train_steps:
+        return settings
+    return replace(settings, train_steps=min(settings.train_steps, max(LEAST_STEPS, int(rows / batch))))
+
+
+class _Budget:
+    """Shares out the training by weight. What one network leaves unused goes to the later ones."""
+
+    def __init__(self, weight: float, seconds: float | None) -> None:
+        self.weight, self.rows = weight, float(TRAINING_ROWS)
+        self.deadline = None if seconds is None else time.perf_counter() + seconds
+
+    def fit(
+        self, table: Processed, options: Options, checkpoint: Checkpoint | None, weight: float, width: int | None
+    ) -> Fit:
+        share, self.weight = weight / max(weight, self.weight), self.weight - weight
+        if self.deadline is not None and options.max_fit_seconds is None:
+            options = replace(options, max_fit_seconds=max(1e-3, share * (self.deadline - time.perf_counter())))
+        adjust = partial(_economical, options=options, rows=share * self.rows, width=width)
+        fit = fit_table(table, options, checkpoint, adjust=adjust)
+        self.rows -= min(share * self.rows, fit.table.training_cost)
+        if X("DEBUG", 0):
+            print(
+                "fit",
+                len(table.frame),
+                fit.table.network.diffusion.settings.train_steps,
+                fit.table.reports[-1:],
+                fit.table.network.diffusion.settings.sampling_steps,
+                time.process_time(),
+            )
+        if fit.is_interrupted:
+            raise Interrupted
+        return fit
+
+
+def _everything(table: Processed) -> pd.DataFrame:
+    context = pd.DataFrame(table.context.values if table.context else {})
+    return pd.concat([table.frame.reset_index(drop=True), context], axis=1)
+
+
+def fit_families(
+    planner: Planner,
+    tables: Mapping[str, Processed],
+    options: Mapping[str, Options],
+    seconds: float | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> FittedFamilies:
+    """`tables` are all but the reference tables. `seconds` are for those whose options name none."""
+    fitted = FittedFamilies(planner.plan)
+    weights = {name: math.sqrt(len(table.frame) * (1 + table.frame.shape[1])) for name, table in tables.items()}
+    budget = _Budget(
+        sum(weights[name] * (1 + CHOICE_WEIGHT * bool(planner.plan[name].others)) for name in tables), seconds
+    )
+
+    def learn(name: str, table: Processed, options: Options, weight: float, width: int | None = None) -> FittedTable:
+        if options.verbose:
+            say(f"Learning {name}")
+        checkpoint = checkpoints and checkpoints(name, _everything(table), options)
+        return budget.fit(table, options, checkpoint, weight, width).table
+
+    for name, table in planner.plan.items():
+        if table.is_kept:
+            columns = {each: column for each, column in planner.columns[name].items() if not is_of_family(each)}
+            fitted.kept[name] = write_kept(table, planner.database.tables[name], columns)
+            continue
+        context = planner.context(name)
+        own = replace(_with_counts(tables[name], planner.counts(name)), context=context)
+        fitted.tables[name] = learn(f"table {name!r}", own, options[name], weights[name])
+        if context and (choices := _choices(planner, table, context, fitted.tables[name].network.layout)):
+            plainly, weight = replace(options[name], find_rules=False), CHOICE_WEIGHT * weights[name]
+            fitted.choosers[name] = learn(f"the parents of {name!r}", choices, plainly, weight, CHOICE_WIDTH)
+    return fitted

@@ -1,0 +1,58 @@
+"""Related tables on disk: their part of a saved synthesizer, and their checkpoints."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from tabddpm_onnx.core.families.plan import read_plan, write_plan
+from tabddpm_onnx.core.records import Data
+
+from ..model.families import FittedFamilies
+from ..model.options import Options
+from . import saved
+from .checkpoint import CheckpointFile
+from .records import refuse_newer
+
+FORMAT_VERSION = 2
+
+
+def write_families(fitted: FittedFamilies) -> Data:
+    """Without `fitted.tables`, which their own synthesizers store."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "plan": write_plan(fitted.plan),
+        "choosers": {name: saved.write_table(table) for name, table in fitted.choosers.items()},
+        "kept": fitted.kept,
+    }
+
+
+def read_families(data: Data) -> FittedFamilies:
+    refuse_newer(data["format_version"], FORMAT_VERSION, "This synthesizer")
+    choosers = {name: saved.read_table(table) for name, table in data["choosers"].items()}
+    return FittedFamilies(read_plan(data["plan"]), {}, choosers, data["kept"])
+
+
+class CheckpointFolder:
+    """A file for each network. Those that are finished stay until all are."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.files = Path(path), list[Path]()
+        if self.path.exists() and not self.path.is_dir():
+            raise ValueError(
+                f"{path} is a file, but the checkpoint of related tables is a folder. Choose another path."
+            )
+
+    def __call__(self, name: str, rows: pd.DataFrame, options: Options) -> CheckpointFile:
+        self.path.mkdir(exist_ok=True)
+        self.files.append(self.path / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}.ckpt")
+        return CheckpointFile(str(self.files[-1]), rows, options)
+
+    def remove(self) -> None:
+        for file in self.files:
+            file.unlink(missing_ok=True)
+        with suppress(OSError):  # the user has other files in it
+            self.path.rmdir()

@@ -1,0 +1,62 @@
+"""From related tables to one `.onnx` file. Its own graph only hands out the graph of each network, as bytes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tabddpm_onnx import Sampler
+from tabddpm_onnx.core.families.plan import write_plan
+from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.progress import stage
+
+from ..model.families import FittedFamilies
+from .export import about, checked_graph, seal
+from .graph import OPSET
+
+IR_VERSION = 10
+
+
+def _container(graphs: Mapping[str, onnx.ModelProto]) -> onnx.ModelProto:
+    contents = {name: np.frombuffer(graph.SerializeToString(), np.uint8) for name, graph in graphs.items()}
+    graph = helper.make_graph(
+        [
+            helper.make_node("Constant", [], [name], value=numpy_helper.from_array(each))
+            for name, each in contents.items()
+        ],
+        "networks",
+        [],
+        [helper.make_tensor_value_info(name, onnx.TensorProto.UINT8, each.shape) for name, each in contents.items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
+
+
+def export_families(
+    fitted: FittedFamilies,
+    described: Mapping[str, dict[str, Any]],
+    path: str | os.PathLike[str],
+    joined: dict[str, Any] | None = None,
+) -> None:
+    """`described` has each table as `export` takes it. `joined` makes one table of sequences from two."""
+    graphs: dict[str, onnx.ModelProto] = {}
+    networks: list[dict[str, Any]] = []
+    first = next(iter(fitted.tables.values()))
+    with stage("Exporting", shown=first.options.verbose), replacing(path) as scratch:
+        for job, tables in (("rows", fitted.tables), ("wishes", fitted.choosers)):
+            for name, table in tables.items():
+                graphs[output := f"network{len(graphs)}"], chain = checked_graph(table.network)
+                description = described[name] if job == "rows" else table.describe()
+                networks.append({"of": name, "draws": job, "output": output, "chain": chain, "table": description})
+        families = {
+            "plan": write_plan(fitted.plan),
+            "networks": networks,
+            "kept": [[name, table] for name, table in fitted.kept.items()],
+            "joined": joined,
+        }
+        scratch.write_bytes(seal(_container(graphs), {"about": about(first), "families": families}))
+        Sampler(scratch).sample(1)

@@ -1,0 +1,240 @@
+"""The real tables as a database with a plan, and the context that each of their rows would have been drawn in."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.families import siblings
+from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, Rows, floats_of
+from tabddpm_onnx.core.families.plan import Path, Table
+from tabddpm_onnx.core.layout import Floats, Positions
+from tabddpm_onnx.core.pipeline import as_context, is_of_family, readable
+from tabddpm_onnx.core.rules.expressions import Values
+from tabddpm_onnx.core.rules.floats import bounds_of
+
+from ..context import Context, X
+from ..guards import TableError
+from .links import Relationship, linked, parent_positions, parents_first, paths_from, with_link_rules
+
+MAX_INHERITED = 48  # columns; the nearest ancestors' come first
+MAX_REMEMBERED = 64
+MAX_IN_TURN = 20_000  # siblings that must be drawn one after another
+ROWS_PER_CATEGORY = 10  # with fewer, an ancestor's category is rather its name
+ROWS_PER_REFERENCE = X("REF", 20)
+FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
+MIN_FAMILIES = 30  # to hold out a tenth of
+TELLING_ROWS = 5
+ASCENDING = 0.995  # the share of steps
+
+
+@dataclass(frozen=True)
+class Real:
+    """One table's plain rows, with its keys."""
+
+    plain: pd.DataFrame
+    columns: dict[str, Column]
+    order: str | None = None  # if the user says by which column siblings ascend
+
+
+def _number(name: str) -> Column:
+    return Column(name, readable(name), "number", {"name": "float64"}, True)
+
+
+def _varies(values: Floats) -> bool:
+    return len(pd.unique(values)) > 1
+
+
+class Planner:
+    def __init__(self, real: Mapping[str, Real], relationships: Sequence[Relationship], kept: Collection[str]) -> None:
+        frames, sizes = (
+            {name: each.plain for name, each in real.items()},
+            {name: len(real[name].plain) for name in real},
+        )
+        self.columns = {name: dict(each.columns) for name, each in real.items()}
+        self.plan: dict[str, Table] = {}
+        self.database = Database(self.plan, {})
+        for name in parents_first(real, relationships):
+            parents = {each.foreign_key: parent_positions(each, frames) for each in relationships if each.child == name}
+            self.plan[name] = linked(name, relationships, parents, sizes, kept)
+            self.database.tables[name] = Rows(frames[name], floats_of(frames[name], real[name].columns), parents)
+            for link in self.plan[name].links:
+                counts = np.bincount(parents[link.foreign_key] + 1, minlength=sizes[link.parent] + 1)[1:]
+                self._add(link.parent, _number(link.count), counts)
+            if name in kept:
+                rows = np.arange(sizes[name])
+                self._add(name, replace(_number(ROW), kind="category", categories=rows.tolist()), rows)
+        for name in [name for name in self.plan if name not in kept]:
+            self.plan[name] = replace(with_link_rules(self.database, self.plan[name]), inherited=self._inherited(name))
+            if self.plan[name].main:
+                self.plan[name] = self._with_siblings(self.plan[name], real[name].order)
+
+    def _add(self, name: str, column: Column, values: Positions) -> None:
+        self.columns[name][column.name], self.database.tables[name].floats[column.name] = column, values * 1.0
+
+    def counts(self, name: str) -> pd.DataFrame:
+        """The columns that a table draws for its children."""
+        floats = self.database.tables[name].floats
+        return pd.DataFrame({each: floats[each].astype(np.int64) for each in floats if is_of_family(each)})
+
+    def _inherited(self, name: str) -> dict[str, tuple[Path, str]]:
+        """Where several ancestors are equally near, they take turns."""
+        rows, found, reached = self.plan[name].rows, [], list[tuple[str, Positions]]()
+        for path, ancestor, positions in paths_from(self.database, name):
+            if any(ancestor == end and np.array_equal(positions, there) for end, there in reached):
+                continue
+            reached.append((ancestor, positions))
+            for turn, (column, values) in enumerate(self.database.tables[ancestor].floats.items()):
+                categories = len(self.columns[ancestor][column].categories or ())
+                most = rows / (ROWS_PER_REFERENCE if column == ROW else ROWS_PER_CATEGORY)
+                if _varies(values) and categories <= max(FEW_CATEGORIES, most):
+                    found.append((len(path), 0 if is_of_family(column) else turn, path, column))
+        found.sort(key=lambda each: each[:2])
+        return {as_context(".".join([*path, column])): (path, column) for _, _, path, column in found[:MAX_INHERITED]}
+
+    def _family_of(self, table: Table) -> Positions:
+        """As `Drawing` numbers them: the main parents, then each row that has none."""
+        if not table.main:
+            return np.arange(table.rows)
+        parents = self.database.tables[table.name].parents[table.main.foreign_key]
+        is_alone = parents == NO_PARENT
+        return np.where(is_alone, self.plan[table.main.parent].rows + is_alone.cumsum() - 1, parents)
+
+    def _ranked(self, table: Table) -> Positions:
+        """Family by family, each by its order or else as the rows stand."""
+        floats = self.database.tables[table.name].floats
+        return np.lexsort((*([floats[table.order]] if table.order else []), self._family_of(table)))
+
+    def _steps(self, table: Table, name: str) -> Floats:
+        ranked = self._ranked(table)
+        is_sibling = np.diff(self._family_of(table)[ranked]) == 0
+        return np.diff(self.database.tables[table.name].floats[name][ranked])[is_sibling]
+
+    def _order(self, table: Table) -> str | None:
+        """A date or number in which siblings ascend as they stand, or else any date."""
+        columns, floats, options = self.columns[table.name], self.database.tables[table.name].floats, []
+        for name, values in floats.items():
+            if columns[name].kind == "category" or is_of_family(name) or np.isnan(values).any():
+                continue
+            steps, is_date = self._steps(table, name), columns[name].kind == "date"
+            ascends = (steps < 0).sum() <= (1 - ASCENDING) * (steps > 0).sum()
+            if steps.any() and (ascends or is_date):
+                options.append((is_date, ascends, len(np.unique(values)) if ascends else 0, -len(options), name))
+        return max(options)[-1] if options else None
+
+    def _totals(self, table: Table) -> list[tuple[str, str, float | None]]:
+        assert table.main
+        rows, parent, totals = self.database.tables[table.name], self.database.tables[table.main.parent], {}
+        heads = rows.parents[table.main.foreign_key]
+        if table.main.is_unique or np.bincount(heads + 1)[1:].max(initial=0) > siblings.RUN:
+            return []
+        for name in rows.floats:
+            column = self.columns[table.name][name]
+            levels: list[float | None] = [None] if column.kind == "number" else []
+            if len(column.categories or ()) <= FEW_CATEGORIES:
+                levels += map(float, range(len(column.categories or ())))
+            for level in levels:
+                sums = np.bincount(heads + 1, siblings.summand(rows.floats, name, level), len(parent) + 1)[1:]
+                for alias, (path, total) in table.inherited.items():
+                    is_number = self.columns[table.main.parent].get(total, column).kind == "number"
+                    is_parents = path == [table.main.foreign_key] and is_number and not is_of_family(total)
+                    if is_parents and np.allclose(np.nan_to_num(parent.floats[total]), sums, rtol=1e-9, atol=1e-9):
+                        totals[alias] = alias, name, level
+        return list(totals.values())
+
+    def _with_siblings(self, table: Table, order: str | None) -> Table:
+        columns, floats = self.columns[table.name], self.database.tables[table.name].floats
+        largest = int(np.bincount(self._family_of(table)).max())
+        if largest == 1 and not order:
+            return table
+        table = replace(table, order=order or self._order(table), totals=self._totals(table))
+        if table.order:
+            is_strict = not (self._steps(table, table.order) == 0).any()
+            table = replace(table, is_strict=is_strict, end=float(np.nan_to_num(bounds_of(columns[table.order])[1])))
+            if is_strict and largest > MAX_IN_TURN:
+                raise TableError(
+                    f"Table {table.name!r} has {largest:,} rows with one key, in order of {table.order!r}; the limit is "
+                    f"{MAX_IN_TURN:,}. Split such a series among several keys, such as one for each year."
+                )
+        own = [name for name in floats if name == table.order or _varies(floats[name])]
+        own = sorted(own, key=lambda name: name != table.order)[:MAX_REMEMBERED]
+        chosen = [
+            alias
+            for alias, (path, _) in table.inherited.items()
+            if len(path) == 1 and path[0] != table.links[0].foreign_key
+        ]
+        averaged = [
+            name
+            for name in own
+            if name != table.order
+            and columns[name].kind != "date"
+            and len(columns[name].categories or ()) <= FEW_CATEGORIES
+        ]
+        return replace(table, remembered=own + chosen, averaged=averaged * int(X("MEANS", 1)))
+
+    def _replayed(self, table: Table, inherited: Values) -> Values:
+        """What each real row would have been told of its siblings."""
+        floats, ranked = self.database.tables[table.name].floats | inherited, self._ranked(table)
+        counts = np.bincount(self._family_of(table))
+        memory, firsts, context = siblings.Siblings(table, counts), counts.cumsum() - counts, Values()
+        for runs, positions in memory.turns():
+            rows = ranked[firsts[memory.families[runs]] + positions]
+            theirs = {name: values[rows] for name, values in floats.items()}
+            for name, values in memory.context(runs, positions, theirs).items():
+                if name not in context:
+                    context[name] = np.empty(table.rows)
+                context[name][rows] = values
+            memory.add(runs, theirs)
+        return context
+
+    def _held_out_together(self, table: Table) -> Positions:
+        """The descendants of one root; or, if those are few, of the farthest ancestor of which there are enough."""
+        families, path, ancestor = np.arange(table.rows), [], table
+        while ancestor.main:
+            path.append(ancestor.main.foreign_key)
+            name, positions = self.database.follow(table.name, self.database.tables[table.name].parents, path)
+            wider = pd.factorize(np.where(positions == NO_PARENT, -1 - families, positions))[0]
+            if wider.max() < MIN_FAMILIES:
+                break
+            families, ancestor = wider, self.plan[name]
+        return families.astype(np.int64)
+
+    def context(self, name: str) -> Context | None:
+        table, rows = self.plan[name], self.database.tables[name]
+        if not table.links:
+            return None
+        inherited, sources, telling = self.database.inherit(name, rows.parents), dict(self.columns[name]), set()
+        for alias, (path, column) in table.inherited.items():
+            ancestor = self.database.follow(name, rows.parents, path)[0]
+            sources[alias] = self.columns[ancestor][column]
+            shared_by = pd.Series(self.database.tables[ancestor].floats[column]).value_counts()
+            if sources[alias].kind != "category" and not self.plan[ancestor].is_kept and shared_by.min() < TELLING_ROWS:
+                telling.add(alias)
+        previous = {each: siblings.previous(each) for each in table.remembered}
+        sources |= {last: sources[each] for each, last in previous.items()}
+        values = {
+            alias: each for alias, each in (inherited | self._replayed(table, inherited)).items() if _varies(each)
+        }
+        columns = {
+            alias: replace(sources.get(alias) or _number(alias), name=alias, header=readable(alias), nullable=True)
+            for alias in values
+        }
+        counted = [
+            each(total) for total, _, _ in table.totals for each in (siblings.remaining, siblings.remaining_others)
+        ]
+        previous = {each: last for each, last in previous.items() if each in rows.floats}
+        searched = [*inherited, *previous.values(), siblings.POSITION, siblings.LEFT, *counted]
+        return Context(
+            values,
+            columns,
+            self._held_out_together(table),
+            frozenset(inherited),
+            frozenset(telling),
+            previous,
+            [alias for alias in searched if alias in values],
+            table.order,
+        )

@@ -1,0 +1,102 @@
+"""Rules that reach across rows: they read a parent's or a sibling's value, which they cannot change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tabddpm_onnx.core.pipeline import is_context, readable
+from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
+
+from ..context import X
+from .bits import bits_of, bits_of_choices
+from .cycles import find_cycles
+from .exclusions import find_exclusions
+from .formulas import with_range
+from .limits import find_limits
+from .search import EVIDENCE, Search
+
+STEP_BITS = X("STEP", 0.6)  # that a step must save. Errors add up along a family, so it pays sooner than other formulas
+FAMILIES = 5  # that must stand behind each fact about a parent, since siblings repeat it
+
+
+def is_sound(rule: Formula, search: Search) -> bool:
+    """It leaves context alone, and is no list of real parents."""
+    context = search.context
+    if not context or is_context(rule.target):
+        return not context
+    if not rule.is_lookup or context.inherited.isdisjoint(rule.inputs):
+        return True
+    families = context.families.max() + 1
+    return context.telling.isdisjoint(rule.inputs) and FAMILIES * len(rule.expression[1]["values"]) <= families
+
+
+def _step(name: str, last: str, search: Search) -> tuple[Formula, float]:
+    """The best way to draw a column from the last sibling's, and the bits that it saves."""
+    applies = np.isfinite(search.sample[name] + search.sample[last])
+    own, before = search.sample[name][applies], search.sample[last][applies]
+    rule = Formula(target=name, step=search.steps[name], expression=last)
+    repeat = replace(rule, levels=(0.0,))
+    if applies.sum() < 2 * EVIDENCE:
+        return rule, 0.0
+    if search.columns[name].kind == "category":
+        is_same = own == before
+        return repeat, float((bits_of_choices(own) * is_same - bits_of_choices(is_same)).mean()) * X("REPEAT", 1)
+    unit = search.unit(name)
+    options = [(rule, bits_of(own - before, unit))]
+    if search.columns[name].kind == "number" and np.nanmin(search.values[name]) > 0 and name != search.context.order:
+        options.append((replace(rule, by="*"), bits_of(np.log(own / before), unit / own)))
+    best, left = min(options, key=lambda option: option[1].mean())
+    return with_range(best, search.values, search.min_count), float((bits_of(own, unit) - left).mean())
+
+
+def learn_steps(search: Search) -> None:
+    """Where no formula is better, a column that moves slowly is drawn as its change from the last sibling's."""
+    for name, last in search.context.previous.items() if search.context else ():
+        if name in search.own and last in search.columns and name not in search.settled and not search.formulas(name):
+            rule, saved = _step(name, last, search)
+            if X("DEBUG", 0):
+                print(name, rule.by, round(saved, 2))
+            if saved >= STEP_BITS:
+                search.learn(rule)
+                if search.columns[name].kind != "category":
+                    search.settled.add(name)
+
+
+def _is_shown_by_families(rule: Exclusion, search: Search) -> bool:
+    assert search.context
+    by_chance = np.array(rule.shares[0]) @ ~rule.allowed @ np.array(rule.shares[1])
+    return search.context.inherited.isdisjoint(rule.names) or by_chance * search.context.families.max() >= 2 * FAMILIES
+
+
+def checks(search: Search) -> Iterator[Rule]:
+    """Cycles, limits and exclusions."""
+    assert (context := search.context)
+    yield from find_cycles(search.without(context.values))
+    # A first child has no sibling, so what its siblings' limits imply of the parent's must still be checked.
+    views = search.without(context.inherited), search.without(context.values.keys() - context.inherited)
+    limits = {(rule.target, rule.expression, rule.by): rule for view in views for rule in find_limits(view)}
+    for rule in limits.values():
+        if not is_context(rule.target) or (rule.by == "+" and not is_context(rule.expression)):
+            yield rule
+    view = search.without(())
+    view.values = {name: values for name, values in search.values.items() if name not in context.telling}
+    for exclusion in find_exclusions(view):
+        if not all(map(is_context, exclusion.names)) and _is_shown_by_families(exclusion, search):
+            yield exclusion
+
+
+def finished(rules: list[Rule], search: Search) -> list[Rule]:
+    """In the user's words, and with each limit moving the row's own column."""
+    result = []
+    for rule in rules:
+        if isinstance(rule, Formula) and is_context(rule.target):
+            own, step = search.values[rule.expression], search.steps[rule.expression]
+            knob = rule.expression, step, float(np.nanmin(own)), float(np.nanmax(own))
+            rule = replace(
+                rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, knobs=(knob,)
+            )
+        result.append(replace(rule, text=readable(rule.text)))
+    return result
