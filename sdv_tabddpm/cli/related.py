@@ -6,12 +6,10 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
-
-import pandas as pd
 
 from tabddpm_onnx.core.commands import STANDARD_OUTPUT, check_outputs, describe_error
 from tabddpm_onnx.core.progress import say, stage
@@ -21,6 +19,7 @@ from ..table.foreign_keys import Tables
 from ..table_files.copies import DatabaseCopy
 from ..table_files.folders import FolderCopy
 from ..table_files.places import DATABASES, Place, place_to_write
+from ..table_files.schemas import RelatedSource
 from .inputs import files_among
 from .related_inputs import RelatedInput
 from .related_keys import listed
@@ -78,11 +77,6 @@ class _Reporter:
                 say(f"Holding out a fifth of {listed(whole.roots)} for the report, with all that descends from them.")
             elif hold_out:
                 say("There are too few families to hold some out, so the report cannot measure copying.")
-            self.shrinkage = (
-                min(len(self.fitted_on[name]) / len(rows) for name, rows in real.tables.items() if name in whole.roots)
-                if whole.roots
-                else 1
-            )
             target = real.column(arguments.target, "--target") if arguments.target else None
             seen = view(self.fitted_on, real.entries, keys, real.kept)
             self._evaluation = evaluation._load(".related").RelatedEvaluation(seen, test, target)
@@ -98,54 +92,67 @@ class _Reporter:
 
 
 @contextmanager
-def _rescuing(real: RelatedInput, tables: Tables) -> Iterator[None]:
-    """A fit is not lost to a write that fails."""
+def _rescuing(what: str, save: Callable[[Path], object]) -> Iterator[None]:
+    """A fit is not lost to what goes wrong after it."""
+
+    def way_on() -> str:
+        try:
+            # A folder of its own, which only this user can read.
+            save(path := Path(tempfile.mkdtemp(prefix="sdv-tabddpm-"), what))
+        except (OSError, ValueError) as error:
+            return f"The fit's result could not be saved either ({describe_error(error)})."
+        return f"The output is not written, and the fit's result is saved as {path}."
+
     try:
         yield
     except Exception as error:
-        folder = Path(tempfile.mkdtemp(prefix="sdv-tabddpm-"), "tables")  # which only this user can read
-        try:
-            FolderCopy(folder, real.source, False, real.description, "csv", raw=True).write(tables)
-            way_on = f"Nothing was written there, and the synthetic tables are saved in {folder}."
-        except (OSError, ValueError) as second:
-            way_on = f"The tables could not be saved elsewhere either ({describe_error(second)})."
-        raise RuntimeError(f"{describe_error(error).rstrip('.')}. {way_on}") from error
+        raise RuntimeError(f"{describe_error(error).rstrip('.')}. {way_on()}") from error
+    except BaseException:
+        say(way_on())
+        raise
+
+
+def _checked_copy(
+    place: Place | None, real: RelatedInput, others: list[RelatedSource], arguments: argparse.Namespace
+) -> DatabaseCopy | FolderCopy:
+    folder, replace = Path(arguments.output), arguments.replace
+    copy = (
+        DatabaseCopy(place, real.source, replace)
+        if place
+        else FolderCopy(folder, real.source, replace, real.description, arguments.format, arguments.raw)
+    )
+    copy.check(*others)
+    return copy
 
 
 def synthesize(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
     _refuse_flags(vars(arguments) | options, arguments.input)
     place, scale = _place_of_copy(arguments), arguments.scale or 1.0
-    outputs = [place and place.file, arguments.report, arguments.save_metadata, options.get("checkpoint_path")]
+    outputs = [place and place.file, arguments.report, arguments.save_metadata]
     given = [arguments.settings, arguments.constraints]
     check_outputs(outputs, [*_files_read(arguments, arguments.input, arguments.test), *given])
     real = RelatedInput(arguments.input, arguments, scale)
     others = [real.read_another(arguments.test)] if arguments.test else []
-    copy: DatabaseCopy | FolderCopy
-    if place:
-        copy = DatabaseCopy(place, real.source, arguments.replace)
-    else:
-        folder = Path(arguments.output)
-        copy = FolderCopy(folder, real.source, arguments.replace, real.description, arguments.format, arguments.raw)
-    copy.check(*others)
-    learnable = Learnable(real)
+    copy, learnable = _checked_copy(place, real, others, arguments), Learnable(real)
     parents = dict.fromkeys(key.parent for key in real.keys.learned(real.kept) if key.parent not in real.kept)
     if small := [name for name in parents if len(real.tables[name]) < SMALL_PARENT]:
         say(f"Few rows to learn from in {listed(small)}. --reference-table keeps the real rows of a table of codes.")
-    reporter, fitted_on = None, real.tables
+    reporter = None
     if arguments.report:
         reporter = _Reporter(real, others[0].tables if others else None, arguments, hold_out=not others)
-        fitted_on, scale = reporter.fitted_on, scale / reporter.shrinkage
 
-    from .related_fits import fit_and_draw
+    from .related_fits import draw, fit
 
-    tables: Mapping[str, pd.DataFrame] = learnable.restored(
-        fit_and_draw(learnable, fitted_on, scale, options, arguments)
-    )
-    with _rescuing(real, tables), stage("Writing", shown=not arguments.quiet):
-        tables = copy.write(tables)
-    if checkpoint := options.get("checkpoint_path"):
-        Path(checkpoint).unlink(missing_ok=True)
-    return reporter.report(tables, arguments.report, None, verdict_to=sys.stderr) if reporter else 0
+    synthesizer = fit(learnable, reporter.fitted_on if reporter else real.tables, options, arguments)
+    with _rescuing("model.pkl", synthesizer.save):
+        tables = learnable.restored(draw(synthesizer, real.tables, scale, arguments.seed))
+
+    def as_files(folder: Path) -> None:
+        FolderCopy(folder, real.source, False, real.description, "csv").write(tables)
+
+    with _rescuing("tables", as_files), stage("Writing", shown=not arguments.quiet):
+        written = copy.write(tables)
+    return reporter.report(written, arguments.report, None, verdict_to=sys.stderr) if reporter else 0
 
 
 def evaluate(arguments: argparse.Namespace) -> int:

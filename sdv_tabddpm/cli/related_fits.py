@@ -3,23 +3,53 @@
 from __future__ import annotations
 
 import argparse
-import os
+import warnings
 from typing import Any
 
-import pandas as pd
-from sdv.metadata import Metadata
-
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.progress import say
 
 from .. import TabDDPMMultiTableSynthesizer
-from ..adapter.versions import TAKES_DICTS
-from ..sdtypes.detection import as_metadata
+from ..adapter.access import sample_tables
+from ..adapter.sizes import set_sizes
+from ..sdtypes.detection import load_metadata
 from ..table.foreign_keys import Tables
 from .json_files import read_constraints
 from .related_rows import Learnable
 
+SHORT = 0.9
 
-def fit_and_draw(
-    learnable: Learnable, tables: Tables, scale: float, options: dict[str, Any], arguments: argparse.Namespace
-) -> dict[str, pd.DataFrame]:
-    pass
+
+def fit(
+    learnable: Learnable, tables: Tables, options: dict[str, Any], arguments: argparse.Namespace
+) -> TabDDPMMultiTableSynthesizer:
+    synthesizer = TabDDPMMultiTableSynthesizer(
+        load_metadata(learnable.description),
+        verbose=not arguments.quiet,
+        reference_tables=learnable.kept,
+        random_state=arguments.seed,
+        **options,
+    )
+    if arguments.constraints and (constraints := read_constraints(arguments.constraints, is_related=True)):
+        try:
+            synthesizer.add_constraints(constraints)
+        except Exception as error:  # SDV has several classes for this
+            raise ValueError(f"{arguments.constraints} does not suit the tables: {error}") from error
+    with warnings.catch_warnings():
+        # Of a database's dates, SDV warns both with a format and without one.
+        warnings.filterwarnings("ignore", "The datetime format for column .* could not be verified")
+        synthesizer.fit(learnable.frames(tables))
+    if rules := [f"{each.table}: {each.rule}" for each in synthesizer.get_rules().itertuples()]:
+        say("\n  ".join(["Rules found in the real rows, which synthetic rows keep too:", *rules]))
+    return synthesizer
+
+
+def draw(synthesizer: TabDDPMMultiTableSynthesizer, real: Tables, scale: float, seed: int | None) -> Tables:
+    """`scale` is of the `real` tables, also if some of their rows were held out."""
+    set_sizes(synthesizer, {name: len(rows) for name, rows in real.items()})
+    drawn = sample_tables(synthesizer, scale, seed)
+    for name, rows in drawn.items():
+        wanted = round(scale * len(real[name]))
+        if name not in synthesizer.reference_tables and len(rows) < SHORT * wanted:
+            message = f"{name!r} has {len(rows):,} rows of the {wanted:,} asked for: the model found no place for more."
+            warnings.warn(message, stacklevel=2)
+    return drawn

@@ -48,15 +48,20 @@ class Learnable:
         self.kept = [name for name in self.names if name in real.kept]
         self._pointers: dict[ForeignKey, str] = {}
         for key in self._keys:
-            taken = [
-                *real.entries[key.child],
-                *(each for other, each in self._pointers.items() if other.child == key.child),
-            ]
-            self._pointers[key] = _unused(", ".join(key.columns), taken)
+            self._pointers[key] = self._pointer(key)
         self._entries: dict[str, dict[str, Entry]] = {}
         self._primary: dict[str, str] = {}
         for name in self.names:
             self._plan(name)
+
+    def _pointer(self, key: ForeignKey) -> str:
+        """Two keys that always name the same row, as a customer's id and email do, share one."""
+        tables = self._real.tables
+        earlier = {other: name for other, name in self._pointers.items() if other.child == key.child}
+        for other in (other for other in earlier if other.parent == key.parent):
+            if np.array_equal(*(each.parent_rows(tables[key.child], tables[key.parent]) for each in (key, other))):
+                return earlier[other]
+        return _unused(", ".join(key.columns), [*self._real.entries[key.child], *earlier.values()])
 
     def _of(self, table: str) -> list[ForeignKey]:
         return [key for key in self._keys if key.child == table]
@@ -93,7 +98,7 @@ class Learnable:
                 "alternate_keys": [each for each in ids if not real.tables[name][each].hasnans],
                 "column_relationships": real.given.tables.get(name, {}).get("column_relationships", []),
             }
-        return as_description(tables, [self._as_pointer(key) for key in self._keys])
+        return as_description(tables, list(dict.fromkeys(map(self._as_pointer, self._keys))))
 
     def _as_pointer(self, key: ForeignKey) -> ForeignKey:
         return ForeignKey(key.child, (self._pointers[key],), key.parent, (self._primary[key.parent],))
@@ -105,7 +110,7 @@ class Learnable:
             rows = tables[name].drop(columns=self._real.keys.pointing(name))
             for key in self._of(name):
                 parents = key.parent_rows(tables[name], tables[key.parent])
-                rows[self._pointers[key]] = at(frames[key.parent][self._primary[key.parent]], parents)
+                rows[self._pointers[key]] = at(frames[key.parent][self._primary[key.parent]].astype(object), parents)
             if self._primary[name] not in rows:
                 rows[self._primary[name]] = np.arange(len(rows))
             frames[name] = rows[list(self._entries[name])]

@@ -29,7 +29,7 @@ from .verdict import WORST_FIRST, Finding, Grade, Section, _lower_is_better, jud
 
 FORMAT_VERSION = 1  # of the JSON
 STRONGEST_PAIRS = 5
-HALVINGS = 3
+HALVINGS = 5
 COMMON_SHARE = 0.5  # of rows with a twin, beyond which ties make the count of clones a matter of luck
 STRICT_RULE = 0.99  # among summaries, a rule that fewer families keep is an accident of arithmetic
 
@@ -103,11 +103,11 @@ class RelatedReport:
 def _by_chance(
     error: Callable[[pd.DataFrame, pd.DataFrame], float], real: pd.DataFrame, families: np.ndarray, fake_rows: int
 ) -> float:
-    """A perfect synthesizer's error. Siblings are alike, so the halves that show it are of whole families."""
+    """What a perfect synthesizer's error seldom passes. Siblings are alike, so the halves are of whole families."""
     codes, distinct = pd.factorize(families)
     sides = (np.random.default_rng(seed).permutation(len(distinct))[codes] % 2 == 0 for seed in range(HALVINGS))
     errors = [error(real[side], real[~side]) for side in sides] if len(distinct) > 1 else [0.0]
-    return math.sqrt((1 + len(real) / max(1, fake_rows)) / 4) * float(np.mean(errors))
+    return math.sqrt((1 + len(real) / max(1, fake_rows)) / 4) * float(np.mean(errors) + np.std(errors))
 
 
 def _evaluate_families(
@@ -231,7 +231,7 @@ class RelatedEvaluation:
         findings = [
             _lower_is_better("Orphans", orphans, 0, 0, "{:,}", "Rows whose parent is missing."),
             _lower_is_better(
-                "Family sizes", error, 2 * chance + 3, 2 * chance + 10, "{:.1f}%",
+                "Family sizes", error, 1.5 * chance + 1, 1.5 * chance + 8, "{:.1f}%",
                 f"The error in the number of children that parents have. Chance alone gives about {chance:.1f}%.",
             ),
         ]  # fmt: skip
@@ -252,7 +252,7 @@ class RelatedEvaluation:
                 f"The mean gap in the strongest associations across the key. Chance alone gives about {noise:.2f}."
             )
             findings.append(
-                _lower_is_better("Associations", found[1], 2 * noise + 0.04, 2 * noise + 0.12, "{:.2f}", meaning)
+                _lower_is_better("Associations", found[1], 1.5 * noise + 0.03, 1.5 * noise + 0.12, "{:.2f}", meaning)
             )
         return Part(str(key), "", figures, findings, self._with_children(key, fake), chart)
 

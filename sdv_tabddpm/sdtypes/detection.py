@@ -75,17 +75,26 @@ def detect(
     return Detected(table, doubts)
 
 
-def as_metadata(table: dict[str, Any], name: str = "table") -> Metadata:
+def _without_ordinals(table: dict[str, Any]) -> dict[str, Any]:
+    ordinals = [column for column, entry in table["columns"].items() if entry["sdtype"] == "ordinal"]
+    return table | {"columns": table["columns"] | {column: {"sdtype": "categorical"} for column in ordinals}}
+
+
+def load_metadata(description: dict[str, Any]) -> Metadata:
     from sdv.metadata import Metadata
 
     from ..adapter.versions import TAKES_DICTS
 
     if not TAKES_DICTS:  # SDV 1 has no ordinals
-        ordinals = [column for column, entry in table["columns"].items() if entry["sdtype"] == "ordinal"]
-        table = table | {"columns": table["columns"] | {column: {"sdtype": "categorical"} for column in ordinals}}
-    metadata = Metadata.load_from_dict({"tables": {name: table}})
+        tables = {name: _without_ordinals(table) for name, table in description["tables"].items()}
+        description = description | {"tables": tables}
+    metadata = Metadata.load_from_dict(description)
     metadata.validate()
     return metadata
+
+
+def as_metadata(table: dict[str, Any], name: str = "table") -> Metadata:
+    return load_metadata({"tables": {name: table}})
 
 
 def detect_metadata(

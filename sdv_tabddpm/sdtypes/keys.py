@@ -150,6 +150,8 @@ def find_primary_key(table: str, rows: pd.DataFrame, keys: list[ForeignKey], set
     if pointed_at := [key.parent_columns for key in keys if key.parent == table]:
         return max(pointed_at, key=pointed_at.count)
     pointing = {column for key in keys if key.child == table for column in key.columns}
-    columns = [each for each in _columns(table, rows, settled) if each.says_key and each.is_unique]
+    parts = {column for key in keys if key.child == table and len(key.columns) > 1 for column in key.columns}
+    columns = _columns(table, rows.drop(columns=list(parts)), settled)
+    columns = [each for each in columns if each.says_key and each.is_unique]
     best = max(columns, key=lambda each: (each.names_its_table, each.name not in pointing), default=None)
     return (best.name,) if best else ()

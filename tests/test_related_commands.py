@@ -1,0 +1,217 @@
+"""`synthesize` and `evaluate` on databases and folders."""
+
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from helpers import rng
+from sdv_tabddpm.cli import main
+from servers import PASSWORD, postgres  # noqa: F401
+from shops import ENGINES, ODD, Database, shop_tables
+
+QUICK = ["--train-steps", "5", "--layers", "16", "--timesteps", "4", "--no-find-rules", "--seed", "0", "-q"]
+KEYS = {
+    "customers c LEFT JOIN countries p ON c.country = p.code WHERE c.country IS NOT NULL AND p.code IS NULL",
+    "orders c LEFT JOIN customers p ON c.customer_id = p.id WHERE p.id IS NULL",
+    "lines c LEFT JOIN orders p ON c.order_id = p.id WHERE p.id IS NULL",
+    "returns c LEFT JOIN lines p ON (c.order_id, c.line) = (p.order_id, p.line) WHERE p.line IS NULL",
+}
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def synthesize(*arguments):
+    return main(["synthesize", *arguments, *QUICK])
+
+
+def as_folder(name, tables):
+    Path(name).mkdir()
+    for table, rows in tables.items():
+        rows.to_csv(f"{name}/{table}.csv", index=False)
+    return name
+
+
+def two_tables(customers=60, seed=0):
+    return {name: rows for name, rows in shop_tables(customers, seed).items() if name in ("customers", "orders")}
+
+
+@pytest.mark.parametrize("engine", [ENGINES[0], pytest.param("duckdb", marks=pytest.mark.slow), ENGINES[2]])
+def test_a_database_is_copied_with_its_schema_and_keys_that_hold(engine, request, capsys):
+    real, copy = Database(engine, request).with_shop(), Database(engine, request, "copy")
+    assert synthesize(real.address, "-o", copy.address, "--scale", "2", "--reference-table", "countries") == 0
+    assert copy.catalog() == real.catalog()
+    assert [copy.count(orphans) for orphans in KEYS] == [0] * len(KEYS)
+    assert copy.ask("SELECT * FROM countries") == real.ask("SELECT * FROM countries")
+    assert copy.count("returns") == 2 * real.count("returns")
+    assert copy.ask("SELECT min(id), max(id), count(DISTINCT email) FROM customers") == [(1, 120, 120)]
+    assert copy.count("customers WHERE length(email) > 24 OR email LIKE '%@real.org'") == 0
+    assert not copy.ask("SELECT order_id FROM lines GROUP BY order_id HAVING max(line) != count(*)")
+    said = capsys.readouterr().err
+    assert "returns.(order_id, line) -> lines.(order_id, line), declared" in said
+    assert PASSWORD not in said
+
+
+def test_a_folder_gets_its_keys_from_the_values(request, capsys):
+    tables = two_tables()
+    orders = tables["orders"] = tables["orders"].drop(columns="placed")
+    orders["customer_id"] = orders["customer_id"].astype(float).astype(object).mask(orders.index % 9 == 0, "\\N")
+    as_folder("real", tables | {"refunds": pd.DataFrame(columns=["id", "amount"])})
+    Path("real/notes.txt").write_text("Exported on Monday.")
+    assert synthesize("real", "-o", "copy") == 0
+    said = capsys.readouterr().err
+    assert "orders.customer_id -> customers.id, detected" in said
+    assert "Not learned: 'notes.txt'" in said
+    made = {name: pd.read_csv(f"copy/{name}.csv") for name in ("customers", "orders", "refunds")}
+    assert [len(each) for each in made.values()] == [60, len(orders), 0]
+    assert made["orders"]["customer_id"].dropna().isin(made["customers"]["id"]).all()
+    assert 0.08 < made["orders"]["customer_id"].isna().mean() < 0.14
+    assert synthesize("real", "-o", "copy") == 1
+    assert "has customers.csv, orders.csv, refunds.csv, metadata.json already" in capsys.readouterr().err
+
+    assert synthesize("copy", "-o", "again.sqlite") == 0  # by the metadata beside the tables
+    again = Database("sqlite", request, "again")
+    assert again.ask('SELECT "table", "from" FROM pragma_foreign_key_list(\'orders\')') == [
+        ("customers", "customer_id")
+    ]
+    assert again.ask("SELECT type FROM pragma_table_info('orders')") == [
+        ("INTEGER",),
+        ("INTEGER",),
+        ("DOUBLE",),
+    ]
+
+
+STAFF = """
+CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES Staff, desk INTEGER REFERENCES desks);
+CREATE TABLE desks (id INTEGER PRIMARY KEY, floor INTEGER);
+INSERT INTO desks VALUES (1, 1), (2, 1), (3, 2); INSERT INTO staff VALUES (1, 3, 1), (2, 1, 2), (3, NULL, 2);
+"""
+NO_BOSS = "--empty-key staff.boss"
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "message"),
+    [
+        ("", "", r"cycle: staff.boss -> staff.id\. Pass --empty-key"),
+        (
+            "ALTER TABLE desks ADD owner REFERENCES staff; UPDATE desks SET owner = 1",
+            NO_BOSS,
+            r"cycle: (?=.*desks.owner -> staff.id)(?=.*staff.desk -> desks.id)",
+        ),
+        ("DELETE FROM desks WHERE id = 2", NO_BOSS, r"staff.desk -> desks.id has 2 orphan\(s\): no parent has '2'"),
+        ("ALTER TABLE desks ADD room REFERENCES rooms (id)", NO_BOSS, "desks.room needs the table 'rooms'"),
+        ("", "--reference-table rooms", "the table 'rooms', which is not one of 'staff', 'desks'"),
+        ("", "--reference-table staff", "needs --reference-table desks too"),
+        ("", "--type rooms.id=id", "--type names the table 'rooms'"),
+        ("", "--type floor=id", "--type takes TABLE.COLUMN"),
+        ("", "--empty-key desks.floor", "desks.floor, which is not a foreign key"),
+        ("", "--metadata rooms.json", "has no table 'rooms'"),
+        ("", "--rows 5", "--scale"),
+        ("", "--table desks --scale 2", "--scale is for related tables"),
+        ("", "-o copy.csv", "Name a database or a folder"),
+        ("", f"{NO_BOSS} -o shop.sqlite --replace", "also uses that file"),
+    ],
+)
+def test_what_no_copy_could_keep_is_refused_by_name_before_training(
+    change, flags, message, request, capsys, monkeypatch
+):
+    monkeypatch.setattr("sdv_tabddpm.cli.related_fits.fit", None)
+    real = Database("sqlite", request).run(STAFF + change)
+    Path("rooms.json").write_text(json.dumps({"tables": {"rooms": {"columns": {}}}}))
+    assert synthesize(real.address, "-o", "copy.db", *flags.split()) == 1
+    assert re.search(message, capsys.readouterr().err)
+    assert sorted(os.listdir()) == ["rooms.json", "shop.sqlite"]
+
+
+def test_differential_privacy_is_refused(request):
+    from argparse import Namespace
+
+    from sdv_tabddpm.cli import related
+
+    with pytest.raises(ValueError, match="--epsilon is for one table"):
+        related.synthesize(Namespace(input="shop.db"), {"epsilon": 1.0})
+
+
+def test_a_cycle_and_orphans_have_a_way_out(request):
+    real = Database("sqlite", request).run(STAFF + "INSERT INTO staff VALUES (4, 1, 9)")
+    assert synthesize(real.address, "-o", "copy.duckdb", *NO_BOSS.split(), "--drop-orphans") == 0
+    assert Database("duckdb", request, "copy").ask("SELECT count(*), count(boss), count(desk) FROM staff") == [
+        (3, 0, 3)
+    ]
+
+
+def test_tables_that_cannot_be_written_are_kept_elsewhere(request, capsys, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", os.getcwd())
+    real = Database("sqlite", request).run(
+        "CREATE TABLE a (email TEXT CHECK (email LIKE '%@real.org')); CREATE TABLE b (n INTEGER);"
+        + "".join(f"INSERT INTO a VALUES ('c{each}@real.org');" for each in range(20))
+    )
+    assert synthesize(real.address, "-o", "copy.db") == 1
+    rescued = re.search(r"rows of 'a': CHECK constraint failed.* saved as (.*)\.$", capsys.readouterr().err)[1]
+    assert len(pd.read_csv(f"{rescued}/a.csv")) == 20
+    assert not Path("copy.db").exists()
+
+
+def evaluate(tables, *flags):
+    status = main(["evaluate", "real", as_folder("made", tables), "-o", "report.html", "--json", "report.json", *flags])
+    return status, json.loads(Path("report.json").read_text())
+
+
+def test_the_report_blames_the_key_when_each_table_is_right_alone(capsys):
+    def small(seed):
+        tables = two_tables(150, seed)
+        return {
+            "customers": tables["customers"][["id", "is_firm"]],
+            "orders": tables["orders"][["customer_id", "total"]].rename(columns={"total": f"<script>{ODD}"}),
+        }
+
+    as_folder("real", small(0))
+    made = small(1)
+    made["orders"]["customer_id"] = [999, *rng().permutation(made["orders"]["customer_id"])[1:]]
+    status, figures = evaluate(made, "--fail-on-poor", "-q")
+    key = figures["relationships"]["orders.customer_id -> customers.id"]
+    assert (status, key["orphans"]) == (3, 1)
+    assert key["associations"][0]["real"] > 0.9 > 0.2 > key["associations"][0]["synthetic"]
+    assert key["report"]["detection"] > 0.8 > 0.62 > figures["tables"]["orders"]["report"]["detection"]
+    assert re.search(r"customers.id: Orphans: 1.* Associations: 0\.[789]", capsys.readouterr().out)
+    assert "<script" not in Path("report.html").read_text()
+
+
+@pytest.mark.slow
+def test_other_real_families_pass_and_copied_ones_do_not():
+    def with_trait(seed):
+        """Siblings share a value, by which trees would know them."""
+        tables = two_tables(400, seed)
+        tables["orders"]["distance"] = rng(seed).random(401).round(4)[tables["orders"]["customer_id"]]
+        return tables
+
+    as_folder("real", with_trait(3))
+    flags = ["--test", as_folder("test", with_trait(2)), "--fail-on-poor"]
+    status, figures = evaluate(with_trait(1), *flags)
+    assert status == 0
+    assert figures["tables"]["orders"]["report"]["detection"] < 0.6
+    os.rename("made", "fresh")
+    status, figures = evaluate(with_trait(3), *flags)
+    assert status == 3
+    assert figures["relationships"]["orders.customer_id -> customers.id"]["report"]["copying"] > 0.9
+
+
+@pytest.mark.slow
+def test_a_report_holds_out_whole_families_and_the_copy_keeps_its_size(request, capsys):
+    real, copy = Database("sqlite", request).with_shop(shop_tables(100)), Database("sqlite", request, "copy")
+    flags = ["--reference-table", "countries"]
+    assert (
+        synthesize(real.address, "-o", copy.address, "--report", "report.html", "--target", "orders.total", *flags) == 0
+    )
+    assert copy.count("customers") == 100
+    said, page = capsys.readouterr().err, Path("report.html").read_text()
+    assert "Holding out a fifth of 'customers'" in said
+    assert page.count("<section") == 6 + 4
+    assert "80 real rows and 20 held-out" in page
