@@ -12,7 +12,7 @@ from sdv_tabddpm.table_files.copies import DatabaseCopy
 from sdv_tabddpm.table_files.folders import holds_tables
 from sdv_tabddpm.table_files.places import place_to_read, place_to_write
 from servers import on_one_worker, postgres  # noqa: F401
-from shops import ENGINES, ODD, Database, shop_tables
+from shop_databases import ENGINES, ODD, Database, shop_tables
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,8 @@ import pytest
 
 from helpers import rng
 from sdv_tabddpm.cli import main
-from servers import PASSWORD, postgres  # noqa: F401
-from shops import ENGINES, ODD, Database, shop_tables
+from servers import PASSWORD, on_one_worker, postgres  # noqa: F401
+from shop_databases import ENGINES, ODD, Database, shop_tables
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--timesteps", "4", "--no-find-rules", "--seed", "0", "-q"]
 KEYS = {
@@ -52,7 +52,8 @@ def test_a_database_is_copied_with_its_schema_and_keys_that_hold(engine, request
     assert copy.ask("SELECT * FROM countries") == real.ask("SELECT * FROM countries")
     assert copy.count("returns") == 2 * real.count("returns")
     assert copy.ask("SELECT min(id), max(id), count(DISTINCT email) FROM customers") == [(1, 120, 120)]
-    assert copy.count("customers WHERE length(email) > 24 OR email LIKE '%@real.org'") == 0
+    assert copy.count("customers WHERE email LIKE '%@real.org'") == 0
+    assert engine == "duckdb" or copy.count("customers WHERE length(email) > 24") == 0  # which has no lengths
     assert not copy.ask("SELECT order_id FROM lines GROUP BY order_id HAVING max(line) != count(*)")
     said = capsys.readouterr().err
     assert "returns.(order_id, line) -> lines.(order_id, line), declared" in said
@@ -215,3 +216,37 @@ def test_a_report_holds_out_whole_families_and_the_copy_keeps_its_size(request, 
     assert "Holding out a fifth of 'customers'" in said
     assert page.count("<section") == 6 + 4
     assert "80 real rows and 20 held-out" in page
+
+
+TENANTS = """
+CREATE TYPE mood AS ENUM ('low', 'high');
+CREATE TABLE tenants (id UUID PRIMARY KEY, mood mood NOT NULL, settings JSONB NOT NULL, tags TEXT[], place POINT);
+CREATE TABLE products (tenant UUID REFERENCES tenants, no SERIAL, name VARCHAR(20) NOT NULL UNIQUE, photo BYTEA,
+    PRIMARY KEY (tenant, no));
+CREATE TABLE days (day DATE PRIMARY KEY, opens TIME NOT NULL);
+CREATE TABLE sales (tenant UUID NOT NULL REFERENCES tenants, product INTEGER, day DATE NOT NULL REFERENCES days,
+    paid TIMESTAMPTZ NOT NULL, wait INTERVAL, ip INET, phone BIGINT UNIQUE,
+    FOREIGN KEY (tenant, product) REFERENCES products);
+INSERT INTO tenants SELECT md5(n::text)::uuid, (enum_range(NULL::mood))[1 + n % 2], jsonb_build_object('n', n),
+    ARRAY['t' || n], point(n, n) FROM generate_series(1, 20) n;
+INSERT INTO products SELECT md5((1 + n % 20)::text)::uuid, n,
+    'Thing ' || translate(n::text, '0123456789', 'qwrtpsdfgh'), sha256(n::text::bytea) FROM generate_series(1, 60) n;
+INSERT INTO days SELECT DATE '2024-01-01' + n, TIME '08:00' + n % 4 * INTERVAL '15m' FROM generate_series(0, 29) n;
+INSERT INTO sales SELECT tenant, nullif(no, 7), DATE '2024-01-01' + no * n % 30, TIMESTAMPTZ '2024-03-01 09:00+01'
+    + no * n % 17 * INTERVAL '61m', no % 7 * n * INTERVAL '1m', '10.0.0.0'::inet + 3 * no + n, 4915100000 + 3 * no + n
+    FROM products, generate_series(1, 3) n;
+"""
+
+
+@pytest.mark.slow
+@on_one_worker
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite"])
+def test_a_servers_own_types_and_keys_that_share_a_column(engine, request, capsys):
+    real, copy = Database("postgresql", request).run(TENANTS), Database(engine, request, "copy")
+    assert synthesize(real.address, "-o", copy.address) == 0
+    assert engine != "postgresql" or copy.catalog() == real.catalog()
+    assert [copy.count(name) for name in ("tenants", "days")] == [20, 30]
+    assert copy.count("sales s JOIN products p ON (s.tenant, s.product) = (p.tenant, p.no)") > 100
+    assert copy.count("products WHERE name LIKE 'Product %'") == copy.count("products")
+    assert not set(copy.ask("SELECT CAST(id AS TEXT) FROM tenants")) & set(real.ask("SELECT id::text FROM tenants"))
+    assert "tenants.place can be made up, so it is left null" in capsys.readouterr().err

@@ -26,7 +26,7 @@ from .related_keys import listed
 from .related_rows import Learnable
 from .reports import POOR_VERDICT
 
-SMALL_PARENT = 100  # rows: few to learn from, and likely a list of codes
+SMALL_TABLE = 100  # rows: few to learn from, and likely a list of codes
 FOR_ONE_TABLE = {
     "epsilon": "--epsilon is for one table: its guarantee covers a row, and here a person has many",
     "rows": "--rows is for one table. Give the size of related tables with --scale",
@@ -125,6 +125,15 @@ def _checked_copy(
     return copy
 
 
+def _suggest_reference_tables(real: RelatedInput) -> None:
+    keys = real.keys.learned(real.kept)
+    children = {key.child for key in keys} - {key.parent for key in keys}
+    small = [name for name, rows in real.tables.items() if 0 < len(rows) < SMALL_TABLE and name not in children]
+    dated = [key.parent for key in keys if real.entry(key.parent, key.parent_columns[0])["sdtype"] == "datetime"]
+    if names := [name for name in dict.fromkeys([*small, *dated]) if name not in real.kept]:
+        say(f"If {listed(names)} only list(s) codes or dates, --reference-table NAME keeps the real rows.")
+
+
 def synthesize(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
     _refuse_flags(vars(arguments) | options, arguments.input)
     place, scale = _place_of_copy(arguments), arguments.scale or 1.0
@@ -134,9 +143,7 @@ def synthesize(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
     real = RelatedInput(arguments.input, arguments, scale)
     others = [real.read_another(arguments.test)] if arguments.test else []
     copy, learnable = _checked_copy(place, real, others, arguments), Learnable(real)
-    parents = dict.fromkeys(key.parent for key in real.keys.learned(real.kept) if key.parent not in real.kept)
-    if small := [name for name in parents if len(real.tables[name]) < SMALL_PARENT]:
-        say(f"Few rows to learn from in {listed(small)}. --reference-table keeps the real rows of a table of codes.")
+    _suggest_reference_tables(real)
     reporter = None
     if arguments.report:
         reporter = _Reporter(real, others[0].tables if others else None, arguments, hold_out=not others)

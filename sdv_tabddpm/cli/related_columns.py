@@ -12,6 +12,8 @@ import pandas as pd
 from ..sdtypes import headers
 from ..sdtypes.columns import UUID, Entry, Evidence, as_id, made_up
 from ..sdtypes.detection import Detected, detect
+from ..sdtypes.headers import Header
+from ..sdtypes.personal import name_sdtype
 from ..table.foreign_keys import Key
 from ..table.numbers import DECIMAL_MARK
 from ..table_files.column_types import WHOLE
@@ -25,7 +27,7 @@ def _as_its_type_allows(column: Evidence, entry: Entry, kind: str, *, is_key: bo
     sdtype = entry["sdtype"]
     if kind == "enum" or column.text.empty:
         return {"sdtype": "categorical"}
-    if kind in ("json", "nested", "bytes") and column.kind == "string":
+    if kind in ("json", "nested", "bytes", "other") and column.kind == "string" and sdtype != "ipv4_address":
         return made_up("unknown") if column.is_near_unique else {"sdtype": "categorical"}
     if (is_key or sdtype not in LEARNED) and column.share_like(re.compile(UUID, re.IGNORECASE)) == 1:
         return made_up("uuid4")
@@ -35,7 +37,19 @@ def _as_its_type_allows(column: Evidence, entry: Entry, kind: str, *, is_key: bo
     return as_id(column) if kind in (*WHOLE, "decimal", "float") and sdtype not in LEARNED else entry
 
 
+def _as_a_things_name(column: Evidence, entry: Entry, table: str) -> Entry:
+    """The `name` of a product is no person's, and reads better as "Product 104" than as random letters."""
+    subject = Header(re.sub("(?<![su])s$", "", re.sub("ies$", "y", table)))
+    if column.header.words != ["name"] or entry["sdtype"] not in ("name", *SHAPELESS) or subject.has(headers.PERSON):
+        return entry
+    if not subject.words or name_sdtype(Header(""), column.text, is_near_unique=False):
+        return entry
+    digits = len(str(max(column.rows or 0, len(column.values))))
+    return {"sdtype": "id", "regex_format": f"{' '.join(subject.words).capitalize()} [1-9][0-9]{{{digits}}}"}
+
+
 def describe_table(
+    table_name: str,
     rows: pd.DataFrame,
     table: TableSchema,
     own_keys: Collection[Key],
@@ -55,7 +69,8 @@ def describe_table(
     entries = detected.table["columns"]
     for name in (name for name in entries if name not in chosen and not given):
         column, kind = Evidence(name, rows[name], rows=wanted), table.columns[name].type.kind
-        if (entry := _as_its_type_allows(column, entries[name], kind, is_key=(name,) in own_keys)) != entries[name]:
+        entry = _as_a_things_name(column, entries[name], table_name)
+        if (entry := _as_its_type_allows(column, entry, kind, is_key=(name,) in own_keys)) != entries[name]:
             entries[name] = entry
             detected.doubts.pop(name, None)
     return detected
@@ -64,7 +79,7 @@ def describe_table(
 def empty_what_cannot_be_made_up(name: str, rows: pd.DataFrame, table: TableSchema, entries: dict[str, Entry]) -> None:
     """In place. A server's own type, such as a point, would refuse made-up text after the fit."""
     for column, entry in entries.items():
-        if table.columns[column].type.kind == "other" and entry["sdtype"] in (*SHAPELESS, "id"):
+        if table.columns[column].type.kind == "other" and entry["sdtype"] == "unknown":
             problem = f"no value of the type of {name}.{column} can be made up"
             remedy = f"Pass --type {name}.{column}=unknown if it takes any text, or =categorical to copy real values."
             if table.columns[column].is_required:

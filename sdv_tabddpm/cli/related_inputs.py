@@ -102,7 +102,7 @@ class RelatedInput:
         own_keys = [self.keys.primary[name], *(key.parent_columns for key in self.keys.foreign if key.parent == name)]
         table, given = self.source.schema.tables[name], self.given.tables.get(name)
         try:
-            return describe_table(rows, table, own_keys, chosen, given, day_first=day_first, scale=self._scale)
+            return describe_table(name, rows, table, own_keys, chosen, given, day_first=day_first, scale=self._scale)
         except ValueError as error:
             raise ValueError(f"Table {name!r}: {error}") from error
 

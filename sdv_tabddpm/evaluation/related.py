@@ -116,17 +116,17 @@ def _evaluate_families(
     """Trees that met a row's siblings would know it by them, and tell even real families from other real ones."""
     metadata = as_metadata({"columns": dict(entries)})
     report = evaluate(real, fake, metadata, **options)
+    coding = Coding(real, metadata)
+    seen, categorical = coding.real, coding.categorical
+    errors: dict[str, Callable[[pd.DataFrame, pd.DataFrame], float]] = {
+        "shape": lambda left, right: fidelity.shape_error(left, right, categorical),
+        "trend": lambda left, right: fidelity.trend_error(left, right, categorical, max_pairs=500),
+    }
+    report.figures["noise"] = {name: _by_chance(error, seen, families[0], len(fake)) for name, error in errors.items()}
     if any(len(set(each)) < len(each) for each in families) and min(len(set(each)) for each in families) >= MIN_ROWS:
-        coding = Coding(real, metadata)
-        seen, categorical = coding.real, coding.categorical
         clues = RealRules(coding).clues
         found = fidelity.detect(seen, coding(fake), categorical, blame=True, clues=clues, families=families)
-        errors: dict[str, Callable[[pd.DataFrame, pd.DataFrame], float]] = {
-            "shape": lambda left, right: fidelity.shape_error(left, right, categorical),
-            "trend": lambda left, right: fidelity.trend_error(left, right, categorical, max_pairs=2_000),
-        }
-        noise = {name: _by_chance(error, seen, families[0], len(fake)) for name, error in errors.items()}
-        report.figures.update(detection=found.auc, giveaways=found.giveaways, noise=noise)
+        report.figures.update(detection=found.auc, giveaways=found.giveaways)
     return report
 
 
@@ -171,7 +171,7 @@ class RelatedEvaluation:
         return Part(name, note, figures, report=report)
 
     def _cardinality(self, key: ForeignKey, fake: Tables) -> tuple[float, float, charts.Histogram]:
-        sides = [pd.DataFrame({"count": counts(key, side)}, dtype=float) for side in (self._real.tables, fake)]
+        sides = [pd.DataFrame({"count": counts(key, side)}, dtype=float) for side in self._real.evened(key, fake)]
 
         def error(left: pd.DataFrame, right: pd.DataFrame) -> float:
             return fidelity.shape_error(left, right, ()) if len(left) and len(right) else 100.0
@@ -212,7 +212,7 @@ class RelatedEvaluation:
         real = self._real
         if not real.heads_families(key.parent) or min(len(fake[key.parent]), len(fake[key.child])) < MIN_ROWS:
             return None
-        (seen, entries), (made, _) = real.with_children(key, real.tables), real.with_children(key, fake)
+        (seen, entries), (made, _) = (real.with_children(key, side) for side in real.evened(key, fake))
         is_held = self._held_out(key.parent) is not None and self._held_out(key.child) is not None
         test = real.with_children(key, self._test)[0] if is_held else None
         report = _evaluate_families(seen, made[list(seen)], entries, self._families(key.parent, fake), test=test)

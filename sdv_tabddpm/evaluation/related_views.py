@@ -64,6 +64,18 @@ class Related:
             {name: rows[gone[name]].reset_index(drop=True) for name, rows in self.tables.items()},
         )
 
+    def evened(self, key: ForeignKey, fake: Tables) -> tuple[Tables, Tables]:
+        """Both sides with as many children for each parent. Of a second or kept parent, only the scale decides that."""
+        sides = self.tables, fake
+        loads = [len(side[key.child]) / max(1, len(side[key.parent])) for side in sides]
+        if key == self.main_key(key.child) or not min(loads):
+            return sides
+        real, made = (
+            {**side, key.child: side[key.child].sample(frac=min(loads) / load, random_state=0, ignore_index=True)}
+            for side, load in zip(sides, loads, strict=True)
+        )
+        return real, made
+
     def compared(self, name: str) -> dict[str, Mapping[str, Any]]:
         learned = ("numerical", "datetime", *CATEGORY_SDTYPES)
         return {column: entry for column, entry in self.entries[name].items() if entry["sdtype"] in learned}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 
 from ..table.foreign_keys import ForeignKey
 from .column_types import ColumnType, declared_type, read_cells, type_of_values
-from .databases import Transaction, transaction
+from .databases import Transaction, quoted, transaction
 from .places import Place
 from .schemas import ColumnSchema, Index, RelatedSource, Schema, TableSchema
 
@@ -138,6 +139,25 @@ def _server_table(table: Any, dialect: Any) -> TableSchema:
     )
 
 
+def _name_unknown_types(connection: Any, tables: Iterable[Any]) -> None:
+    """SQLAlchemy knows no point or XML, and could not declare one."""
+    import sqlalchemy
+
+    class Named(sqlalchemy.types.UserDefinedType[Any]):
+        def __init__(self, name: str) -> None:
+            self.name = name
+
+        def get_col_spec(self, **_: Any) -> str:
+            return self.name
+
+    query = sqlalchemy.text(
+        "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = to_regclass(:t) AND attname = :c"
+    )
+    for column in (column for table in tables for column in table.columns):
+        if isinstance(column.type, sqlalchemy.types.NullType):
+            column.type = Named(connection.scalar(query, {"t": quoted(column.table.name), "c": column.name}))
+
+
 def _server(connection: Any) -> Schema:
     import sqlalchemy
 
@@ -148,12 +168,16 @@ def _server(connection: Any) -> Schema:
         query = "SELECT relname FROM pg_class WHERE relispartition AND pg_table_is_visible(oid)"
         partitions = set(connection.exec_driver_sql(query).scalars())  # their rows are their table's
     names, reflected = sorted(set(names) - partitions), sqlalchemy.MetaData()
-    reflected.reflect(connection, only=names)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Did not recognize type")
+        reflected.reflect(connection, only=names)
     for table in reflected.tables.values():
         for key in [key for key in table.foreign_key_constraints if key.referred_table.key in partitions]:
             table.constraints.remove(key)
             table.foreign_keys.difference_update(key.elements)
     tables = {name: _server_table(reflected.tables[name], connection.dialect) for name in names}
+    if connection.dialect.name == "postgresql":
+        _name_unknown_types(connection, [reflected.tables[name] for name in names])
     return Schema(tables, connection.dialect.name, reflected=reflected, identity=identity)
 
 

@@ -21,7 +21,7 @@ KINDS = {
     "enum": r"ENUM\b",
     "smallint": r"U?TINYINT|SMALLINT|INT2",
     "integer": r"INTEGER|INT4?\b|MEDIUMINT|USMALLINT",
-    "bigint": r"BIGINT|INT8|UINTEGER",
+    "bigint": r"BIGINT|INT8\b|UINTEGER",
     "decimal": r"NUMERIC|DECIMAL|U?HUGEINT|UBIGINT",
     "float": r"DOUBLE|FLOAT|REAL",
     "boolean": r"BOOL",
@@ -33,7 +33,7 @@ KINDS = {
     "uuid": r"UUID",
     "json": r"JSON",
     "bytes": r".*BLOB|BYTEA|(VAR)?BINARY",
-    "text": r".*(CHAR|TEXT|CLOB)|STRING",
+    "text": r".*(CHAR|TEXT|CLOB)|STRING|MONEY",
 }
 WHOLE = ("smallint", "integer", "bigint")
 INFERRED = {
@@ -78,6 +78,8 @@ def type_of_values(values: pd.Series, declared: ColumnType) -> ColumnType:
     kind = _kind_of(present)
     if declared.kind == "text" and pd.api.types.infer_dtype(present) == "string":
         return declared if present.str.len().max() <= (declared.size or 0) else ColumnType("text")
+    if declared.kind == "json" and kind == "text" and present.map(str).str.match(r"[\[{]").all():
+        return declared
     if declared.kind == "boolean" and present.isin([0, 1]).all():
         return declared
     if declared.kind == "decimal" and declared.size and kind in ("bigint", "float"):

@@ -70,6 +70,8 @@ def _create_on_server(database: Transaction, schema: Schema) -> None:
 
     tables = [schema.reflected.tables[name] for name in schema.tables]
     for table in tables:
+        for column in list(table.primary_key)[1:]:  # SQLAlchemy would move a SERIAL to the front of the key
+            column.autoincrement = False
         for column in table.columns:
             sequence = schema.tables[table.name].columns[column.name].sequence
             if sequence and column is not table.autoincrement_column:  # which is SERIAL, and makes its own

@@ -119,7 +119,8 @@ class Database:
                 "SELECT table_name, ordinal_position, column_name, udt_name, character_maximum_length, numeric_scale, "
                 "numeric_precision, is_nullable, column_default, identity_generation, generation_expression "
                 "FROM information_schema.columns WHERE table_schema = 'public'",
-                "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE connamespace = 'public'::regnamespace",
+                "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint "
+                "WHERE connamespace = 'public'::regnamespace",
                 "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
             ],
         }
