@@ -111,6 +111,7 @@ NO_BOSS = "--empty-key staff.boss"
         ("", "--reference-table rooms", "the table 'rooms', which is not one of 'staff', 'desks'"),
         ("", "--reference-table staff", "needs --reference-table desks too"),
         ("", "--type rooms.id=id", "--type names the table 'rooms'"),
+        ("", "--type staff.desk=numerical", "staff.desk, which is a foreign key"),
         ("", "--type floor=id", "--type takes TABLE.COLUMN"),
         ("", "--empty-key desks.floor", "desks.floor, which is not a foreign key"),
         ("", "--metadata rooms.json", "has no table 'rooms'"),

@@ -137,7 +137,7 @@ def _suggest_reference_tables(real: RelatedInput) -> None:
 def synthesize(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
     _refuse_flags(vars(arguments) | options, arguments.input)
     place, scale = _place_of_copy(arguments), arguments.scale or 1.0
-    outputs = [place and place.file, arguments.report, arguments.save_metadata]
+    outputs = [place.file if place else None, arguments.report, arguments.save_metadata]
     given = [arguments.settings, arguments.constraints]
     check_outputs(outputs, [*_files_read(arguments, arguments.input, arguments.test), *given])
     real = RelatedInput(arguments.input, arguments, scale)

@@ -98,7 +98,7 @@ class RelatedInput:
 
     def _describe(self, name: str, day_first: bool | None) -> Detected:
         rows = self.tables[name].drop(columns=self.keys.pointing(name))
-        chosen = {column: each for (table, column), each in self.chosen.items() if table == name and column in rows}
+        chosen = {column: each for (table, column), each in self.chosen.items() if table == name}
         own_keys = [self.keys.primary[name], *(key.parent_columns for key in self.keys.foreign if key.parent == name)]
         table, given = self.source.schema.tables[name], self.given.tables.get(name)
         try:

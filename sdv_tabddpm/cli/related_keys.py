@@ -26,7 +26,7 @@ def listed(names: Iterable[object]) -> str:
 def blank_unset_keys(source: RelatedSource) -> None:
     for rows in source.tables.values() if source.schema.engine is None else ():
         for name in (name for name in map(str, rows) if Header(name).names_an_id and rows[name].dtype == object):
-            rows[name] = rows[name].mask(rows[name].map(str).str.lower().isin(UNSET), None)  # type: ignore[call-overload]
+            rows[name] = rows[name].mask(rows[name].map(str).str.lower().isin(UNSET), None)
 
 
 class Keys:
@@ -40,6 +40,8 @@ class Keys:
         settled = [path for path, sdtype in chosen.items() if sdtype.partition(":")[0] != "id"]
         self.detected = [] if given.path else find_foreign_keys(source.tables, declared, settled)
         self.foreign = [*declared, *self.detected]
+        for name, column in (path for path in chosen if path[1] in self.pointing(path[0])):
+            raise ValueError(f"--type names {name}.{column}, which is a foreign key and so has its parent's type.")
         self.primary, self.unique = dict[str, Key](), dict[str, list[Key]]()
         for name, table in source.schema.tables.items():
             primary = table.primary_key or given.primary_key(name)
@@ -50,8 +52,8 @@ class Keys:
                 filter(None, [primary, *table.unique_keys, *pointed_at, *given.alternate_keys(name)])
             )
             self.primary[name], self.unique[name] = primary, list(unique)
-            for key in unique:
-                self._refuse_repeats(name, key)
+            for columns in unique:
+                self._refuse_repeats(name, columns)
             if source.schema.engine is None:
                 table.primary_key, table.unique = primary, [key for key in unique if key != primary]
                 table.foreign_keys = self.of(name)

@@ -48,7 +48,7 @@ class Given:
             if table.get("sequence_key"):
                 raise ValueError(f"{self.path} gives {name!r} a sequence_key. Use TabDDPMSequenceSynthesizer for that.")
             described = set(table["columns"]).union(self.primary_key(name), *self.alternate_keys(name))
-            if odd := sorted(described.symmetric_difference(tables[name])):
+            if odd := sorted(described.symmetric_difference(map(str, tables[name]))):
                 raise ValueError(f"Only one of {self.path} and the table {name!r} has the column {odd[0]!r}.")
 
 

@@ -46,7 +46,8 @@ class Learnable:
         tables = self._real.tables
         earlier = {other: name for other, name in self._pointers.items() if other.child == key.child}
         for other in (other for other in earlier if other.parent == key.parent):
-            if np.array_equal(*(each.parent_rows(tables[key.child], tables[key.parent]) for each in (key, other))):
+            own, theirs = (each.parent_rows(tables[key.child], tables[key.parent]) for each in (key, other))
+            if np.array_equal(own, theirs):
                 return earlier[other]
         return _unused(", ".join(key.columns), [*self._real.entries[key.child], *earlier.values()])
 

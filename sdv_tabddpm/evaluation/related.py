@@ -82,7 +82,13 @@ class RelatedReport:
 
     @property
     def verdict(self) -> str:
-        return "\n".join(f"{part.name}: {part.verdict}" for part in (*self.tables, *self.keys))
+        return "\n".join([*(f"{part.name}: {part.verdict}" for part in (*self.tables, *self.keys)), *self.caveats])
+
+    @property
+    def caveats(self) -> list[str]:
+        reports = [part.report for part in (*self.tables, *self.keys) if part.report]
+        is_measured = any(each.figures["rows"]["held_out"] for each in reports)
+        return [] if is_measured else ["Whether real rows are copied cannot be known without held-out rows."]
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
         figures = {
@@ -188,7 +194,7 @@ class RelatedEvaluation:
             return None
         categorical = [f"{name}.{each}" for name in (key.parent, key.child) for each in real.codings[name].categorical]
         above = len(real.codings[key.parent].entries)
-        across = fidelity.association_matrix(seen, categorical).iloc[:above, above:].stack()
+        across: Any = fidelity.association_matrix(seen, categorical).iloc[:above, above:].stack()
         pairs = list(across.abs().nlargest(STRONGEST_PAIRS).index)
 
         def strengths(rows: pd.DataFrame) -> np.ndarray:

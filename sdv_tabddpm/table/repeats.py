@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import decimal
 from collections.abc import Callable, Iterator
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from typing import Any
 
 import pandas as pd
@@ -33,18 +33,18 @@ def stepped(real: pd.Series) -> Alternatives:
     is_float = isinstance(ordered[0], float)
     if is_float:  # whose sums would grow digits
         ordered = [decimal.Decimal(str(value)) for value in ordered]
-    step = min((later - earlier for earlier, later in pairwise(ordered)), default=None)
+    if len(ordered) < 2:
+        return lambda value: iter(())
+    low, high, step = ordered[0], ordered[-1], min(later - earlier for earlier, later in pairwise(ordered))
+    beyond = (high + steps * step for steps in count(1))  # shared, so that no value is tried twice
+
+    def within(start: Any) -> Iterator[Any]:
+        for steps in range(1, int((high - low) / step) + 1):
+            yield from (each for each in (start + steps * step, start - steps * step) if low <= each <= high)
 
     def alternatives(value: Any) -> Iterator[Any]:
-        start, low, high = decimal.Decimal(str(value)) if is_float else value, ordered[0], ordered[-1]
-        for steps in count(1) if step else ():
-            up, down = start + steps * step, start - steps * step
-            near = [each for each in (up, down) if low <= each <= high]
-            yield from map(float, near) if is_float else near
-            if not near:
-                break
-        for steps in count(1) if step else ():
-            yield float(high + steps * step) if is_float else high + steps * step
+        values = chain(within(decimal.Decimal(str(value)) if is_float else value), beyond)
+        return map(float, values) if is_float else values
 
     return alternatives
 

@@ -83,7 +83,7 @@ def _typed(text: pd.DataFrame, reading: Reading, *, is_dot_usual: bool) -> tuple
 
 def _read_text(place: Place, reading: Reading) -> Source:
     lines, separator = read_lines(place.address, reading.encoding)
-    if reading.may_be_empty and len(filled := lines[lines.fillna("").ne("").any(axis=1)]) == 1:
+    if reading.may_be_empty and len(filled := lines[(lines.fillna("") != "").any(axis=1)]) == 1:
         return Source(place, pd.DataFrame(columns=[name for name in filled.iloc[0].dropna() if name]))
     text = _within(lines, _find_table(lines, place)).fillna("")
     # Semicolons come from countries where 1.234 is over a thousand.

@@ -60,7 +60,7 @@ def _next_numbers(schema: Schema, rows: Tables) -> dict[str, int]:
     for name, table in schema.tables.items():
         for column, described in table.columns.items():
             if described.sequence:
-                used = rows[name][column].dropna() if described.type.kind in WHOLE else []
+                used = rows[name][column].dropna().tolist() if described.type.kind in WHOLE else []
                 numbers[described.sequence] = max(numbers.get(described.sequence, 1), int(max(used, default=0)) + 1)
     return numbers
 
@@ -100,7 +100,8 @@ def create_tables(database: Transaction, schema: Schema, rows: Tables, *, replac
 
         dialect = postgresql.dialect(paramstyle="named")  # type: ignore[no-untyped-call]  # DuckDB speaks it
         for table in map(made.__getitem__, rows):
-            for statement in (CreateTable(table), *map(CreateIndex, table.indexes)):
+            statements: list[Any] = [CreateTable(table), *map(CreateIndex, table.indexes)]
+            for statement in statements:
                 database.run(str(statement.compile(dialect=dialect)))
     elif schema.reflected is not None:
         _create_on_server(database, schema)
