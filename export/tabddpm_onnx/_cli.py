@@ -14,18 +14,32 @@ def sample(arguments: argparse.Namespace) -> None:
     """Draw rows from an export, in flat memory.
 
     With --seed, row N is always the same row, so several machines can each draw a range with --start.
+    Of related tables and sequences, the numbers count roots, and several tables are written to a folder.
     """
     from ._sampler import Sampler
     from .core.condition_flags import read_conditions
-    from .core.output import counted, format_of, write_rows
+    from .core.output import counted, format_of, paths_in, write_rows, write_tables
 
+    sampler = Sampler(arguments.model, device=arguments.device, threads=arguments.threads)
+    names = list(sampler._families.shown_columns()) if sampler._families else []
+    if arguments.condition:
+        sampler._refuse_families("--condition")
+    conditions = None if names else read_conditions(arguments.condition, sampler._table.columns)
+    chunks = sampler.stream(arguments.rows, seed=arguments.seed, start=arguments.start, conditions=conditions)
+    if len(names) > 1:
+        paths = paths_in(arguments.output, names, format := arguments.format or "csv")
+        commands.check_outputs(list(paths.values()), [arguments.model])
+        root = sampler.info()["root"]
+        chunks = counted(chunks, arguments.rows, quiet=arguments.quiet, size=lambda chunk: len(chunk[root]))
+        return write_tables(
+            ({paths[name]: chunk[name] for name in names} for chunk in chunks), format, raw=arguments.raw
+        )
     format = format_of(arguments.output, arguments.format)
     if arguments.output != commands.STANDARD_OUTPUT:
         commands.check_outputs([arguments.output], [arguments.model])
-    sampler = Sampler(arguments.model, device=arguments.device, threads=arguments.threads)
-    conditions = read_conditions(arguments.condition, sampler._table.columns)
-    frames = sampler.stream(arguments.rows, seed=arguments.seed, start=arguments.start, conditions=conditions)
-    write_rows(counted(frames, arguments.rows, quiet=arguments.quiet), arguments.output, format, raw=arguments.raw)
+    frames = (chunk[names[0]] for chunk in chunks) if names else chunks
+    total = None if names else arguments.rows
+    write_rows(counted(frames, total, quiet=arguments.quiet), arguments.output, format, raw=arguments.raw)
 
 
 def info(arguments: argparse.Namespace) -> None:
@@ -33,7 +47,8 @@ def info(arguments: argparse.Namespace) -> None:
     from ._sampler import Sampler
 
     about = Sampler(arguments.model).info()
-    about["columns"] = {str(header): dtype for header, dtype in about["columns"].items()}
+    for table in about["tables"].values() if "tables" in about else [about]:
+        table["columns"] = {str(header): dtype for header, dtype in table["columns"].items()}
     print(json.dumps(about, indent=2, ensure_ascii=(sys.stdout.encoding or "").lower() != "utf-8"))
 
 
@@ -47,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     command.add_argument("model", help=model_help)
     command.add_argument("-n", "--rows", type=commands.count, required=True, help="how many rows")
-    commands.add_output_arguments(command)
+    commands.add_output_arguments(command, places="a .csv, .tsv or .parquet file, a folder for related tables")
     command.add_argument("--seed", type=commands.count, help="the same seed gives the same rows; random by default")
     command.add_argument("--start", type=commands.count, default=0, help="the first of the seed's rows to draw")
     commands.add_condition_argument(command)

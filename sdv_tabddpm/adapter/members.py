@@ -16,6 +16,7 @@ from tabddpm_onnx.core.pipeline import null_flag
 
 from ..model.fitted_table import FittedTable
 from ..table.preparation import Processed
+from .description import describe_table
 from .making_up import generators_of, stop_scattering_nulls
 from .pipeline import SdvPipeline, plain_rows
 from .sampling import SamplingSynthesizer
@@ -34,7 +35,7 @@ def to_learn(member: TabDDPMSynthesizer, frame: pd.DataFrame) -> tuple[Processed
     """From what its `preprocess` gave. Also the plain rows, without generated columns."""
     assert member._schema is not None
     frame = frame.reset_index(drop=True)
-    plain = plain_rows(member, frame)
+    plain = plain_rows(member, frame).reindex(frame.index)
     sources = sources_of(member._data_processor)
     return Processed(member._schema, frame, sources, lambda: plain, member.enforce_rounding), plain
 
@@ -48,20 +49,32 @@ def adopt(member: TabDDPMSynthesizer, table: FittedTable, frame: pd.DataFrame) -
     SamplingSynthesizer.fit_processed_data(member, as_sdv_takes(frame, member.metadata))
 
 
+def _described(member: TabDDPMSynthesizer) -> DescribedPipeline | None:
+    """RDT takes milliseconds for each column of each call, and there is a call for each turn of siblings."""
+    if member._chosen_transformers:
+        return None
+    try:
+        return DescribedPipeline(describe_table(member))
+    except ValueError:  # only SDV can run what cannot be exported
+        return None
+
+
 def drawer_of(
     member: TabDDPMSynthesizer, chooser: FittedTable | None, random: np.random.Generator, attempts: int
 ) -> Drawer:
     """Its networks draw from `random`, so that no two tables get the same noise."""
-    pipeline, table = SdvPipeline(member), member._table()
+    table, of_sdv, described = member._table(), SdvPipeline(member), _described(member)
     chosen = chooser and DescribedPipeline(chooser.describe())
     member._random_state_set = True
     for each in filter(None, (table, chooser)):
-        each.random = np.random.default_rng(random.integers(2**63))
+        each.random, each.options = np.random.default_rng(random.integers(2**63)), table.options
 
     def rows(request: Request) -> pd.DataFrame:
-        return member._complete(pipeline, request, attempts).rows
+        if described:
+            return complete(described, request, table.draw, attempts).rows
+        return member._complete(of_sdv, request, attempts).rows
 
     def wishes(request: Request) -> pd.DataFrame:
         return complete(chosen, request, chooser.draw).rows if chooser and chosen else pd.DataFrame()
 
-    return Drawer(pipeline, rows, wishes, lambda name, count: pipeline.generate(count, [name])[name])
+    return Drawer(described or of_sdv, rows, wishes, lambda name, count: of_sdv.generate(count, [name])[name])

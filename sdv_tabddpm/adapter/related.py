@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -31,8 +31,10 @@ from ..storage.families import CheckpointFolder, read_families, write_families
 from ..table.families.links import Relationship, parent_positions, parents_first
 from ..table.families.planning import Planner, Real
 from ..table.guards import TableError, with_text_names
+from .description import describe_table
 from .errors import as_input_error, as_invalid_data
 from .members import adopt, drawer_of, to_learn, without_links
+from .pipeline import SdvPipeline
 from .synthesizer import TabDDPMSynthesizer
 from .versions import as_sdv_takes, only_frame
 
@@ -275,7 +277,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         for name, drawer in drawing.drawers.items():
             table = drawing.database.plan[name]
             rows = max(round(scale * table.rows), int(not table.main))
-            drawer.pipeline.check_stocks(dict.fromkeys(drawer.pipeline.columns, rows))  # type: ignore[attr-defined]
+            SdvPipeline(self._table_synthesizers[name]).check_stocks(dict.fromkeys(drawer.pipeline.columns, rows))
             orders[name] = Order(rows, is_exact=True, batch_rows=batch_size or BATCH_ROWS)
         with stage("Sampling", shown=self.verbose):
             drawn = drawing.draw(orders)
@@ -291,15 +293,16 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         ]
         return pd.DataFrame(rules, columns=["table", "rule", "columns", "share"])
 
-    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+    def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity"] = "fidelity") -> None:
         """Write one file that `tabddpm_onnx.Sampler` draws whole families from, without torch, SDV or RDT."""
-        self._export(path)
+        self._export(path, optimize)
 
-    def _export(self, path: str | os.PathLike[str], joined: dict[str, Any] | None = None) -> None:
+    def _export(self, path: str | os.PathLike[str], optimize: str, joined: dict[str, Any] | None = None) -> None:
         from ..storage.family_export import export_families
-        from .description import describe_table
 
         fitted, described = self._learned(), {}
+        if optimize != "fidelity":
+            raise ValueError(f"`optimize` must be 'fidelity' for related tables and sequences, not {optimize!r}.")
         if self.constraints:
             raise ValueError("Cannot export a constraint across tables: it is code.")
         for name in fitted.tables:

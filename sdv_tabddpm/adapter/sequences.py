@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -249,9 +249,9 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
         """The rules found in the real rows: each in words, with its columns and the share of real rows that keep it."""
         return self._related.get_rules().drop(columns="table")
 
-    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+    def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity"] = "fidelity") -> None:
         """Write one file that `tabddpm_onnx.Sampler` draws whole sequences from, without torch, SDV or RDT."""
-        self._related._export(path, {"name": self._table_name, "key": self._key, "headers": self._headers})
+        self._related._export(path, optimize, {"name": self._table_name, "key": self._key, "headers": self._headers})
 
 
 # Pickles then import the package, which imports SDV first. See `__init__.py`.

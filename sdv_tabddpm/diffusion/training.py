@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .context import frozen_waves
 from .model import Diffusion
 from .muon import Muon
 from .rare_levels import rare_cells, slowed_weights
@@ -54,7 +55,7 @@ class Trainer:
         self.generator = torch.Generator(device).manual_seed(seed)
         self.use_bfloat16 = model.suits_bfloat16(device)
         self.optimizers = self._optimizers()
-        self.slowed = slowed_weights(self.model, self.rows.codes)
+        self.slowed = slowed_weights(self.model, self.rows.codes) + frozen_waves(self.model, rows.context_numbers)
         for weights, pace in self.slowed:
             weights *= pace
 

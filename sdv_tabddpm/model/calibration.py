@@ -57,7 +57,7 @@ def _in_context(known: Known, real: Rows) -> Known:
     """With the context of real rows, which each stand for equally many."""
     rows = np.arange(len(known)) * len(real) // len(known)
     if numbers := real.context_numbers:
-        known.numbers[:, -numbers:] = (real.low[rows, -numbers:] + real.high[rows, -numbers:]).numpy() / 2
+        known.numbers[:, -numbers:] = real.low[rows, -numbers:].numpy()
     if codes := real.context_codes:
         known.codes[:, -codes:] = real.codes[rows, -codes:].numpy()
     return known

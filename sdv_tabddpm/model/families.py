@@ -48,16 +48,16 @@ class Interrupted(KeyboardInterrupt):
     pass
 
 
-def _with_counts(table: Processed, counts: pd.DataFrame) -> Processed:
-    if counts.empty:
+def _beside(table: Processed, more: Processed | None) -> Processed:
+    if more is None:
         return table
-    added = prepare(counts, dict.fromkeys(map(str, counts), Declared("number"))).without_transformers().schema
+    added = more.schema
     schema = replace(
         table.schema, columns=table.schema.columns | added.columns, decoders=table.schema.decoders | added.decoders
     )
     plain = table.plain or (lambda: table.frame)
-    frame = pd.concat([table.frame.reset_index(drop=True), counts], axis=1)
-    return replace(table, schema=schema, frame=frame, plain=lambda: pd.concat([plain(), counts], axis=1))
+    frame = pd.concat([table.frame.reset_index(drop=True), more.frame], axis=1)
+    return replace(table, schema=schema, frame=frame, plain=lambda: pd.concat([plain(), more.frame], axis=1))
 
 
 def _choices(planner: Planner, table: Table, context: Context, layout: Layout) -> Processed | None:
@@ -151,7 +151,7 @@ def fit_families(
             fitted.kept[name] = write_kept(table, planner.database.tables[name], columns)
             continue
         context = planner.context(name)
-        own = replace(_with_counts(tables[name], planner.counts(name)), context=context)
+        own = replace(_beside(tables[name], planner.of_family(name)), context=context)
         fitted.tables[name] = learn(f"table {name!r}", own, options[name], weights[name])
         if context and (choices := _choices(planner, table, context, fitted.tables[name].network.layout)):
             plainly, weight = replace(options[name], find_rules=False), CHOICE_WEIGHT * weights[name]

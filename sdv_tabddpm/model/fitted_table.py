@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from tabddpm_onnx.core.cells import Request
 from tabddpm_onnx.core.completion import complete
 from tabddpm_onnx.core.described import DescribedPipeline
-from tabddpm_onnx.core.layout import CHANCE, Floats, Known, Layout, Positions
+from tabddpm_onnx.core.layout import CHANCE, Field, Floats, Known, Layout, Positions
 from tabddpm_onnx.core.records import COLUMN, write_layout
 
 from ..diffusion.settings import DEFAULT
@@ -33,9 +34,9 @@ class FittedTable:
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @classmethod
-    def of_nothing(cls, options: Options, schema: Schema) -> FittedTable:
+    def of_nothing(cls, options: Options, schema: Schema, context: Sequence[Field] = ()) -> FittedTable:
         """For a table of keys and fakes alone, so that nothing else needs a special case."""
-        settings, layout = replace(DEFAULT, layers=(2,), sampling_steps=1), Layout([])
+        settings, layout = replace(DEFAULT, layers=(2,), sampling_steps=1), Layout(list(context))
         return cls(options, schema, Network(build_diffusion(settings, layout, None, seed=0), layout))
 
     @property

@@ -119,7 +119,8 @@ def fit_table(
     `adjust` has the last word on the settings that follow from the options.
     """
     if table.frame.empty:
-        return Fit(FittedTable.of_nothing(options, table.schema), 1.0, False)
+        context = table.context.fields() if table.context else []
+        return Fit(FittedTable.of_nothing(options, table.schema, context), 1.0, False)
     started, device = time.perf_counter() - spent, choose_device(options.enable_gpu)
     plan, state = (checkpoint and checkpoint.read()) or (None, None)
     layout, wants_rules = plan.layout if plan else None, options.find_rules and not options.is_paper

@@ -17,7 +17,6 @@ X = lambda k, d: float(os.environ.get(k, d))
 LATTICE = np.linspace(-6, 6, 96)  # no knot is at its centre
 TAIL, TAIL_ROWS = 0.005, 5  # a curve is blind to where values lie beyond these
 SLOPE = 0.2  # the lattice's own share of a score, which keeps apart values that lie beyond the real ones
-BLUR = X("BLUR", 0.25)  # in normal scores
 
 
 def lattice_curve(values: Floats) -> tuple[list[float], list[float]]:
@@ -42,10 +41,6 @@ class Context:
     previous: dict[str, str] = field(default_factory=dict)  # for a column of the table, the last sibling's
     searched: list[str] = field(default_factory=list)  # what rules may read
     order: str | None = None
-
-    def blur(self, name: str) -> float:
-        """How far training shifts a number. A parent's exact one would serve as its name, to recall its children by."""
-        return BLUR if name in self.inherited else X("BLUR2", 0.05)
 
     def fields(self) -> list[Field]:
         """A number that is null has no state for it: the network sees that it is not given."""

@@ -19,7 +19,7 @@ from tabddpm_onnx.core.rules.rulebook import Rulebook
 from .fields import Source, fit_layout, tie_at_the_middle
 from .guards import check_levels
 from .preparation import Processed, Schema
-from .rules import find_rules
+from .rules import find_rules, order_rules
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,9 @@ def encode_table(
     columns = table.schema.columns | {
         null_flag(name): flag_column(name) for name in table.schema.columns if null_flag(name) in frame
     }
-    context = table.context
-    plain = table.plain() if table.plain and (layout.rules if layout else wants_rules) else frame
-    rules = (
-        layout.rules
-        if layout
-        else find_rules(plain, columns, min_count, is_rounded=table.is_rounded, context=context)
-        if wants_rules
-        else []
-    )
+    context, find = table.context, find_rules if wants_rules else order_rules
+    plain = table.plain() if table.plain and (layout.rules if layout else wants_rules or context) else frame
+    rules = layout.rules if layout else find(plain, columns, min_count, is_rounded=table.is_rounded, context=context)
     if context:
         values |= context.values
         plain = plain.assign(**{name: context.values[name] for name in context_columns(rules)})
@@ -119,9 +113,6 @@ def encode_table(
     codes = np.zeros((len(frame), len(layout.level_counts)), dtype=np.int32)
     for slot, field in enumerate(layout.number_fields):
         low[:, slot], high[:, slot] = field.interval_of(field.read(values))
-        if context and field.column in context.values:
-            low[:, slot] -= context.blur(field.column)
-            high[:, slot] += context.blur(field.column)
     for slot, field in enumerate(layout.code_fields):
         codes[:, slot] = field.codes_of(field.read(values))
     if as_paper:

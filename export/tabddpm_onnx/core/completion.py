@@ -134,8 +134,10 @@ def complete(
     if completion.rows.empty and request.wishes:
         raise Unreachable(f"every row failed {completion.obstacle}.")
     _refuse_broken(request, broken, request.rows)
-    if request.cells and (
-        worst := [(rule, count) for rule, count in broken.most_common() if rule.text and rule.share == 1]
+    if (
+        request.cells
+        and not isinstance(request, InContext)
+        and (worst := [(rule, count) for rule, count in broken.most_common() if rule.text and rule.share == 1])
     ):
         message = f"With their given values, {worst[0][1]:,} rows break a rule of the real data: {worst[0][0].text}."
         warnings.warn(message, stacklevel=2)

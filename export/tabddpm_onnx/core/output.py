@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,6 +28,9 @@ _AMOUNT = rf"[-+](?:{_UNIT_BEFORE})?{_DIGITS}(?:{_UNIT_AFTER})?"
 _FORMULA = re.compile(rf"\s*(?![-+=@\s]*\Z|{_AMOUNT}\s*\Z)[-+=@]")
 # What any reader might split at, strip or skip. Python's own writer leaves most of these bare.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A[\s\ufeff]|\s\Z|\A\Z')
+_UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*%]')
+
+Write = Callable[[pd.DataFrame], object]
 
 
 def format_of(path: str, chosen: str | None) -> str:
@@ -64,32 +67,31 @@ class _CsvWriter:
         return "".join([(self.separator.join(row) or '""') + "\n" for row in rows]).encode()
 
 
-def _write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO, separator: str, raw: bool) -> None:
+@contextmanager
+def _csv(first: pd.DataFrame, file: BinaryIO, separator: str, raw: bool) -> Iterator[Write]:
     writer = _CsvWriter(separator, raw)
-    for index, frame in enumerate(frames):
-        if index == 0:
-            file.write(writer.lines([map(writer.field, frame.columns)]))
-        file.write(writer.lines(zip(*(writer.fields(values) for _, values in frame.items()), strict=True)))
+    file.write(writer.lines([map(writer.field, first.columns)]))
+    yield lambda frame: file.write(writer.lines(zip(*(writer.fields(each) for _, each in frame.items()), strict=True)))
     if writer.has_escaped:
         say("Cells that a spreadsheet would run as formulas got a leading apostrophe. --raw writes them as they are.")
 
 
-def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
+@contextmanager
+def _parquet(first: pd.DataFrame, file: BinaryIO) -> Iterator[Write]:
     try:
         import pyarrow
         from pyarrow import parquet
     except ImportError as error:
         raise ImportError("Parquet needs pyarrow: pip install pyarrow") from error
 
-    remaining = (frame.rename(columns=str) for frame in frames)
-    first = pyarrow.Table.from_pandas(next(remaining), preserve_index=False)
+    found = pyarrow.Schema.from_pandas(first.rename(columns=str), preserve_index=False)
     # A column with no value in the first frame may have text in a later one.
-    fields = [field.with_type(pyarrow.string()) if field.type == pyarrow.null() else field for field in first.schema]
-    schema = pyarrow.schema(fields, first.schema.metadata)
+    fields = [field.with_type(pyarrow.string()) if field.type == pyarrow.null() else field for field in found]
+    schema = pyarrow.schema(fields, found.metadata)
     with parquet.ParquetWriter(file, schema) as writer:
-        writer.write_table(first.cast(schema))
-        for frame in remaining:
-            writer.write_table(pyarrow.Table.from_pandas(frame, schema, preserve_index=False))
+        yield lambda frame: writer.write_table(
+            pyarrow.Table.from_pandas(frame.rename(columns=str), schema, preserve_index=False)
+        )
 
 
 @contextmanager
@@ -102,17 +104,48 @@ def opened(path: str) -> Iterator[BinaryIO]:
             yield file
 
 
-def counted(frames: Iterable[pd.DataFrame], total: int, *, quiet: bool) -> Iterator[pd.DataFrame]:
+def counted(
+    frames: Iterable[Any], total: int | None, *, quiet: bool, size: Callable[[Any], int] = len
+) -> Iterator[Any]:
     with tqdm(total=total, desc="Sampling", unit=" rows", unit_scale=True, disable=quiet or None) as bar:
         for frame in frames:
             yield frame
-            bar.update(len(frame))
+            bar.update(size(frame))
+
+
+def write_tables(chunks: Iterable[Mapping[str, pd.DataFrame]], format: str, *, raw: bool) -> None:
+    """Each chunk has a frame, which may be empty, for each path. No file is replaced until all rows are written."""
+    with ExitStack() as files, ExitStack() as writers:
+        writes: dict[str, Write] = {}
+        chunk: Mapping[str, pd.DataFrame] = {}
+
+        def write(path: str, frame: pd.DataFrame) -> None:
+            if path not in writes:
+                file, separator = files.enter_context(opened(path)), "\t" if format == "tsv" else ","
+                writer = _parquet(frame, file) if format == "parquet" else _csv(frame, file, separator, raw)
+                writes[path] = writers.enter_context(writer)
+            writes[path](frame)
+
+        for chunk in chunks:
+            for path in (path for path in chunk if len(chunk[path])):
+                write(path, chunk[path])
+        for path in chunk.keys() - writes.keys():
+            write(path, chunk[path])
 
 
 def write_rows(frames: Iterable[pd.DataFrame], path: str, format: str, *, raw: bool) -> None:
     """`frames` holds at least one frame, which may be empty."""
-    with opened(path) as file:
-        if format == "parquet":
-            _write_parquet(frames, file)
-        else:
-            _write_csv(frames, file, "\t" if format == "tsv" else ",", raw)
+    write_tables(({path: frame} for frame in frames), format, raw=raw)
+
+
+def paths_in(folder: str, names: Iterable[str], format: str) -> dict[str, str]:
+    """A file for each table. Its name cannot lead out of the folder, or be another's on a disk that ignores case."""
+    if folder == STANDARD_OUTPUT or Path(folder).suffix.lower() in SUFFIXES:
+        raise ValueError(
+            f"Related tables are written to a folder, with a file for each. Name one in place of {folder}."
+        )
+    stems = {name: _UNSAFE_IN_NAME.sub(lambda match: f"%{ord(match[0]):02X}", name) for name in names}
+    if twins := [name for name in stems if sum(name.casefold() == other.casefold() for other in stems) > 1]:
+        raise ValueError(f"The tables {twins[0]!r} and {twins[1]!r} would share a file on some disks.")
+    Path(folder).mkdir(exist_ok=True)
+    return {name: str(Path(folder) / f"{stem}.{format}") for name, stem in stems.items()}

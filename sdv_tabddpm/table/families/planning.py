@@ -13,12 +13,14 @@ from tabddpm_onnx.core.families import siblings
 from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, Rows, floats_of
 from tabddpm_onnx.core.families.plan import Path, Table
 from tabddpm_onnx.core.layout import Floats, Positions
-from tabddpm_onnx.core.pipeline import as_context, is_of_family, readable
+from tabddpm_onnx.core.pipeline import as_context, is_of_family, of_family, readable
 from tabddpm_onnx.core.rules.expressions import Values
 from tabddpm_onnx.core.rules.floats import bounds_of
 
+from ..columns import Declared
 from ..context import Context, X
 from ..guards import TableError
+from ..preparation import Processed, prepare
 from .links import Relationship, linked, parent_positions, parents_first, paths_from, with_link_rules
 
 MAX_INHERITED = 48  # columns; the nearest ancestors' come first
@@ -65,21 +67,27 @@ class Planner:
             for link in self.plan[name].links:
                 counts = np.bincount(parents[link.foreign_key] + 1, minlength=sizes[link.parent] + 1)[1:]
                 self._add(link.parent, _number(link.count), counts)
+            self.plan[name] = self._ordered(self.plan[name], real[name].order)
             if name in kept:
                 rows = np.arange(sizes[name])
                 self._add(name, replace(_number(ROW), kind="category", categories=rows.tolist()), rows)
         for name in [name for name in self.plan if name not in kept]:
             self.plan[name] = replace(with_link_rules(self.database, self.plan[name]), inherited=self._inherited(name))
             if self.plan[name].main:
-                self.plan[name] = self._with_siblings(self.plan[name], real[name].order)
+                self.plan[name] = self._with_siblings(self.plan[name])
 
-    def _add(self, name: str, column: Column, values: Positions) -> None:
+    def _add(self, name: str, column: Column, values: Positions | Floats) -> None:
         self.columns[name][column.name], self.database.tables[name].floats[column.name] = column, values * 1.0
 
-    def counts(self, name: str) -> pd.DataFrame:
+    def of_family(self, name: str) -> Processed | None:
         """The columns that a table draws for its children."""
-        floats = self.database.tables[name].floats
-        return pd.DataFrame({each: floats[each].astype(np.int64) for each in floats if is_of_family(each)})
+        floats, columns = self.database.tables[name].floats, self.columns[name]
+        frame = pd.DataFrame({each: values for each, values in floats.items() if is_of_family(each)})
+        for each in map(str, frame):
+            if columns[each].kind == "date":  # on its own zone's clock, as the floats are
+                frame[each] = pd.to_datetime((frame[each] * 1e6).round(), unit="us")
+        declared = {each: Declared(columns[each].kind) for each in map(str, frame)}
+        return prepare(frame, declared).without_transformers() if declared else None
 
     def _inherited(self, name: str) -> dict[str, tuple[Path, str]]:
         """Where several ancestors are equally near, they take turns."""
@@ -146,20 +154,28 @@ class Planner:
                         totals[alias] = alias, name, level
         return list(totals.values())
 
-    def _with_siblings(self, table: Table, order: str | None) -> Table:
-        columns, floats = self.columns[table.name], self.database.tables[table.name].floats
-        largest = int(np.bincount(self._family_of(table)).max())
-        if largest == 1 and not order:
+    def _ordered(self, table: Table, order: str | None) -> Table:
+        """Its main parent gets a column for where each family starts."""
+        if not table.main or not (order := order or self._order(table)):
             return table
-        table = replace(table, order=order or self._order(table), totals=self._totals(table))
-        if table.order:
-            is_strict = not (self._steps(table, table.order) == 0).any()
-            table = replace(table, is_strict=is_strict, end=float(np.nan_to_num(bounds_of(columns[table.order])[1])))
-            if is_strict and largest > MAX_IN_TURN:
-                raise TableError(
-                    f"Table {table.name!r} has {largest:,} rows with one key, in order of {table.order!r}; the limit is "
-                    f"{MAX_IN_TURN:,}. Split such a series among several keys, such as one for each year."
-                )
+        column, start = self.columns[table.name][order], of_family(f"first {order} of {table.name}")
+        table = replace(table, order=order, start=start, end=float(np.nan_to_num(bounds_of(column)[1])))
+        table = replace(table, is_strict=not (self._steps(table, order) == 0).any())
+        if table.is_strict and (largest := np.bincount(self._family_of(table)).max()) > MAX_IN_TURN:
+            raise TableError(
+                f"Table {table.name!r} has {largest:,} rows with one key, in order of {order!r}; the limit is "
+                f"{MAX_IN_TURN:,}. Split such a series among several keys, such as one for each year."
+            )
+        parent = self.plan[table.links[0].parent]
+        starts = pd.Series(self.database.tables[table.name].floats[order]).groupby(self._family_of(table)).min()
+        self._add(parent.name, replace(column, name=start), starts.reindex(range(parent.rows)).to_numpy())
+        return table
+
+    def _with_siblings(self, table: Table) -> Table:
+        columns, floats = self.columns[table.name], self.database.tables[table.name].floats
+        if np.bincount(self._family_of(table)).max() == 1 and not table.order:
+            return table
+        table = replace(table, totals=self._totals(table))
         own = [name for name in floats if name == table.order or _varies(floats[name])]
         own = sorted(own, key=lambda name: name != table.order)[:MAX_REMEMBERED]
         chosen = [

@@ -144,9 +144,28 @@ def find_rules(
     names = [name for name, column in columns.items() if column.kind != "generated" and name in plain]
     names = [name for name in names if plain[name].nunique(dropna=False) > 1]
     if len(plain) < MIN_ROWS or not names:
-        return []
+        return order_rules(plain, columns, min_count, is_rounded=is_rounded, context=context)
     blocks = np.array_split(np.array(names, dtype=object), -(-len(names) // MAX_COLUMNS))
     searches = (
         Search(plain, {name: columns[name] for name in block}, min_count, is_rounded, context) for block in blocks
     )
     return [rule for search in searches for rule in _rules_of(search)]
+
+
+def order_rules(
+    plain: pd.DataFrame,
+    columns: Mapping[str, Column],
+    min_count: int | None,
+    *,
+    is_rounded: bool,
+    context: Context | None,
+) -> list[Rule]:
+    """Where no rules are searched for, siblings still step from one to the next in their order."""
+    if not context or not context.order or (last := context.previous[context.order]) not in context.values:
+        return []
+    search = Search(plain, {context.order: columns[context.order]}, min_count, is_rounded, context)
+    step = Formula(target=context.order, step=search.steps[context.order], expression=last)
+    if not np.isfinite(step.residual(search.values)).any():
+        return []
+    rule = search.learn(with_range(step, search.values, search.min_count))
+    return across.finished([Words(search).named(rule)], search)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabddpm_onnx.core.pipeline import is_context, readable
+from tabddpm_onnx.core.rules.floats import bounds_of
 from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 
 from ..context import X
@@ -73,7 +74,8 @@ def _is_shown_by_families(rule: Exclusion, search: Search) -> bool:
 
 def checks(search: Search) -> Iterator[Rule]:
     """Cycles, limits and exclusions."""
-    assert (context := search.context)
+    context = search.context
+    assert context
     yield from find_cycles(search.without(context.values))
     # A first child has no sibling, so what its siblings' limits imply of the parent's must still be checked.
     views = search.without(context.inherited), search.without(context.values.keys() - context.inherited)
@@ -93,8 +95,7 @@ def finished(rules: list[Rule], search: Search) -> list[Rule]:
     result = []
     for rule in rules:
         if isinstance(rule, Formula) and is_context(rule.target):
-            own, step = search.values[rule.expression], search.steps[rule.expression]
-            knob = rule.expression, step, float(np.nanmin(own)), float(np.nanmax(own))
+            knob = rule.expression, search.steps[rule.expression], *bounds_of(search.columns[rule.expression])
             rule = replace(
                 rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, knobs=(knob,)
             )

@@ -13,11 +13,13 @@ from .database import NO_PARENT, Database, Parents
 from .plan import Link, Table
 
 CANDIDATES = 256  # for each row, so that the time is linear in the rows
-ROWS_AT_ONCE = 1_024
+BATCHES, BATCH_ROWS = 128, (4, 1_024)  # the rows of a batch do not see each other fill places
 TRIES = 4  # sets of candidates, for a row whose link's rules turn them all down
 TOLERANCE = 0.3  # in normal scores
 MISMATCH = 4.0  # the most that one column can count against a candidate, in nats
-CROWDING = 1e-3  # the weight of a parent that is full, beside one with a place
+CROWDED = 0.02  # the weight of a parent that is full, beside one that is empty
+SLACK = 0.1  # overfilling a parent by this share counts as one mismatch
+CHILDLESS = 1e-6  # a weight that is chosen only for want of any other
 ABSENT = -100.0  # far from every score and category
 NO_CHOICE = -2
 
@@ -42,71 +44,69 @@ class Chooser:
     def __init__(
         self, database: Database, table: Table, link: Link, layout: Layout, rows: int, random: np.random.Generator
     ) -> None:
-        self.database, self.table, self.link, self.random = database, table, link, random
+        self.database, self.table, self.link, self.rows, self.random = database, table, link, rows, random
         everyone = {link.foreign_key: np.arange(len(parents := database.tables[link.parent]))}
         found = traits(table, link, layout, database.inherit(table.name, everyone))
         self.traits = {name: _comparable(values) for name, values in found.items()}
         self.categories = {wished(field.column) for field in layout.fields if not field.scores}
-        self.counts = parents.floats[link.count]
-        self.rows, self.taken = rows, np.zeros(len(parents), dtype=np.int64)
-        self.pairs: set[tuple[str, int, int]] = set()
-        self.meetings = [database.follow(table.name, everyone, [link.foreign_key, *path])[1] for _, path in link.meets]
-        self.chosen = self.asked = 1
+        self.shares = (counts := parents.floats[link.count] + CHILDLESS) / counts.sum()
+        self.taken, self.pairs = np.zeros(len(parents), dtype=np.int64), set[tuple[str, int, int]]()
+        self.asked = self.wanted = 0
+        # Parents are grouped by the ancestors that they must share with the child.
+        ends = [database.follow(table.name, everyone, [link.foreign_key, *path])[1] for _, path in link.meets]
+        groups, self.groups = pd.MultiIndex.from_arrays(ends or [self.taken]).factorize()
+        self.order = np.lexsort((random.random(len(parents)), groups))
+        self.edges = np.searchsorted(groups[self.order], np.arange(len(self.groups) + 1))
+        self._spread(self.shares + self.shares.mean() if len(parents) else self.shares)
+
+    def _spread(self, weights: Floats) -> None:
+        """How likely each parent is to be a candidate."""
+        self.weights, self.running = weights, np.append(0, weights[self.order].cumsum())
 
     def choose(self, parents: Parents, wishes: Mapping[str, Floats], is_wanted: Flags) -> Positions:
         """Given the rows' earlier `parents`. NO_CHOICE where none keeps the link's rules."""
-        choices = np.where(is_wanted, NO_CHOICE, NO_PARENT)
-        self.asked, self.chosen = self.asked + len(is_wanted), self.chosen + int(is_wanted.sum())
-        for _ in range(TRIES if len(self.taken) else 0):
-            pending = np.flatnonzero(choices == NO_CHOICE)
-            for first in range(0, len(pending), ROWS_AT_ONCE):
-                rows = pending[first : first + ROWS_AT_ONCE]
+        choices, step = np.where(is_wanted, NO_CHOICE, NO_PARENT), int(np.clip(self.rows // BATCHES, *BATCH_ROWS))
+        self.asked, self.wanted = self.asked + len(is_wanted), self.wanted + int(is_wanted.sum())
+        for attempt in range(TRIES if len(self.taken) else 0):
+            pending = self.random.permutation(np.flatnonzero(choices == NO_CHOICE))
+            if attempt and len(pending) and self.link.is_unique:
+                self._spread((self.taken == 0) + CHILDLESS / len(self.taken))
+            for rows in (pending[first : first + step] for first in range(0, len(pending), step)):
                 theirs = {key: positions[rows] for key, positions in parents.items()}
-                choices[rows] = self._best(theirs, {name: wishes[name][rows] for name in self.traits}, len(rows))
+                candidates, has_any = self._candidates(theirs, len(rows))
+                costs = self._costs(candidates, {name: wishes[name][rows] for name in self.traits})
+                choices[rows] = self._first_free(theirs, np.take_along_axis(candidates, costs.argsort(1), 1), has_any)
         return choices
 
-    def _places(self) -> Floats:
-        """In the end each parent should have its share of the rows whose key is not null."""
-        if self.link.is_unique:
-            return (self.counts > 0) * 1.0
-        return self.counts * (self.rows * self.chosen / self.asked / max(1.0, self.counts.sum()))
-
-    def _groups(self, parents: Parents, rows: int) -> tuple[Positions, Positions]:
-        """Of each parent and each row, which must be the same. A row whose path is cut by a null has -1: any will do."""
-        if not self.link.meets:
-            return np.zeros(len(self.taken), dtype=np.int64), np.zeros(rows, dtype=np.int64)
-        ends = np.column_stack([self.database.follow(self.table.name, parents, path)[1] for path, _ in self.link.meets])
-        both = pd.DataFrame(np.vstack([np.column_stack(self.meetings), ends]))
-        groups = both.groupby(list(both.columns)).ngroup().to_numpy()
-        return groups[:-rows], np.where((ends == NO_PARENT).any(axis=1), -1, groups[-rows:])
-
-    def _candidates(self, parents: Parents, rows: int, weights: Floats) -> tuple[Positions, Flags]:
-        """Evenly spread over the weights of each row's group; and whether that group has any."""
-        groups, wanted = self._groups(parents, rows)
-        order = np.lexsort((self.random.random(len(groups)), groups))
-        running = np.append(0, weights[order].cumsum())
-        first = np.where(wanted < 0, 0, np.searchsorted(groups[order], wanted))
-        last = np.where(wanted < 0, len(order), np.searchsorted(groups[order], wanted, "right"))
-        count = int(np.clip(4 * (last - first).max(), 1, CANDIDATES))
+    def _candidates(self, parents: Parents, rows: int) -> tuple[Positions, Flags]:
+        """Evenly spread over each row's group, and whether it has one. After a null on the way, any parent will do."""
+        first, last = np.zeros(rows, dtype=np.int64), np.full(rows, len(self.order))
+        if ends := [self.database.follow(self.table.name, parents, path)[1] for path, _ in self.link.meets]:
+            groups, is_bound = self.groups.get_indexer(pd.MultiIndex.from_arrays(ends)), np.min(ends, axis=0) >= 0
+            first, last = (
+                np.where(is_bound, self.edges[groups + end] * (groups >= 0), edge)
+                for end, edge in enumerate((first, last))
+            )
+        count = int(np.clip(3 * (last - first).max(), 1, CANDIDATES))
         shares = (np.arange(count) + self.random.random((rows, 1))) / count
-        spots = running[first, None] + shares * (running[last] - running[first])[:, None]
-        places = (np.searchsorted(running, spots, "right") - 1).clip(first[:, None], last[:, None] - 1)
-        return order[places], last > first
+        spots = self.running[first, None] + shares * (self.running[last] - self.running[first])[:, None]
+        places = (np.searchsorted(self.running, spots, "right") - 1).clip(first[:, None], last[:, None] - 1)
+        return self.order[places], last > first
 
-    def _best(self, parents: Parents, wishes: Values, rows: int) -> Positions:
-        link, places = self.link, self._places()
-        is_open = self.taken == 0 if link.is_unique else True
-        weights = ((places - self.taken).clip(0) + CROWDING * (places + CROWDING)) * is_open
-        candidates, has_any = self._candidates(parents, rows, weights)
-        costs = -self.random.gumbel(size=candidates.shape)
+    def _costs(self, candidates: Positions, wishes: Values) -> Floats:
+        """In nats, with noise: the lowest is a draw by likeness and by the places that are left."""
+        places = self.shares[candidates] * self.rows * self.wanted / self.asked
+        left = places - self.taken[candidates]
+        costs = np.log(self.weights[candidates] / (left.clip(0) + CROWDED * places))
+        costs += MISMATCH * (1 - left).clip(0) / np.maximum(1, SLACK * places) - self.random.gumbel(size=costs.shape)
         for name, values in self.traits.items():
             gaps = values[candidates] - _comparable(wishes[name])[:, None]
-            costs += (
-                MISMATCH * (gaps != 0) if name in self.categories else np.minimum(MISMATCH, (gaps / TOLERANCE) ** 2)
-            )
-        ranked = np.take_along_axis(candidates, costs.argsort(axis=1), axis=1)
-        choices = np.full(rows, NO_CHOICE)
-        for row in self.random.permutation(np.flatnonzero(has_any)).tolist():
+            costs += np.minimum(MISMATCH, MISMATCH * gaps**2 if name in self.categories else (gaps / TOLERANCE) ** 2)
+        return costs
+
+    def _first_free(self, parents: Parents, ranked: Positions, has_any: Flags) -> Positions:
+        link, choices = self.link, np.full(len(ranked), NO_CHOICE)
+        for row in np.flatnonzero(has_any).tolist():
             barred = {parents[key][row] for key in link.differs_from}
             partners = [(key, int(parents[key][row])) for key in link.pairs_once_with if parents[key][row] >= 0]
             for candidate in map(int, ranked[row]):

@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ..attempt import InContext
-from ..cells import Request
+from ..cells import Cells, Request
 from ..columns import as_series
 from ..layout import Positions
 from ..pipeline import Pipeline, is_of_family, null_flag
 from ..rules.expressions import Values
+from ..rules.floats import bounds_of, from_floats
 from .choosing import NO_CHOICE, Chooser, wished
 from .counts import with_total
 from .database import NO_PARENT, Database, Parents, Rows, at, floats_of
 from .plan import Table
-from .siblings import Siblings, previous
+from .siblings import POSITION, Siblings, previous
+from .totals import add_up, forced_cells
 
 BATCH_ROWS = 50_000  # bounds the working memory
 
@@ -56,10 +58,14 @@ class Drawing:
 
     def draw(self, orders: Mapping[str, Order]) -> dict[str, pd.DataFrame]:
         """Add the ordered tables. Each parent is among them, or in `database` and `finished` already."""
-        for table in self.database.plan.values():
-            if table.name in orders:
-                self.database.tables[table.name] = self._rows(table, orders[table.name])
-                self.finished[table.name] = self._finish(table, orders[table.name])
+        tables, rows = [table for table in self.database.plan.values() if table.name in orders], self.database.tables
+        for table in tables:
+            rows[table.name] = self._rows(table, orders[table.name])
+        for table in reversed(tables):
+            if table.main and not ((given := orders[table.main.parent].given) and given.cells):
+                add_up(table, rows[table.name], rows[table.main.parent], self.drawers[table.main.parent].pipeline)
+        for table in tables:
+            self.finished[table.name] = self._finish(table, orders[table.name])
         return self.finished
 
     def _families(self, table: Table, order: Order) -> tuple[Positions, Positions]:
@@ -73,7 +79,7 @@ class Drawing:
             counts = parents.floats[link.count].astype(np.int64)
             if order.family_size is not None:
                 counts[:] = order.family_size
-            elif order.is_exact and not table.totals:
+            elif order.is_exact and all(category is None for _, _, category in table.totals):
                 counts = with_total(
                     parents, self.drawers[link.parent].pipeline, link.count, order.rows - alone, self.random
                 )
@@ -95,6 +101,16 @@ class Drawing:
             parents[key] = choices.clip(NO_PARENT)
         return np.flatnonzero(is_placed)
 
+    def _starts(self, table: Table, parents: Parents, context: Values) -> Cells:
+        """The first children's place in the order, which their parents drew."""
+        if not (table.main and table.order and table.start):
+            return {}
+        starts = at(self.database.tables[table.main.parent].floats[table.start], parents[table.main.foreign_key])
+        if not len(rows := np.flatnonzero((context[POSITION] == 0) & ~np.isnan(starts))):
+            return {}
+        column = self.drawers[table.name].pipeline.columns[table.order]
+        return {table.order: as_series(from_floats(column, starts[rows].clip(*bounds_of(column)))).set_axis(rows)}
+
     def _rows(self, table: Table, order: Order) -> Rows:
         database, drawer = self.database, self.drawers[table.name]
         heads, counts = self._families(table, order)
@@ -113,6 +129,8 @@ class Drawing:
             if not len(runs):
                 return
             request = InContext.of(order.given.take(runs) if order.given else Request(len(runs)), context)
+            request.cells |= forced_cells(table, drawer.pipeline, context)
+            request.cells |= self._starts(table, parents, context)
             plain = drawer.rows(request)
             floats = floats_of(plain, columns) | _take(context, plain.index.to_numpy())
             if table.order and table.is_strict and order.family_size is None:  # a family that has run out of time ends

@@ -38,6 +38,7 @@ class Table:
     # A parent's column, as context, that is the sum of a child's column, or counts one of its categories.
     totals: list[tuple[str, str, float | None]] = field(default_factory=list)
     order: str | None = None  # the column by which siblings ascend
+    start: str | None = None  # the main parent's column that has its first child's value of it
     is_strict: bool = False  # no two siblings tie in it
     end: float = 0.0  # its upper bound
 
@@ -53,7 +54,7 @@ Plan = Mapping[str, Table]  # parents come first
 
 _LINK = Record(Link, "foreign_key parent parent_key count is_unique differs_from pairs_once_with meets")
 _TABLE = Record(
-    Table, "name rows is_kept main others null_share inherited remembered averaged totals order is_strict end"
+    Table, "name rows is_kept main others null_share inherited remembered averaged totals order start is_strict end"
 )
 
 

@@ -1,0 +1,70 @@
+"""A parent's column that counts or sums its children's, as a match's score counts its goals."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..cells import Cells
+from ..columns import as_series
+from ..layout import Floats
+from ..pipeline import Pipeline, is_context
+from ..rules.expressions import Values
+from ..rules.floats import bounds_of, from_floats
+from .database import Rows, floats_of
+from .plan import Table
+from .siblings import remaining, remaining_others, summand
+
+
+def forced_cells(table: Table, pipeline: Pipeline, context: Values) -> Cells:
+    """Where the counts that are left allow a row only one category."""
+    cells = {}
+    for name in dict.fromkeys(column for _, column, category in table.totals if category is not None):
+        column = pipeline.columns[name]
+        places = np.arange(len(column.categories or ()))
+        is_barred = [
+            np.where(places == category, context[remaining(total)][:, None], context[remaining_others(total)][:, None])
+            <= 0
+            for total, counted, category in table.totals
+            if counted == name and category is not None
+        ]
+        is_allowed = ~np.any(is_barred, axis=0)
+        if len(rows := np.flatnonzero(is_allowed.sum(axis=1) == 1)):
+            cells[name] = as_series(from_floats(column, is_allowed[rows].argmax(axis=1))).set_axis(rows)
+    return cells
+
+
+def _with_value(parents: Rows, pipeline: Pipeline, name: str, values: Floats) -> pd.DataFrame:
+    """And with the columns that rules make from it."""
+    rulebook, count = pipeline.rulebook, len(parents)
+    context = {each: parents.floats[each] for each in rulebook.columns if is_context(each)}
+    frame = parents.plain.reset_index(drop=True).assign(**{name: values}, **context)
+    if name in rulebook.columns:
+        before = rulebook.with_residuals(parents.floats)
+        fixed = {
+            each: np.full(count, each == name or each in context) for each in [*rulebook.columns, *rulebook.rewrites]
+        }
+        never = {each: np.zeros(count, dtype=bool) for each in fixed}
+        residuals = {each: before[each] for each in rulebook.rewrites}
+        rulebook.enforce(frame, residuals, fixed, never, never, np.full(count, 0.5), is_last=False)
+    return frame.drop(columns=list(context))
+
+
+def add_up(table: Table, children: Rows, parents: Rows, pipeline: Pipeline) -> None:
+    """Children come near their parent's totals. Each parent now takes the exact ones, within its bounds and constraints."""
+    for total, column, category in table.totals if len(children) else ():
+        assert table.main
+        name, heads = table.inherited[total][1], children.parents[table.main.foreign_key]
+        sums = np.bincount(heads + 1, summand(children.floats, column, category), len(parents) + 1)[1:].round(9)
+        is_off = sums != np.nan_to_num(parents.floats[name])
+        if not is_off.any():
+            continue
+        frame = _with_value(parents, pipeline, name, np.where(is_off, sums, parents.floats[name]))
+        floats = floats_of(frame, pipeline.columns)
+        for each, values in floats.items():
+            low, high = bounds_of(pipeline.columns[each])
+            is_off &= ~((values < low) | (values > high)) | (values == parents.floats[each])
+        is_off &= np.all([is_off, *pipeline.verdicts(frame).values()], axis=0)
+        rows = np.arange(len(parents)) + len(parents) * is_off
+        parents.plain = pd.concat([parents.plain, frame.set_axis(parents.plain.index)]).take(rows)
+        parents.floats |= floats_of(parents.plain, pipeline.columns)
