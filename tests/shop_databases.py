@@ -1,6 +1,5 @@
 """One shop in SQLite, DuckDB and PostgreSQL, made and read with their own drivers."""
 
-import itertools
 import sqlite3
 from contextlib import closing
 
@@ -42,7 +41,6 @@ SERIAL_KEYS = {
     "duckdb": "INTEGER PRIMARY KEY DEFAULT nextval('customer_ids')",
     "postgresql": "INTEGER GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
 }
-_numbers = itertools.count()
 
 
 def shop_tables(customers=60, seed=0):
@@ -70,8 +68,10 @@ class Database:
         self.engine, self.address = engine, f"{name}.{engine}"
         if engine == "postgresql":
             self.address = request.getfixturevalue("postgres")
-            self.ask(f"CREATE DATABASE {(name := f'{name}{next(_numbers)}')}")
+            if not self.count(f"pg_database WHERE datname = '{name}'"):
+                self.ask(f'CREATE DATABASE "{name}"')
             self.address = f"{self.address.rpartition('/')[0]}/{name}"
+            self.run("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
 
     def _connect(self):
         if self.engine == "postgresql":

@@ -53,7 +53,10 @@ def test_a_copy_has_the_very_schema_and_a_program_can_go_on_inserting(engine, re
 @on_one_worker
 @pytest.mark.parametrize("engines", ["sqlite duckdb postgresql sqlite", "sqlite postgresql duckdb sqlite"])
 def test_keys_types_and_indexes_survive_a_trip_through_the_other_engines(engines, request):
-    first, *others = (Database(engine, request, f"shop{place}") for place, engine in enumerate(engines.split()))
+    first, *others = (
+        Database(engine, request, ["shop", "copy", "new", "other"][place])
+        for place, engine in enumerate(engines.split())
+    )
     start = source = read(first.with_shop())
     for database in others:
         write(source, database)

@@ -4,15 +4,16 @@ import json
 import os
 import re
 import tempfile
+from argparse import Namespace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from helpers import rng
-from sdv_tabddpm.cli import main
+from sdv_tabddpm.cli import main, related
 from servers import PASSWORD, on_one_worker, postgres  # noqa: F401
-from shop_databases import ENGINES, ODD, Database, shop_tables
+from shop_databases import ODD, Database, shop_tables
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--timesteps", "4", "--no-find-rules", "--seed", "0", "-q"]
 KEYS = {
@@ -43,7 +44,14 @@ def two_tables(customers=60, seed=0):
     return {name: rows for name, rows in shop_tables(customers, seed).items() if name in ("customers", "orders")}
 
 
-@pytest.mark.parametrize("engine", [ENGINES[0], pytest.param("duckdb", marks=pytest.mark.slow), ENGINES[2]])
+@pytest.mark.parametrize(
+    "engine",
+    [
+        "sqlite",
+        pytest.param("duckdb", marks=pytest.mark.slow),
+        pytest.param("postgresql", marks=[pytest.mark.slow, on_one_worker]),
+    ],
+)
 def test_a_database_is_copied_with_its_schema_and_keys_that_hold(engine, request, capsys):
     real, copy = Database(engine, request).with_shop(), Database(engine, request, "copy")
     assert synthesize(real.address, "-o", copy.address, "--scale", "2", "--reference-table", "countries") == 0
@@ -82,6 +90,8 @@ def test_a_folder_gets_its_keys_from_the_values(request, capsys):
     assert again.ask('SELECT "table", "from" FROM pragma_foreign_key_list(\'orders\')') == [
         ("customers", "customer_id")
     ]
+    assert again.count("customers WHERE is_firm = 1") + again.count("customers WHERE is_firm = 0") == 60
+    assert 0 < again.count("customers WHERE is_firm") < 60
     assert again.ask("SELECT type FROM pragma_table_info('orders')") == [
         ("INTEGER",),
         ("INTEGER",),
@@ -132,11 +142,7 @@ def test_what_no_copy_could_keep_is_refused_by_name_before_training(
     assert sorted(os.listdir()) == ["rooms.json", "shop.sqlite"]
 
 
-def test_differential_privacy_is_refused(request):
-    from argparse import Namespace
-
-    from sdv_tabddpm.cli import related
-
+def test_differential_privacy_is_refused():
     with pytest.raises(ValueError, match="--epsilon is for one table"):
         related.synthesize(Namespace(input="shop.db"), {"epsilon": 1.0})
 

@@ -67,6 +67,8 @@ def _kind_of(present: pd.Series) -> str:
             return "text"
         is_zoned = present.str.contains(r":\d\d[.\d]*(?:Z|[-+][\d:]+)$").any()
         return "date" if present.str.len().max() == len("2024-01-31") else "instant" if is_zoned else "timestamp"
+    if inferred == "string" and present.str.lower().isin(["true", "false"]).all():
+        return "boolean"
     return INFERRED.get(inferred, "text")
 
 
@@ -141,7 +143,7 @@ def written_cells(values: pd.Series, type: ColumnType, engine: str, *, is_native
         "bytes": _bytes,
         "json": lambda cell: json.dumps(_parsed(cell, cell), ensure_ascii=False),
         "nested": lambda cell: _parsed(cell, []) if is_native else json.dumps(_parsed(cell, [])),
-        "boolean": bool,
+        "boolean": lambda cell: cell if is_native else str(cell).lower() in ("true", "1", "1.0"),
     }
     if engine != "sqlite":
         converters |= {"interval": lambda cell: datetime.timedelta(seconds=cell), "text": str, "other": str}
