@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from sdv import cag
 from sdv.errors import InvalidDataError, SamplingError, SynthesizerInputError
-from sdv.evaluation import multi_table
+from sdv.evaluation import run_diagnostic
 from sdv.metadata.errors import InvalidMetadataError
 from sdv.utils import load_synthesizer
 
@@ -44,7 +44,7 @@ def pair(counts=(3,) * 20, **child):
 def test_the_diagnostic_is_perfect(fitted):
     real, metadata, _, fake = fitted
     check_integrity(fake, metadata)
-    assert multi_table.run_diagnostic(real, fake, metadata, verbose=False).get_score() == 1
+    assert run_diagnostic(real, fake, metadata, verbose=False).get_score() == 1
     assert all(fake[name].dtypes.equals(real[name].dtypes) for name in real)
     pd.testing.assert_frame_equal(fake["regions"], real["regions"])
 

@@ -1,4 +1,4 @@
-"""One of several related tables, as a `TabDDPMSynthesizer`: SDV's constraints and transformers work as for any table."""
+"""One of several related tables, as a `TabDDPMSynthesizer`, so that constraints and transformers work as ever."""
 
 from __future__ import annotations
 

@@ -8,9 +8,7 @@ from torch import Tensor
 from .denoisers import ResidualMLP
 from .model import Diffusion
 
-import os
-
-TOP_FREQUENCY = float(os.environ.get("TOP", 1.0))
+TOP_FREQUENCY = 1.0
 
 
 def frozen_waves(model: Diffusion, context_numbers: int) -> list[tuple[Tensor, Tensor]]:

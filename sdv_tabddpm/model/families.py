@@ -21,16 +21,16 @@ from tabddpm_onnx.core.records import Data
 
 from ..diffusion.settings import Settings
 from ..table.columns import Declared
-from ..table.context import Context, X
+from ..table.context import Context
 from ..table.families.planning import Planner
 from ..table.preparation import Processed, prepare
 from .fitted_table import FittedTable
 from .fitting import Checkpoint, Fit, fit_table
 from .options import Options
 
-TRAINING_ROWS = int(X("ROWS", 3_000_000))  # over all steps of all networks, unless they stop sooner
+TRAINING_ROWS = 3_000_000  # over all steps of all networks, unless they stop sooner
 LEAST_STEPS = 400  # however many networks share those
-BATCH = int(X("BATCH", 512))
+BATCH = 512
 CHOICE_WEIGHT, CHOICE_WIDTH = 0.4, 128  # beside its table's network
 
 Checkpoints = Callable[[str, pd.DataFrame, Options], Checkpoint]  # for a network's name, its rows and its options
@@ -106,15 +106,6 @@ class _Budget:
         adjust = partial(_economical, options=options, rows=share * self.rows, width=width)
         fit = fit_table(table, options, checkpoint, adjust=adjust)
         self.rows -= min(share * self.rows, fit.table.training_cost)
-        if X("DEBUG", 0):
-            print(
-                "fit",
-                len(table.frame),
-                fit.table.network.diffusion.settings.train_steps,
-                fit.table.reports[-1:],
-                fit.table.network.diffusion.settings.sampling_steps,
-                time.process_time(),
-            )
         if fit.is_interrupted:
             raise Interrupted
         return fit

@@ -11,9 +11,6 @@ from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.layout import Field, Floats, Positions
 from tabddpm_onnx.core.rules.expressions import Values
 
-import os
-
-X = lambda k, d: float(os.environ.get(k, d))
 LATTICE = np.linspace(-6, 6, 96)  # no knot is at its centre
 TAIL, TAIL_ROWS = 0.005, 5  # a curve is blind to where values lie beyond these
 SLOPE = 0.2  # the lattice's own share of a score, which keeps apart values that lie beyond the real ones

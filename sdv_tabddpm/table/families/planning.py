@@ -10,15 +10,14 @@ import pandas as pd
 
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.families import siblings
-from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, Rows, floats_of
+from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, Rows, drawn_range, floats_of
 from tabddpm_onnx.core.families.plan import Path, Table
 from tabddpm_onnx.core.layout import Floats, Positions
 from tabddpm_onnx.core.pipeline import as_context, is_of_family, of_family, readable
 from tabddpm_onnx.core.rules.expressions import Values
-from tabddpm_onnx.core.rules.floats import bounds_of
 
 from ..columns import Declared
-from ..context import Context, X
+from ..context import Context
 from ..guards import TableError
 from ..preparation import Processed, prepare
 from .links import Relationship, linked, parent_positions, parents_first, paths_from, with_link_rules
@@ -27,7 +26,7 @@ MAX_INHERITED = 48  # columns; the nearest ancestors' come first
 MAX_REMEMBERED = 64
 MAX_IN_TURN = 20_000  # siblings that must be drawn one after another
 ROWS_PER_CATEGORY = 10  # with fewer, an ancestor's category is rather its name
-ROWS_PER_REFERENCE = X("REF", 20)
+ROWS_PER_REFERENCE = 20  # with as many, the reference row itself is context
 FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
 MIN_FAMILIES = 30  # to hold out a tenth of
 TELLING_ROWS = 5
@@ -159,7 +158,7 @@ class Planner:
         if not table.main or not (order := order or self._order(table)):
             return table
         column, start = self.columns[table.name][order], of_family(f"first {order} of {table.name}")
-        table = replace(table, order=order, start=start, end=float(np.nan_to_num(bounds_of(column)[1])))
+        table = replace(table, order=order, start=start, end=float(np.nan_to_num(drawn_range(column)[1])))
         table = replace(table, is_strict=not (self._steps(table, order) == 0).any())
         if table.is_strict and (largest := np.bincount(self._family_of(table)).max()) > MAX_IN_TURN:
             raise TableError(
@@ -190,7 +189,7 @@ class Planner:
             and columns[name].kind != "date"
             and len(columns[name].categories or ()) <= FEW_CATEGORIES
         ]
-        return replace(table, remembered=own + chosen, averaged=averaged * int(X("MEANS", 1)))
+        return replace(table, remembered=own + chosen, averaged=averaged)
 
     def _replayed(self, table: Table, inherited: Values) -> Values:
         """What each real row would have been told of its siblings."""
@@ -243,7 +242,14 @@ class Planner:
             each(total) for total, _, _ in table.totals for each in (siblings.remaining, siblings.remaining_others)
         ]
         previous = {each: last for each, last in previous.items() if each in rows.floats}
-        searched = [*inherited, *previous.values(), siblings.POSITION, siblings.LEFT, *counted]
+        starts = {alias for alias, (_, column) in table.inherited.items() if column == table.start}  # they are given
+        searched = [
+            *(alias for alias in inherited if alias not in starts),
+            *previous.values(),
+            siblings.POSITION,
+            siblings.LEFT,
+            *counted,
+        ]
         return Context(
             values,
             columns,

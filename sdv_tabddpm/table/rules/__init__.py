@@ -161,11 +161,8 @@ def order_rules(
     context: Context | None,
 ) -> list[Rule]:
     """Where no rules are searched for, siblings still step from one to the next in their order."""
-    if not context or not context.order or (last := context.previous[context.order]) not in context.values:
+    if not context or not context.order:
         return []
     search = Search(plain, {context.order: columns[context.order]}, min_count, is_rounded, context)
-    step = Formula(target=context.order, step=search.steps[context.order], expression=last)
-    if not np.isfinite(step.residual(search.values)).any():
-        return []
-    rule = search.learn(with_range(step, search.values, search.min_count))
-    return across.finished([Words(search).named(rule)], search)
+    across.learn_steps(search)
+    return across.finished([Words(search).named(rule) for rule in search.rewrites], search)

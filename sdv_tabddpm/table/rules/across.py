@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tabddpm_onnx.core.families.database import drawn_range
 from tabddpm_onnx.core.pipeline import is_context, readable
-from tabddpm_onnx.core.rules.floats import bounds_of
 from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 
-from ..context import X
 from .bits import bits_of, bits_of_choices
 from .cycles import find_cycles
 from .exclusions import find_exclusions
@@ -19,7 +18,7 @@ from .formulas import with_range
 from .limits import find_limits
 from .search import EVIDENCE, Search
 
-STEP_BITS = X("STEP", 0.6)  # that a step must save. Errors add up along a family, so it pays sooner than other formulas
+STEP_BITS = 0.6  # that a step must save. Errors add up along a family, so it pays sooner than other formulas
 FAMILIES = 5  # that must stand behind each fact about a parent, since siblings repeat it
 
 
@@ -39,31 +38,40 @@ def _step(name: str, last: str, search: Search) -> tuple[Formula, float]:
     applies = np.isfinite(search.sample[name] + search.sample[last])
     own, before = search.sample[name][applies], search.sample[last][applies]
     rule = Formula(target=name, step=search.steps[name], expression=last)
-    repeat = replace(rule, levels=(0.0,))
     if applies.sum() < 2 * EVIDENCE:
         return rule, 0.0
     if search.columns[name].kind == "category":
-        is_same = own == before
-        return repeat, float((bits_of_choices(own) * is_same - bits_of_choices(is_same)).mean()) * X("REPEAT", 1)
+        saved = bits_of_choices(own) * (own == before) - bits_of_choices(own == before)
+        return replace(rule, levels=(0.0,)), float(saved.mean())
     unit = search.unit(name)
     options = [(rule, bits_of(own - before, unit))]
-    if search.columns[name].kind == "number" and np.nanmin(search.values[name]) > 0 and name != search.context.order:
+    if search.columns[name].kind == "number" and np.nanmin(search.values[name]) > 0:
         options.append((replace(rule, by="*"), bits_of(np.log(own / before), unit / own)))
     best, left = min(options, key=lambda option: option[1].mean())
-    return with_range(best, search.values, search.min_count), float((bits_of(own, unit) - left).mean())
+    return best, float((bits_of(own, unit) - left).mean())
 
 
 def learn_steps(search: Search) -> None:
-    """Where no formula is better, a column that moves slowly is drawn as its change from the last sibling's."""
-    for name, last in search.context.previous.items() if search.context else ():
-        if name in search.own and last in search.columns and name not in search.settled and not search.formulas(name):
+    """Where no formula is better, a column that moves slowly is drawn as its change from the last sibling's.
+
+    So is the one that orders them, however it moves.
+    """
+    if not (context := search.context):
+        return
+    for name, last in context.previous.items():
+        if name not in search.own or last not in search.columns or name in search.settled:
+            continue
+        if name == context.order:
+            rule = Formula(target=name, step=search.steps[name], expression=last)
+        else:
             rule, saved = _step(name, last, search)
-            if X("DEBUG", 0):
-                print(name, rule.by, round(saved, 2))
-            if saved >= STEP_BITS:
-                search.learn(rule)
-                if search.columns[name].kind != "category":
-                    search.settled.add(name)
+            if saved < STEP_BITS:
+                continue
+        if rule.levels:
+            search.learn(rule)
+        elif np.isfinite(rule.residual(search.values)).any():
+            search.learn(with_range(rule, search.values, search.min_count))
+            search.settled.add(name)
 
 
 def _is_shown_by_families(rule: Exclusion, search: Search) -> bool:
@@ -95,7 +103,7 @@ def finished(rules: list[Rule], search: Search) -> list[Rule]:
     result = []
     for rule in rules:
         if isinstance(rule, Formula) and is_context(rule.target):
-            knob = rule.expression, search.steps[rule.expression], *bounds_of(search.columns[rule.expression])
+            knob = rule.expression, search.steps[rule.expression], *drawn_range(search.columns[rule.expression])
             rule = replace(
                 rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, knobs=(knob,)
             )

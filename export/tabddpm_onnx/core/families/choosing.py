@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -19,6 +20,8 @@ TOLERANCE = 0.3  # in normal scores
 MISMATCH = 4.0  # the most that one column can count against a candidate, in nats
 CROWDED = 0.02  # the weight of a parent that is full, beside one that is empty
 SLACK = 0.1  # overfilling a parent by this share counts as one mismatch
+IN_PROPORTION = 0.2
+URGENCY = 3  # the rows that are left for each one that is owed to a parent
 CHILDLESS = 1e-6  # a weight that is chosen only for want of any other
 ABSENT = -100.0  # far from every score and category
 NO_CHOICE = -2
@@ -49,33 +52,55 @@ class Chooser:
         found = traits(table, link, layout, database.inherit(table.name, everyone))
         self.traits = {name: _comparable(values) for name, values in found.items()}
         self.categories = {wished(field.column) for field in layout.fields if not field.scores}
-        self.shares = (counts := parents.floats[link.count] + CHILDLESS) / counts.sum()
+        self.counts = parents.floats[link.count]
+        self.shares = (self.counts + CHILDLESS) / (self.counts + CHILDLESS).sum()
         self.taken, self.pairs = np.zeros(len(parents), dtype=np.int64), set[tuple[str, int, int]]()
-        self.asked = self.wanted = 0
+        self.asked = self.wanted = self.placed = 0
         # Parents are grouped by the ancestors that they must share with the child.
         ends = [database.follow(table.name, everyone, [link.foreign_key, *path])[1] for _, path in link.meets]
         groups, self.groups = pd.MultiIndex.from_arrays(ends or [self.taken]).factorize()
         self.order = np.lexsort((random.random(len(parents)), groups))
         self.edges = np.searchsorted(groups[self.order], np.arange(len(self.groups) + 1))
-        self._spread(self.shares + self.shares.mean() if len(parents) else self.shares)
+        self._spread(self.shares + 1 / max(1, len(parents)))
 
     def _spread(self, weights: Floats) -> None:
         """How likely each parent is to be a candidate."""
         self.weights, self.running = weights, np.append(0, weights[self.order].cumsum())
+
+    @property
+    def _demand(self) -> float:
+        """The rows whose key will not be null, in the end."""
+        return self.rows * self.wanted / self.asked
+
+    def _limits(self) -> tuple[float, float]:
+        """The fewest and most children of one parent. They hold only for parents in proportion to the rows."""
+        is_in_proportion = abs(self._demand - self.counts.sum()) <= IN_PROPORTION * self.counts.sum()
+        least, most = (self.counts.min(), self.counts.max()) if is_in_proportion else (0, np.inf)
+        return least, 1 if self.link.is_unique else most
 
     def choose(self, parents: Parents, wishes: Mapping[str, Floats], is_wanted: Flags) -> Positions:
         """Given the rows' earlier `parents`. NO_CHOICE where none keeps the link's rules."""
         choices, step = np.where(is_wanted, NO_CHOICE, NO_PARENT), int(np.clip(self.rows // BATCHES, *BATCH_ROWS))
         self.asked, self.wanted = self.asked + len(is_wanted), self.wanted + int(is_wanted.sum())
         for attempt in range(TRIES if len(self.taken) else 0):
-            pending = self.random.permutation(np.flatnonzero(choices == NO_CHOICE))
-            if attempt and len(pending) and self.link.is_unique:
-                self._spread((self.taken == 0) + CHILDLESS / len(self.taken))
+            pending, (least, most) = self.random.permutation(np.flatnonzero(choices == NO_CHOICE)), self._limits()
+            most = np.inf if attempt == TRIES - 1 and not self.link.is_unique else most
             for rows in (pending[first : first + step] for first in range(0, len(pending), step)):
+                # Towards the end, parents that have too few come first.
+                owed = (least - self.taken).clip(0).sum() if least else 0
+                needed = least if URGENCY * owed >= self._demand - self.placed - len(rows) else 0
+                if needed or attempt:
+                    self._spread(
+                        (self.taken < needed) + ((self.taken < most) + CHILDLESS) * max(1, owed) / len(self.taken)
+                    )
                 theirs = {key: positions[rows] for key, positions in parents.items()}
                 candidates, has_any = self._candidates(theirs, len(rows))
                 costs = self._costs(candidates, {name: wishes[name][rows] for name in self.traits})
-                choices[rows] = self._first_free(theirs, np.take_along_axis(candidates, costs.argsort(1), 1), has_any)
+                ranked = np.take_along_axis(candidates, costs.argsort(axis=1), axis=1)
+                for row in np.flatnonzero(has_any).tolist():
+                    choices[rows[row]] = self._take(
+                        ranked[row], {key: int(theirs[key][row]) for key in theirs}, needed, most
+                    )
         return choices
 
     def _candidates(self, parents: Parents, rows: int) -> tuple[Positions, Flags]:
@@ -95,7 +120,7 @@ class Chooser:
 
     def _costs(self, candidates: Positions, wishes: Values) -> Floats:
         """In nats, with noise: the lowest is a draw by likeness and by the places that are left."""
-        places = self.shares[candidates] * self.rows * self.wanted / self.asked
+        places = self.shares[candidates] * self._demand
         left = places - self.taken[candidates]
         costs = np.log(self.weights[candidates] / (left.clip(0) + CROWDED * places))
         costs += MISMATCH * (1 - left).clip(0) / np.maximum(1, SLACK * places) - self.random.gumbel(size=costs.shape)
@@ -104,19 +129,17 @@ class Chooser:
             costs += np.minimum(MISMATCH, MISMATCH * gaps**2 if name in self.categories else (gaps / TOLERANCE) ** 2)
         return costs
 
-    def _first_free(self, parents: Parents, ranked: Positions, has_any: Flags) -> Positions:
-        link, choices = self.link, np.full(len(ranked), NO_CHOICE)
-        for row in np.flatnonzero(has_any).tolist():
-            barred = {parents[key][row] for key in link.differs_from}
-            partners = [(key, int(parents[key][row])) for key in link.pairs_once_with if parents[key][row] >= 0]
-            for candidate in map(int, ranked[row]):
-                is_full = link.is_unique and self.taken[candidate]
-                if not (is_full or candidate in barred or any((*each, candidate) in self.pairs for each in partners)):
-                    self.pairs.update((*each, candidate) for each in partners)
-                    self.taken[candidate] += 1
-                    choices[row] = candidate
-                    break
-        return choices
+    def _take(self, ranked: Positions, parents: Mapping[str, int], least: float, most: float) -> int:
+        """The first candidate that keeps the link's rules, among those that have under `least` children if any does."""
+        barred, taken = {parents[key] for key in self.link.differs_from}, self.taken[ranked]
+        partners = [(key, parents[key]) for key in self.link.pairs_once_with if parents[key] != NO_PARENT]
+        for candidate in map(int, itertools.chain(ranked[taken < least], ranked[taken < most])):
+            if candidate not in barred and not any((*each, candidate) in self.pairs for each in partners):
+                self.pairs.update((*each, candidate) for each in partners)
+                self.taken[candidate] += 1
+                self.placed += 1
+                return candidate
+        return NO_CHOICE
 
 
 def _comparable(values: Floats) -> Floats:

@@ -6,8 +6,7 @@ import numpy as np
 
 from ..layout import Flags, Positions
 from ..pipeline import Pipeline
-from ..rules.floats import bounds_of
-from .database import Rows
+from .database import Rows, drawn_range
 
 ROUNDS = 40
 LAST_RESORT = 1e-9  # the weight of a change that starts or ends a family
@@ -18,7 +17,7 @@ def with_total(parents: Rows, pipeline: Pipeline, name: str, total: int, random:
 
     Chance misses the total mostly through the largest families, so those take up most of the difference.
     """
-    rulebook, (low, high) = pipeline.rulebook, bounds_of(pipeline.columns[name])
+    rulebook, (low, high) = pipeline.rulebook, drawn_range(pipeline.columns[name])
     rules = [rule for rule in rulebook.rules if name in rule.columns]
 
     def kept(counts: Positions) -> Flags:

@@ -14,7 +14,7 @@ from ..columns import Column
 from ..layout import Positions
 from ..pipeline import of_family
 from ..rules.expressions import Values
-from ..rules.floats import to_floats
+from ..rules.floats import bounds_of, to_floats
 from .plan import Path, Plan
 
 Parents = dict[str, Positions]  # by foreign key; NO_PARENT where it is null
@@ -33,6 +33,11 @@ def floats_of(plain: pd.DataFrame, columns: Mapping[str, Column]) -> Values:
     """As rules see them. Generated columns say nothing of a row."""
     learned = {name: column for name, column in columns.items() if column.kind != "generated" and name in plain}
     return {name: to_floats(column, plain[name]) for name, column in learned.items()}
+
+
+def drawn_range(column: Column) -> tuple[float, float]:
+    """As floats. Whatever is worked out from other rows must stay within it."""
+    return bounds_of(column)
 
 
 @dataclass

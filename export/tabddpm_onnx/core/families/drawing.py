@@ -14,10 +14,10 @@ from ..columns import as_series
 from ..layout import Positions
 from ..pipeline import Pipeline, is_of_family, null_flag
 from ..rules.expressions import Values
-from ..rules.floats import bounds_of, from_floats
+from ..rules.floats import from_floats
 from .choosing import NO_CHOICE, Chooser, wished
 from .counts import with_total
-from .database import NO_PARENT, Database, Parents, Rows, at, floats_of
+from .database import NO_PARENT, Database, Parents, Rows, at, drawn_range, floats_of
 from .plan import Table
 from .siblings import POSITION, Siblings, previous
 from .totals import add_up, forced_cells
@@ -109,12 +109,13 @@ class Drawing:
         if not len(rows := np.flatnonzero((context[POSITION] == 0) & ~np.isnan(starts))):
             return {}
         column = self.drawers[table.name].pipeline.columns[table.order]
-        return {table.order: as_series(from_floats(column, starts[rows].clip(*bounds_of(column)))).set_axis(rows)}
+        return {table.order: as_series(from_floats(column, starts[rows].clip(*drawn_range(column)))).set_axis(rows)}
 
     def _rows(self, table: Table, order: Order) -> Rows:
         database, drawer = self.database, self.drawers[table.name]
         heads, counts = self._families(table, order)
         siblings, parts = Siblings(table, counts), []
+        shortest = counts[heads != NO_PARENT].min(initial=counts.max(initial=0))
         layout, columns = drawer.pipeline.layout, drawer.pipeline.columns
         choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in table.others]
 
@@ -133,8 +134,8 @@ class Drawing:
             request.cells |= self._starts(table, parents, context)
             plain = drawer.rows(request)
             floats = floats_of(plain, columns) | _take(context, plain.index.to_numpy())
-            if table.order and table.is_strict and order.family_size is None:  # a family that has run out of time ends
-                is_later = ~(floats[table.order] <= floats[previous(table.order)])
+            if table.order and table.is_strict:  # a family that has run out of time ends, if any is that short
+                is_later = ~(floats[table.order] <= floats[previous(table.order)]) | (floats[POSITION] < shortest)
                 plain, floats = plain[is_later], _take(floats, np.flatnonzero(is_later))
             siblings.add(runs[kept := plain.index.to_numpy()], floats)
             shown = {name: floats[name] for name in floats.keys() & {*columns, *drawer.pipeline.rulebook.columns}}
@@ -174,7 +175,7 @@ def _gathered(table: Table, pipeline: Pipeline, siblings: Siblings, parts: list[
     """Family by family, each in its order. The plain rows are indexed by family."""
     if not parts:
         nothing = np.zeros(0, dtype=np.int64)
-        floats = {name: nothing * 1.0 for name in [*pipeline.columns, *pipeline.rulebook.columns]}
+        floats = dict.fromkeys([*pipeline.columns, *pipeline.rulebook.columns], nothing * 1.0)
         return Rows(pd.DataFrame(), floats, {link.foreign_key: nothing for link in table.links})
     runs, drawn = np.concatenate([runs for runs, _ in parts]), [rows for _, rows in parts]
     floats = {name: np.concatenate([rows.floats[name] for rows in drawn]) for name in drawn[0].floats}

@@ -10,8 +10,8 @@ from ..columns import as_series
 from ..layout import Floats
 from ..pipeline import Pipeline, is_context
 from ..rules.expressions import Values
-from ..rules.floats import bounds_of, from_floats
-from .database import Rows, floats_of
+from ..rules.floats import from_floats
+from .database import Rows, drawn_range, floats_of
 from .plan import Table
 from .siblings import remaining, remaining_others, summand
 
@@ -51,7 +51,7 @@ def _with_value(parents: Rows, pipeline: Pipeline, name: str, values: Floats) ->
 
 
 def add_up(table: Table, children: Rows, parents: Rows, pipeline: Pipeline) -> None:
-    """Children come near their parent's totals. Each parent now takes the exact ones, within its bounds and constraints."""
+    """Children come near their parent's totals. It now takes the exact ones, within its bounds and constraints."""
     for total, column, category in table.totals if len(children) else ():
         assert table.main
         name, heads = table.inherited[total][1], children.parents[table.main.foreign_key]
@@ -62,7 +62,7 @@ def add_up(table: Table, children: Rows, parents: Rows, pipeline: Pipeline) -> N
         frame = _with_value(parents, pipeline, name, np.where(is_off, sums, parents.floats[name]))
         floats = floats_of(frame, pipeline.columns)
         for each, values in floats.items():
-            low, high = bounds_of(pipeline.columns[each])
+            low, high = drawn_range(pipeline.columns[each])
             is_off &= ~((values < low) | (values > high)) | (values == parents.floats[each])
         is_off &= np.all([is_off, *pipeline.verdicts(frame).values()], axis=0)
         rows = np.arange(len(parents)) + len(parents) * is_off
