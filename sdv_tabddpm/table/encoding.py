@@ -13,13 +13,13 @@ from tabddpm_onnx.core.columns import distinct_categories
 from tabddpm_onnx.core.decoders import DECODERS
 from tabddpm_onnx.core.entries import Entry, build
 from tabddpm_onnx.core.layout import Floats, Layout
-from tabddpm_onnx.core.pipeline import companion, flag_column, null_flag
+from tabddpm_onnx.core.pipeline import companion, context_columns, flag_column, null_flag
 from tabddpm_onnx.core.rules.rulebook import Rulebook
 
 from .fields import Source, fit_layout, tie_at_the_middle
 from .guards import check_levels
 from .preparation import Processed, Schema
-from .rules import find_rules
+from .rules import find_rules, order_rules
 
 
 @dataclass(frozen=True)
@@ -94,18 +94,18 @@ def encode_table(
     columns = table.schema.columns | {
         null_flag(name): flag_column(name) for name in table.schema.columns if null_flag(name) in frame
     }
-    plain = table.plain() if table.plain and (layout.rules if layout else wants_rules) else frame
-    rules = (
-        layout.rules
-        if layout
-        else find_rules(plain, columns, min_count, is_rounded=table.is_rounded)
-        if wants_rules
-        else []
-    )
-    values |= (residuals := _residuals(Rulebook(rules, columns), plain))
+    context, find = table.context, find_rules if wants_rules else order_rules
+    plain = table.plain() if table.plain and (layout.rules if layout else wants_rules or context) else frame
+    rules = layout.rules if layout else find(plain, columns, min_count, is_rounded=table.is_rounded, context=context)
+    if context:
+        values |= context.values
+        plain = plain.assign(**{name: context.values[name] for name in context_columns(rules)})
+    values |= (residuals := _residuals(Rulebook(rules, columns | context_columns(rules)), plain))
     if layout is None:
         sources += [Source(name, name, is_discrete=False) for name in residuals]
-        layout = Layout(fit_layout(values, sources, as_paper=as_paper).fields, rules)
+        layout = Layout(
+            fit_layout(values, sources, as_paper=as_paper).fields + (context.fields() if context else []), rules
+        )
     check_levels({field.column: field.states for field in layout.code_fields})
     values |= _identities(layout, values)
 
