@@ -80,6 +80,7 @@ def league(matches=200, seed=0):
     games = pd.DataFrame(
         {"id": np.arange(matches), "home": home, "away": (home + 4 * random.integers(1, 10, matches)) % 40}
     )
+    games["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 400, matches), "D")
     games["scored"], games["conceded"] = random.poisson(1.5, (2, matches))
     counts = (games["scored"] + games["conceded"]).to_numpy()
     match = np.repeat(games.index, counts)

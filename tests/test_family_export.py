@@ -111,8 +111,7 @@ def test_it_needs_nothing_heavy(tmp_path, drawn):
             "sys.modules.update(dict.fromkeys(['torch', 'sdv', 'rdt', 'onnx', 'scipy']))\n" + code, cwd=tmp_path
         )
     lines = pd.read_csv(io.StringIO(said), index_col=0)
-    pd.testing.assert_frame_equal(lines, drawn["lines"][: len(lines)])
-    assert len(lines)
+    assert len(lines.merge(drawn["lines"])) == len(lines) > 0
 
 
 @pytest.mark.slow

@@ -4,11 +4,13 @@ import io
 import os
 import pickle
 import signal
+import struct
 
 import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
+from rdt.transformers import FloatFormatter
 from sdv import cag
 from sdv.errors import InvalidDataError, SamplingError, SynthesizerInputError
 from sdv.evaluation import run_diagnostic
@@ -19,7 +21,7 @@ from helpers import rng
 from sdv_tabddpm import TabDDPMMultiTableSynthesizer, hookimpl, plugin_manager
 from sdv_tabddpm.adapter.access import sample_tables
 from sdv_tabddpm.adapter.versions import TAKES_DICTS
-from shops import TINY, check_integrity, fit_tables, league, schema, shop, shop_sense
+from shops import TINY, check_integrity, fit_tables, league, positions, schema, shop, shop_sense
 
 pytestmark = [pytest.mark.contract, pytest.mark.xdist_group("related")]
 
@@ -230,3 +232,53 @@ def test_one_family_of_ten_thousand():
     check_integrity(fake, metadata)
     assert len(fake["children"]) == len(real["children"])
     assert fake["children"]["parent"].value_counts().median() <= 4
+
+
+def test_shuffled_line_numbers_count_off_their_siblings():
+    counts = rng().integers(1, 5, 40)
+    sent = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng().integers(0, 99, counts.sum()), "D")
+    real, metadata = pair(counts, line=positions(counts) + 1, sent=sent)
+    real["children"] = real["children"].sample(frac=1, random_state=0)
+    fake = sample_tables(fit_tables(real, metadata, **TINY))["children"]
+    assert fake["line"].equals(fake.groupby("parent").cumcount() + 1)
+
+
+def test_programmed_constraints_and_chosen_transformers():
+    class Doubled(cag.ProgrammableConstraint):
+        """Across tables: the parents' ages reach the model halved."""
+
+        _is_single_table = False
+
+        def get_updated_metadata(self, metadata):
+            return metadata
+
+        def is_valid(self, data):
+            return {name: pd.Series(True, frame.index) for name, frame in data.items()}
+
+        def transform(self, data):
+            return data | {"parents": data["parents"].assign(age=data["parents"]["age"] // 2)}
+
+        def reverse_transform(self, data):
+            return data | {"parents": data["parents"].assign(age=data["parents"]["age"] * 2)}
+
+    real, metadata = pair()
+    synthesizer = TabDDPMMultiTableSynthesizer(metadata, verbose=False, **TINY)
+    synthesizer.add_constraints([Doubled()])
+    synthesizer.auto_assign_transformers(real)
+    synthesizer.update_transformers("children", {"low": FloatFormatter(learn_rounding_scheme=True)})
+    synthesizer.fit(real)
+    fake = sample_tables(synthesizer)
+    check_integrity(fake, metadata)
+    assert (fake["parents"]["age"] % 2 == 0).all()
+    assert (fake["children"]["high"] - fake["children"]["low"]).round(3).eq(1).all()
+    with pytest.raises(ValueError, match="constraint across tables"):
+        synthesizer.export_onnx("never.onnx")
+
+
+def test_files_list_no_number_of_a_parent_that_only_its_children_repeat():
+    real, metadata = pair([8] * 60)
+    secrets = real["parents"]["age"] = (1000 + 9000 * rng().random(60)).round(3)
+    synthesizer = fit_tables(real, metadata, **TINY)
+    child = cloudpickle.dumps([synthesizer._table_synthesizers["children"], synthesizer.__getstate__()["_families"]])
+    assert "parent.age#context" in synthesizer._table_synthesizers["children"]._model.network.layout.number_slots
+    assert not any(struct.pack(">d", secret) in child or struct.pack("<d", secret) in child for secret in secrets)

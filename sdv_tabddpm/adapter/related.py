@@ -96,7 +96,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         if set(metadata.tables) <= set(self.reference_tables):
             raise SynthesizerInputError("There is no table to learn, apart from `reference_tables`.")
         self._options = {name: value for name, value in options.items() if name not in ("epsilon", "delta")}
-        self._orders: dict[str, str] = {}  # for a table, the column by which siblings must ascend
+        self._sequences: dict[str, str | None] = {}  # tables of sequences, each with its index
         self._families: FittedFamilies | None = None
         self._table_sizes: dict[str, int] = {}
         super().__init__(metadata, list(locales) if isinstance(locales, tuple) else locales)
@@ -235,7 +235,8 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
                 raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
             keys = {key: frame[_key(key)].to_numpy() for key in members[name]._schema.columns if _key(key) in frame}
             tables[name], plain = to_learn(members[name], frame.drop(columns=list(map(_key, keys))))
-            real[name] = Real(plain.assign(**keys), members[name]._schema.columns, self._orders.get(name))
+            index, is_sequence = self._sequences.get(name), name in self._sequences
+            real[name] = Real(plain.assign(**keys), members[name]._schema.columns, index, is_sequence)
         options = {name: replace(Options.among(vars(members[name])), verbose=self.verbose) for name in tables}
         path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
         checkpoints = None if path is None else CheckpointFolder(path)

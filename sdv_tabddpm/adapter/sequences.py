@@ -85,8 +85,7 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
             cuda=cuda,
             **options,
         )
-        if table.sequence_index:
-            self._related._orders = {self._table_name: table.sequence_index}
+        self._related._sequences = {self._table_name: table.sequence_index}
 
     @property
     def _key(self) -> str:
@@ -98,20 +97,23 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
 
     def _two_tables(self) -> Any:
         name, key, table = self._table_name, self._key, self._get_table_metadata()
-        rows = {
-            column: entry for column, entry in table.columns.items() if column == key or self._table_of(column) == name
+        parent, keys = context_table(name), [each for each in [table.primary_key, *table.alternate_keys] if each]
+        tables: dict[str, Any] = {
+            parent: {"columns": {}, "primary_key": key},
+            name: {"columns": {key: table.columns[key]}},
         }
-        context = {column: entry for column, entry in table.columns.items() if self._table_of(column) != name}
-        own = {"columns": rows} | (
-            {"primary_key": table.primary_key} if table.primary_key in rows.keys() - {key} else {}
-        )
-        link = {"parent_table_name": context_table(name), "parent_primary_key": key}
-        return Metadata.load_from_dict(
-            {
-                "tables": copy.deepcopy({context_table(name): {"columns": context, "primary_key": key}, name: own}),
-                "relationships": [link | {"child_table_name": name, "child_foreign_key": key}],
-            }
-        )
+        for column, entry in table.columns.items():
+            own = tables[self._table_of(column)]
+            own["columns"][column] = entry
+            if column in keys and column != key:
+                own.setdefault("alternate_keys", []).append(column)
+        link = {
+            "parent_table_name": parent,
+            "parent_primary_key": key,
+            "child_table_name": name,
+            "child_foreign_key": key,
+        }
+        return Metadata.load_from_dict({"tables": copy.deepcopy(tables), "relationships": [link]})
 
     def get_parameters(self) -> dict[str, Any]:
         """The arguments, apart from the metadata, that build this synthesizer again."""

@@ -30,7 +30,8 @@ ROWS_PER_REFERENCE = 20  # with as many, the reference row itself is context
 FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
 MIN_FAMILIES = 30  # to hold out a tenth of
 TELLING_ROWS = 5
-ASCENDING = 0.995  # the share of steps
+NEARLY_ALL = 0.995  # of the steps between siblings
+ORDER_EVIDENCE = 10  # steps
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Real:
     plain: pd.DataFrame
     columns: dict[str, Column]
     order: str | None = None  # if the user says by which column siblings ascend
+    is_sequence: bool = False  # so that, without an order, its rows are in order as they stand
 
 
 def _number(name: str) -> Column:
@@ -66,7 +68,7 @@ class Planner:
             for link in self.plan[name].links:
                 counts = np.bincount(parents[link.foreign_key] + 1, minlength=sizes[link.parent] + 1)[1:]
                 self._add(link.parent, _number(link.count), counts)
-            self.plan[name] = self._ordered(self.plan[name], real[name].order)
+            self.plan[name] = self._ordered(self.plan[name], real[name])
             if name in kept:
                 rows = np.arange(sizes[name])
                 self._add(name, replace(_number(ROW), kind="category", categories=rows.tolist()), rows)
@@ -121,16 +123,22 @@ class Planner:
         is_sibling = np.diff(self._family_of(table)[ranked]) == 0
         return np.diff(self.database.tables[table.name].floats[name][ranked])[is_sibling]
 
-    def _order(self, table: Table) -> str | None:
-        """A date or number in which siblings ascend as they stand, or else any date."""
+    def _order(self, table: Table, *, may_sort: bool) -> str | None:
+        """A date or number in which siblings ascend as they stand; or else one that counts them off, or any date."""
         columns, floats, options = self.columns[table.name], self.database.tables[table.name].floats, []
         for name, values in floats.items():
             if columns[name].kind == "category" or is_of_family(name) or np.isnan(values).any():
                 continue
             steps, is_date = self._steps(table, name), columns[name].kind == "date"
-            ascends = (steps < 0).sum() <= (1 - ASCENDING) * (steps > 0).sum()
-            if steps.any() and (ascends or is_date):
-                options.append((is_date, ascends, len(np.unique(values)) if ascends else 0, -len(options), name))
+            if np.count_nonzero(steps) < ORDER_EVIDENCE:
+                continue
+            ascends = (steps < 0).sum() <= (1 - NEARLY_ALL) * (steps > 0).sum()
+            when_sorted = self._steps(replace(table, order=name), name)
+            is_even = (when_sorted == when_sorted[when_sorted > 0].min()).mean() >= NEARLY_ALL
+            if ascends or (may_sort and (is_even or is_date)):
+                options.append(
+                    (ascends, is_even and not ascends, is_date, len(np.unique(values)) * ascends, -len(options), name)
+                )
         return max(options)[-1] if options else None
 
     def _totals(self, table: Table) -> list[tuple[str, str, float | None]]:
@@ -153,9 +161,9 @@ class Planner:
                         totals[alias] = alias, name, level
         return list(totals.values())
 
-    def _ordered(self, table: Table, order: str | None) -> Table:
+    def _ordered(self, table: Table, real: Real) -> Table:
         """Its main parent gets a column for where each family starts."""
-        if not table.main or not (order := order or self._order(table)):
+        if not table.main or not (order := real.order or self._order(table, may_sort=not real.is_sequence)):
             return table
         column, start = self.columns[table.name][order], of_family(f"first {order} of {table.name}")
         table = replace(table, order=order, start=start, end=float(np.nan_to_num(drawn_range(column)[1])))

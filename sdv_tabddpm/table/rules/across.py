@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabddpm_onnx.core.families.database import drawn_range
+from tabddpm_onnx.core.families.siblings import LEFT, POSITION
 from tabddpm_onnx.core.pipeline import is_context, readable
 from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 
@@ -19,6 +20,7 @@ from .limits import find_limits
 from .search import EVIDENCE, Search
 
 STEP_BITS = 0.6  # that a step must save. Errors add up along a family, so it pays sooner than other formulas
+PLACES = frozenset({POSITION, LEFT})  # these compare with any small number, by accident
 FAMILIES = 5  # that must stand behind each fact about a parent, since siblings repeat it
 
 
@@ -27,6 +29,8 @@ def is_sound(rule: Formula, search: Search) -> bool:
     context = search.context
     if not context or is_context(rule.target):
         return not context
+    if rule.is_lookup and len(rule.inputs) > 1 and PLACES.intersection(rule.inputs):
+        return False
     if not rule.is_lookup or context.inherited.isdisjoint(rule.inputs):
         return True
     families = context.families.max() + 1
@@ -86,7 +90,7 @@ def checks(search: Search) -> Iterator[Rule]:
     assert context
     yield from find_cycles(search.without(context.values))
     # A first child has no sibling, so what its siblings' limits imply of the parent's must still be checked.
-    views = search.without(context.inherited), search.without(context.values.keys() - context.inherited)
+    views = search.without(context.inherited | PLACES), search.without(context.values.keys() - context.inherited)
     limits = {(rule.target, rule.expression, rule.by): rule for view in views for rule in find_limits(view)}
     for rule in limits.values():
         if not is_context(rule.target) or (rule.by == "+" and not is_context(rule.expression)):

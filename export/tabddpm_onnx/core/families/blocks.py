@@ -15,7 +15,7 @@ from .plan import Link, Plan, Table, root_of
 
 BLOCK_ROWS = 16_384
 BLOCK_ROOTS = (128, 1_024)
-FEW_PARENTS = 256  # a block with fewer to choose from would show where it ends
+FEW_PARENTS = 512  # a block with fewer to choose from would show where it ends
 SPARE_KEYS = 1.5
 
 
