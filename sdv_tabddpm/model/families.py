@@ -29,7 +29,8 @@ from .fitting import Checkpoint, Fit, fit_table
 from .options import Options
 
 TRAINING_ROWS = 3_000_000  # over all steps of all networks, unless they stop sooner
-LEAST_STEPS = 400  # however many networks share those
+LEAST_SHARE = 400  # steps, however many networks share those
+FEWEST_STEPS, ROWS_PER_STEP, SMALL_TABLE = 65, 12, 5_000
 BATCH = 512
 CHOICE_WEIGHT, CHOICE_WIDTH = 0.4, 128  # beside its table's network
 
@@ -79,15 +80,24 @@ def _choices(planner: Planner, table: Table, context: Context, layout: Layout) -
     return replace(choices, context=replace(context, values=earlier, order=None))
 
 
-def _economical(settings: Settings, options: Options, rows: float, width: int | None) -> Settings:
+def _longest_fit(table: Processed) -> int:
+    """In steps. A small table gets fewer than it would alone: what each table recalls of a family adds up."""
+    rows = len(table.frame)
+    families = table.context.families.max() + 1 if table.context else rows
+    return int(FEWEST_STEPS + math.sqrt(rows * families) / ROWS_PER_STEP * max(1, rows / SMALL_TABLE))
+
+
+def _economical(settings: Settings, options: Options, rows: float, longest: int, width: int | None) -> Settings:
     """Within a share of the schema's training, wherever the user has left the choice open."""
     batch = options.batch_size or min(BATCH, settings.batch_size)
     settings = replace(settings, batch_size=batch)
     if width and not options.layers:
         settings = replace(settings, layers=(width,) * len(settings.layers))
-    if options.epochs or options.train_steps or not settings.train_steps:
+    if options.epochs or options.train_steps:
         return settings
-    return replace(settings, train_steps=min(settings.train_steps, max(LEAST_STEPS, int(rows / batch))))
+    if settings.train_steps:  # or else it follows the clock
+        longest = min(longest, settings.train_steps, max(LEAST_SHARE, int(rows / batch)))
+    return replace(settings, train_steps=longest)
 
 
 class _Budget:
@@ -103,7 +113,7 @@ class _Budget:
         share, self.weight = weight / max(weight, self.weight), self.weight - weight
         if self.deadline is not None and options.max_fit_seconds is None:
             options = replace(options, max_fit_seconds=max(1e-3, share * (self.deadline - time.perf_counter())))
-        adjust = partial(_economical, options=options, rows=share * self.rows, width=width)
+        adjust = partial(_economical, options=options, rows=share * self.rows, longest=_longest_fit(table), width=width)
         fit = fit_table(table, options, checkpoint, adjust=adjust)
         self.rows -= min(share * self.rows, fit.table.training_cost)
         if fit.is_interrupted:
