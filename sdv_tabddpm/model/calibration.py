@@ -11,6 +11,7 @@ from scipy.special import ndtr
 from tqdm.auto import tqdm
 
 from tabddpm_onnx.core.layout import Field, Floats, Known, Layout
+from tabddpm_onnx.core.pipeline import is_context
 from tabddpm_onnx.core.progress import redraw_seconds
 
 from ..diffusion.rows import Rows
@@ -64,12 +65,19 @@ def _in_context(known: Known, real: Rows) -> Known:
 
 
 def calibrated(
-    network: Network, real: Rows, budget: float, device: torch.device, seed: int, *, verbose: bool = False
+    network: Network,
+    real: Rows,
+    budget: float,
+    device: torch.device,
+    seed: int,
+    *,
+    verbose: bool = False,
+    context: Rows | None = None,
 ) -> Layout:
-    """`budget` is the work allowed, in rows of training."""
+    """`budget` is the work allowed, in rows of training. `context` are real rows that have any."""
     layout, count = network.layout, min(MAX_ROWS, int(budget / network.cost_of_a_row))
     numbers, codes = np.empty((0, layout.numbers)), np.empty((0, len(layout.level_counts)))
-    learned = layout.number_fields[: len(layout.number_fields) - real.context_numbers]
+    learned = [field for field in layout.number_fields if not is_context(field.column)]
     if count >= MIN_ROWS and learned:
         with tqdm(
             total=count,
@@ -80,7 +88,8 @@ def calibrated(
             mininterval=redraw_seconds(),
             disable=not verbose,
         ) as bar:
-            known, random = _in_context(layout.unknown(count), real), np.random.default_rng(seed)
+            known, random = layout.unknown(count), np.random.default_rng(seed)
+            known = _in_context(known, context) if context else known
             numbers, codes = network.draw_raw(known, device, random, is_rough=True, on_rows=bar.update)
     corrected = {}
     for slot, field in enumerate(learned):

@@ -154,5 +154,7 @@ def fit_table(
         cost = trainer.position.step * min(plan.settings.batch_size, len(rows))
         if not options.is_paper and not signals:
             budget = CALIBRATION_SHARE * cost
-            network = Network(diffusion, calibrated(network, rows, budget, device, plan.seed, verbose=options.verbose))
+            told = rows if table.context else None
+            layout = calibrated(network, rows, budget, device, plan.seed, verbose=options.verbose, context=told)
+            network = Network(diffusion, layout)
     return Fit(FittedTable(options, encoded.schema, network, trainer.reports, cost), trainer.progress, bool(signals))

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import spearmanr
 
 from tabddpm_onnx.core.families.database import drawn_range
 from tabddpm_onnx.core.families.siblings import LEFT, POSITION
+from tabddpm_onnx.core.layout import Floats
 from tabddpm_onnx.core.pipeline import is_context, readable
 from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 
-from .bits import bits_of, bits_of_choices
+from ..fields import spikes_of
+from .bits import bits_of_choices
 from .cycles import find_cycles
 from .exclusions import find_exclusions
 from .formulas import with_range
@@ -37,22 +41,35 @@ def is_sound(rule: Formula, search: Search) -> bool:
     return context.telling.isdisjoint(rule.inputs) and FAMILIES * len(rule.expression[1]["values"]) <= families
 
 
+def _correlation(first: Floats, second: Floats) -> float:
+    """Of ranks; zero if either is constant."""
+    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
+
+
 def _step(name: str, last: str, search: Search) -> tuple[Formula, float]:
     """The best way to draw a column from the last sibling's, and the bits that it saves."""
     applies = np.isfinite(search.sample[name] + search.sample[last])
+    for earlier in search.formulas(name):
+        applies &= np.isnan(search.sample[earlier.field or ""])
     own, before = search.sample[name][applies], search.sample[last][applies]
     rule = Formula(target=name, step=search.steps[name], expression=last)
     if applies.sum() < 2 * EVIDENCE:
         return rule, 0.0
-    if search.columns[name].kind == "category":
+    if search.columns[name].kind == "category" or len(spikes_of(own)):  # a step would blur common values
         saved = bits_of_choices(own) * (own == before) - bits_of_choices(own == before)
         return replace(rule, levels=(0.0,)), float(saved.mean())
-    unit = search.unit(name)
-    options = [(rule, bits_of(own - before, unit))]
-    if search.columns[name].kind == "number" and np.nanmin(search.values[name]) > 0:
-        options.append((replace(rule, by="*"), bits_of(np.log(own / before), unit / own)))
-    best, left = min(options, key=lambda option: option[1].mean())
-    return best, float((bits_of(own, unit) - left).mean())
+    likeness = _correlation(own, before)
+    saved = -0.5 * math.log2(max(1e-9, 1 - max(0, likeness) ** 2))
+    if search.columns[name].kind == "date":
+        return rule, saved
+    # From the last value alone, a briefly trained network would wander off. This leans to the middle as real rows do.
+    weight = round(20 * likeness) / 20
+    base = weight * before + (rest := float(f"{(1 - weight) * np.median(own):.2g}"))
+    rule = replace(rule, expression=["+", ["*", weight, last], rest]) if weight < 1 else rule
+    if np.nanmin(search.values[name]) <= 0 or weight <= 0:
+        return rule, saved
+    grows = [abs(_correlation(np.abs(left), base)) for left in (own - base, np.log(own / base))]
+    return replace(rule, by="*" if grows[1] < grows[0] else "+"), saved
 
 
 def learn_steps(search: Search) -> None:
