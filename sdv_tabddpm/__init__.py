@@ -9,15 +9,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .adapter.related import TabDDPMMultiTableSynthesizer
+    from .adapter.sequences import TabDDPMSequenceSynthesizer
     from .adapter.smote import SMOTESynthesizer
     from .adapter.synthesizer import TabDDPMSynthesizer
     from .hookspecs import hookimpl, plugin_manager
     from .sdtypes.detection import detect_metadata
 
-__all__ = ["SMOTESynthesizer", "TabDDPMSynthesizer", "detect_metadata", "hookimpl", "plugin_manager"]
+__all__ = [
+    "SMOTESynthesizer",
+    "TabDDPMMultiTableSynthesizer",
+    "TabDDPMSequenceSynthesizer",
+    "TabDDPMSynthesizer",
+    "detect_metadata",
+    "hookimpl",
+    "plugin_manager",
+]
 
 _HOMES = {
     "SMOTESynthesizer": ".adapter.smote",
+    "TabDDPMMultiTableSynthesizer": ".adapter.related",
+    "TabDDPMSequenceSynthesizer": ".adapter.sequences",
     "TabDDPMSynthesizer": ".adapter.synthesizer",
     "detect_metadata": ".sdtypes.detection",
     "hookimpl": ".hookspecs",

@@ -103,6 +103,12 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
             raise SynthesizerInputError(f"`target_column` must be a column of the metadata, not {target_column!r}.")
         self.__dict__.update(vars(options), cuda=cuda)  # SDV's `get_parameters` reads each under its own name
         self._declare_public(public)
+        if self._get_table_metadata().sequence_key:
+            warnings.warn(
+                "The metadata has a sequence key, but this synthesizer draws each row alone. "
+                "TabDDPMSequenceSynthesizer draws whole sequences.",
+                stacklevel=2,
+            )
         if ignored:
             warnings.warn(f"TabDDPM ignores these settings of CTGAN and TVAE: {', '.join(ignored)}.", stacklevel=2)
         if epochs is not None and not options.is_paper:
