@@ -8,7 +8,7 @@ from typing import Any
 
 from tabddpm_onnx.core.commands import add_command, count, run
 
-from . import evidence, flags, synthesis
+from . import evidence, flags, related_flags, synthesis
 
 
 def _add_evidence_commands(commands: Any) -> None:
@@ -21,6 +21,7 @@ def _add_evidence_commands(commands: Any) -> None:
     command.add_argument("--json", metavar="FILE", help="also write the figures here")
     flags.add_report(command)
     flags.add_reading(command)
+    related_flags.add_related(command, scale=False)
 
     example = "sdv-tabddpm tune real.csv --target income --trials 20 --storage search.log -o settings.json"
     command = add_command(commands, evidence.tune, example)
@@ -68,6 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands, synthesis.synthesize, "sdv-tabddpm synthesize real.csv -o synthetic.csv --rows 10000"
     )
     flags.add_fitting(command)
+    related_flags.add_related(command, scale=True)
     command.add_argument("-n", "--rows", type=count, help="how many rows; as many as the input by default")
     flags.add_rows_output(command, "--output-table")
     command.add_argument(

@@ -12,6 +12,7 @@ from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import stage
 
 from .. import evaluation
+from .related_flags import is_related
 
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
 
@@ -21,6 +22,10 @@ def evaluate(arguments: argparse.Namespace) -> int:
 
     Give --test: without real rows that the synthesizer never saw, copying cannot be measured.
     """
+    if is_related(arguments.real, arguments):
+        from . import related
+
+        return related.evaluate(arguments)
     from .inputs import Input, files_among
     from .reports import Reporter
 

@@ -57,8 +57,8 @@ def chosen_types(texts: Iterable[str]) -> dict[str, str]:
     return chosen
 
 
-def _print_columns(table: dict[str, Any]) -> None:
-    say("Detected columns. To change one, pass --type COLUMN=SDTYPE.")
+def print_columns(table: dict[str, Any], heading: str) -> None:
+    say(heading)
     width = max(map(len, table["columns"]))
     for name, entry in table["columns"].items():
         notes = [
@@ -96,7 +96,7 @@ class Input:
                 given=given,
             )
         if given is None and not detected.doubts:
-            _print_columns(detected.table)
+            print_columns(detected.table, "Detected columns. To change one, pass --type COLUMN=SDTYPE.")
         self._table, self._name = detected.table, name
         if arguments.save_metadata:
             write_metadata(self.metadata, arguments.save_metadata)

@@ -53,7 +53,7 @@ def sdtypes_of(metadata: Any) -> dict[str, str]:
     return {name: entry["sdtype"] for name, entry in columns.items()}
 
 
-def read_constraints(path: str) -> list[Any]:
+def read_constraints(path: str, *, is_related: bool = False) -> list[Any]:
     """SDV's own loader is in version 2 only, and skips what it cannot load."""
     entries = _read(path)
     if not isinstance(entries, list) or not all(
@@ -67,8 +67,8 @@ def read_constraints(path: str) -> list[Any]:
         if (name := entry.get("class_name")) not in CONSTRAINTS:
             raise ValueError(f"{path} has the constraint {name!r}, which is not one of {', '.join(CONSTRAINTS)}.")
         try:
-            # There is one table, whatever it was called where the file was written.
-            constraints.append(getattr(cag, name)(**entry["parameters"] | {"table_name": None}))
+            # A single table is the one meant, whatever it was called where the file was written.
+            constraints.append(getattr(cag, name)(**entry["parameters"] | ({} if is_related else {"table_name": None})))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path} has a {name} that is not valid: {error}") from error
     return constraints

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.stats import entropy, ks_2samp
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_validate
 
 DETECTION_ROWS = 30_000
 BLAME_ROWS = 2_000
@@ -130,15 +130,20 @@ def detect(
     trees: int = 300,
     blame: bool = False,
     clues: Clues = lambda rows: {},
+    families: Sequence[np.ndarray] = (),
 ) -> Detection:
     """Cross-validate boosted trees that tell the two apart.
 
     `clues` derives further columns for them, each under its name and those of the columns that it comes from.
+    `families` numbers the rows of each side. Those of one number share a fold.
     """
     count = min(len(real), len(fake), DETECTION_ROWS)
     rows = pd.concat([real.sample(count, random_state=0), fake.sample(count, random_state=0)], ignore_index=True)
     is_fake = np.arange(2 * count) >= count
     folds = list(StratifiedKFold(3, shuffle=True, random_state=1).split(rows, is_fake))
+    if families:
+        drawn = (pd.Series(each).sample(count, random_state=0) for each in families)  # as the rows were
+        folds = list(PredefinedSplit(np.concatenate([pd.factorize(each)[0] % 3 for each in drawn])).split())
     columns = {("", str(name)): values.to_numpy() for name, values in rows.items()} | dict(clues(rows))
     # The trees refuse a column that holds only nulls.
     columns = {key: each for key, each in columns.items() if not any(np.isnan(each[seen]).all() for seen, _ in folds)}

@@ -161,7 +161,7 @@ def order_rules(
     context: Context | None,
 ) -> list[Rule]:
     """Where no rules are searched for, siblings still step from one to the next in their order."""
-    if not context or not context.order:
+    if not context or not context.order or context.order not in columns:  # as when only further parents are drawn
         return []
     search = Search(plain, {context.order: columns[context.order]}, min_count, is_rounded, context)
     across.learn_steps(search)
