@@ -4,11 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
 from helpers import rng
 from sdv_tabddpm.model import calibration
-from sdv_tabddpm.table.fields import tied_curve
+from sdv_tabddpm.table.curves import tied_curve
 from tabddpm_onnx.core.layout import Field, Layout
 from tabddpm_onnx.core.records import read_layout, write_layout
 
@@ -28,7 +27,7 @@ def biased_draw(known, device=None, random=None, **options):
 
 def quantiles_after(budget):
     network = SimpleNamespace(layout=LAYOUT, cost_of_a_row=4, draw_raw=biased_draw)
-    layout = calibration.calibrated(network, SimpleNamespace(low=torch.zeros(len(REAL), 2)), budget, None, seed=0)
+    layout = calibration.calibrated(network, budget, None, seed=0)
     drawn = read_layout(write_layout(layout)).decode(*biased_draw(layout.unknown(200_000)))
     return [np.nanquantile(drawn[name], SHARES) for name in ("plain", "gappy")]
 

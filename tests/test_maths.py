@@ -17,7 +17,7 @@ from sdv_tabddpm.diffusion.muon import orthogonalize
 from sdv_tabddpm.diffusion.reverse import ReverseStep, run_chain
 from sdv_tabddpm.diffusion.schedule import Schedule, cosine_alpha_bar
 from sdv_tabddpm.diffusion.settings import DEFAULT, PAPER
-from sdv_tabddpm.table.fields import paper_curve, tied_curve
+from sdv_tabddpm.table.curves import paper_curve, tied_curve
 from tabddpm_onnx.core.layout import Known
 from tabddpm_onnx.core.noise import fill
 

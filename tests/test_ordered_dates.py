@@ -113,13 +113,12 @@ def test_a_known_end_keeps_the_gap(dated, side):
     assert rows["sent"].str[11:].nunique() > 2
 
 
-def test_markers_come_back_rare_or_common_and_nothing_between(dated, side):
+def test_only_common_markers_come_back_and_nothing_between(dated, side):
     rows = dated.sample(side, 2000)
-    for name in ("since", "until", "ended", "rare"):
-        real, drawn = dated.real[name].dropna(), rows[name].dropna()
-        assert set(drawn[~drawn.str.startswith("2021")]) == set(real[~real.str.startswith("2021")]), name
+    for name, markers in {"since": {ALWAYS}, "until": {NEVER}, "ended": set(), "rare": set()}.items():
+        drawn = rows[name].dropna()
+        assert set(drawn[~drawn.str.startswith("2021")]) == markers, name
     assert (rows["since"] <= rows["until"].fillna(NEVER)).all()
-    assert (rows["rare"] == NEVER).mean() < 0.05
 
 
 def test_markers_are_conditions_under_a_constraint(dated, side):

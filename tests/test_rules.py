@@ -56,7 +56,7 @@ def texts_of(name):
         ("invoices", "paid is null exactly where status is 'open'"),
         ("staff", "age = the whole years from born to hired"),
         ("staff", "salary is a multiple of 100"),
-        ("trips", "the time of day of leaves is 06:00 to 19:55"),
+        ("trips", "the time of day of leaves is 06:00 to 19:59"),
         ("trips", "miles follows from from and to"),
         ("stays", "arrives is not before booked"),
         ("stays", "net = gross - voucher"),

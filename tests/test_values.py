@@ -221,7 +221,7 @@ def test_a_stated_decimal_mark_settles_the_fit_and_the_evaluation():
 def test_error_cells_are_nulls_with_a_warning():
     with pytest.warns(UserWarning, match="'odd' has no number in 2 of its cells, such as '#DIV/0!'"):
         column = preprocessed(pd.DataFrame({"odd": ["#DIV/0!", "pending", "1.5", "2.5", "4"]}), "numerical")
-    assert (column.nullable, column.bounds) == (True, [1.5, 4])
+    assert (column.nullable, column.bounds) == (True, [1, 5])
 
 
 def test_min_count_keeps_a_common_marker_and_still_hides_extremes():

@@ -13,9 +13,11 @@ import pyarrow
 
 from tabddpm_onnx.core.columns import Column, Kind, distinct_categories, loosely
 from tabddpm_onnx.core.dates import unboxed
+from tabddpm_onnx.core.rules.expressions import decimals_of
 
-from .dates import describe_zone, find_date_form, narrowed
+from .dates import describe_zone, find_date_form, for_files, narrowed
 from .numbers import DECIMAL_MARK, AmbiguousNumbersError, declared_number_form
+from .ranges import NANOSECONDS, inner_ends, outer_bounds
 
 BOOLEAN_WORDS = [("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1")]
 
@@ -121,6 +123,19 @@ def to_plain(frame: pd.DataFrame, columns: Mapping[str, Column]) -> pd.DataFrame
     return pd.DataFrame({name: readers[name](frame[name]) for name in map(str, frame)}, copy=False)
 
 
+def _with_range(column: Column, present: pd.Series) -> Column:
+    form = column.date_form and narrowed(column.date_form, present)
+    ordinary = present[~form.is_marker(present)] if form and form.span else present
+    numbers = (ordinary.astype("int64") if form else ordinary).to_numpy()
+    if not np.isfinite(numbers).all():
+        return column  # `check_contents` refuses it
+    bounds, ends = outer_bounds(numbers, NANOSECONDS if form else ()), list(inner_ends(numbers.astype(float)))
+    column = replace(column, bounds=bounds, ends=None if ends == list(map(float, bounds)) else ends)
+    if form:
+        return replace(column, dates=asdict(for_files(form, present, column.ends)))
+    return replace(column, digits=decimals_of(numbers.astype(float)) if column.ends else None)
+
+
 def with_contents(column: Column, plain: pd.Series, sdtype: str | None, *, hide_unused: bool) -> Column:
     """Add what conditions are checked against: nulls, bounds and categories."""
     column, present = replace(column, nullable=bool(plain.isna().any())), plain.dropna()
@@ -129,11 +144,7 @@ def with_contents(column: Column, plain: pd.Series, sdtype: str | None, *, hide_
         if sdtype == "ordinal" and pd.api.types.infer_dtype(present) in ("integer", "floating"):
             column = replace(column, bounds=np.array([present.min(), present.max()]).tolist())
     elif column.kind != "generated" and len(present):
-        numbers = present.astype("int64") if column.kind == "date" else present
-        column = replace(column, bounds=numbers.agg(["min", "max"]).tolist())
-        if column.date_form:
-            form = narrowed(column.date_form, present)
-            column = replace(column, dates=asdict(form), bounds=form.span or column.bounds)
+        column = _with_range(column, present)
     if hide_unused and column.kind == "category" and "categories" in column.dtype:
         seen = set(column.booleans or column.categories or ())
         used = [each for each in column.dtype["categories"] if each in seen]

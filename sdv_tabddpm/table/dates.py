@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 import warnings
@@ -14,6 +15,8 @@ from pandas.tseries.api import guess_datetime_format  # type: ignore[attr-define
 
 from tabddpm_onnx.core.dates import NUMBER_KINDS, RESOLUTIONS, SPELLINGS, DateForm, unboxed
 from tabddpm_onnx.core.markers import ORDINARY_YEARS, stand_ins, strptime
+
+from .ranges import is_common
 
 EXAMPLES = 200
 MAX_MARKERS = 10
@@ -159,3 +162,13 @@ def narrowed(form: DateForm, instants: pd.Series) -> DateForm:
     seen, ordinary = set(instants[is_marker].astype("int64")), instants[~is_marker].dropna().astype("int64")
     span = [int(ordinary.min()), int(ordinary.max())] if seen and len(ordinary) else []
     return replace(form, markers=[marker for marker in form.markers if marker[0] in seen], span=span)
+
+
+def for_files(form: DateForm, instants: pd.Series, ends: list[float] | None) -> DateForm:
+    """The form without rare markers, and with the `ends` of drawn dates as its span."""
+    if not form.span:  # without ordinary dates, the markers are the column's categories
+        return form
+    is_listed = is_common([stand_in for stand_in, _ in form.markers], instants.astype("int64"))
+    span = [int(end) for end in ends] if ends else form.span
+    markers = list(itertools.compress(form.markers, is_listed))
+    return replace(form, markers=markers, span=span, has_rare_markers=not is_listed.all())

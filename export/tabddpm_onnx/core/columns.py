@@ -6,7 +6,7 @@ Plain means: numbers are float64 or int64, dates are naive datetime64[ns], categ
 from __future__ import annotations
 
 import base64
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -73,14 +73,15 @@ class Column:
     dtype: dict[str, Any]
     nullable: bool
     is_key: bool = False
-    bounds: list[Any] | None = (
-        None  # of a number, of the ordinary dates in nanoseconds, or of ordered numeric categories
-    )
+    # What a condition may ask: around a number, the ordinary dates in nanoseconds, or ordered numeric categories.
+    bounds: list[Any] | None = None
     categories: list[Any] | None = None
     dates: dict[str, Any] | None = None
     numbers: dict[str, Any] | None = None  # if they are text
     booleans: list[Any] | None = None  # what stands for false and for true, if not themselves
     person: dict[str, Any] | None = None  # whose names its made-up values are spelled from, and how
+    ends: list[float] | None = None  # how far a drawn value reaches, if that is less far than `bounds`
+    digits: int | None = None  # of a number that has `ends`
 
     @cached_property
     def real_dtype(self) -> Any:
@@ -101,9 +102,34 @@ class Column:
 
     def is_marker(self, plain: pd.Series) -> pd.Series:
         """Which plain values stand in for dates such as 9999-12-31. Distances to them mean nothing."""
-        if self.date_form and self.date_form.markers:
+        if self.date_form and self.date_form.has_markers:
             return self.date_form.is_marker(plain)
         return pd.Series(False, plain.index)
+
+    def within_ends(self, plain: pd.Series) -> pd.Series:
+        """For values that were worked out from other columns, and so may lie beyond any that the model draws."""
+        if not self.ends:
+            return plain
+        if self.date_form:
+            low, high = self.snap(pd.Series(np.array(self.ends, "int64").view("datetime64[ns]")))
+        else:
+            low, high = self.ends if self.digits is None else np.round(self.ends, self.digits)
+        is_outside = ((plain < low) | (plain > high)) & ~self.is_marker(plain)
+        return plain.mask(is_outside, plain.clip(low, high)) if is_outside.any() else plain
+
+    def fit_within(self, frame: pd.DataFrame, given: Mapping[str, pd.Series]) -> NDArray[np.bool_]:
+        """Clip this column of the rows that have no given cell, and say which rows will do.
+
+        They may gather only on a common extreme: any other end, once rounded, could be one row's value.
+        """
+        is_asked = np.any([frame.index.isin(cells.index) for cells in given.values()], axis=0)
+        clipped = self.within_ends(drawn := frame[self.name])
+        if not self.ends or not (is_moved := clipped.ne(drawn) & drawn.notna() & ~is_asked).any():
+            return np.ones(len(frame), dtype=bool)
+        frame[self.name] = drawn.mask(is_moved, clipped)
+        low, high = self.ends
+        is_common = np.equal(self.ends, np.array(self.bounds, dtype=float)) | (low == high)
+        return np.asarray(~is_moved | np.where(drawn < clipped, *is_common))
 
     def to_plain(self, values: pd.Series) -> pd.Series:
         try:
@@ -226,7 +252,8 @@ class Column:
             outside = present[~present.between(low, high)]
             if len(outside):
                 raise ValueError(
-                    f"Column {self.header!r} cannot be {outside.iloc[0]}: the real data runs from {low} to {high}."
+                    f"Column {self.header!r} cannot be {outside.iloc[0]}: the real data runs from {low} to {high}, "
+                    "in round figures."
                 )
 
 

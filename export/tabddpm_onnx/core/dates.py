@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from .markers import stand_ins
+from .markers import ORDINARY_YEARS, stand_ins, stood_for
 
 # From coarse to fine, each with half its length.
 RESOLUTIONS = {
@@ -87,8 +87,13 @@ class DateForm:
     zone: str | int | None  # a name, or seconds east of UTC
     resolution: str  # of the ordinary dates
     first_year: int | None = None  # of the hundred that two digits stand for
-    markers: list[list[Any]] = field(default_factory=list)  # each one's stand-in, and its text
-    span: list[int] = field(default_factory=list)  # the first and last ordinary date, if there are markers
+    markers: list[list[Any]] = field(default_factory=list)  # each common one's stand-in, and its text
+    span: list[int] = field(default_factory=list)  # how far drawn ordinary dates reach, if there are markers
+    has_rare_markers: bool = False  # they are never drawn, and any far-off date may be one
+
+    @property
+    def has_markers(self) -> bool:
+        return bool(self.markers) or self.has_rare_markers
 
     def cells(self, values: pd.Series) -> tuple[pd.Series, str | None]:
         """The values that are not null, as text with its format, or as dates or timestamps with None."""
@@ -106,8 +111,8 @@ class DateForm:
     def parse(self, values: pd.Series) -> pd.Series:
         """Read values in this form, or timestamps. Ones without a zone are in the column's zone."""
         cells, format = self.cells(values.reset_index(drop=True))
-        markers = stand_ins(cells, format) if self.markers else pd.Series(dtype="int64")
-        if len(unknown := markers[~markers.isin(self._stand_ins)]):
+        markers = stand_ins(cells, format) if self.has_markers else pd.Series(dtype="int64")
+        if not self.has_rare_markers and len(unknown := markers[~markers.isin(self._stand_ins)]):
             raise ValueError(f"{cells[unknown.index[0]]} is too far off, and the real data never has it")
         cells = cells.drop(markers.index)
         if format:
@@ -120,29 +125,41 @@ class DateForm:
         return pd.Series(instants, values.index, name=values.name)
 
     def is_marker(self, instants: pd.Series) -> pd.Series:
+        if self.has_rare_markers:
+            return instants.notna() & ~instants.astype("datetime64[ns]").dt.year.isin(ORDINARY_YEARS)
         return instants.isin(self._stand_ins.view("datetime64[ns]"))
 
-    def snap(self, instants: pd.Series) -> pd.Series:
-        """Round to the real column's resolution. Beyond its ordinary dates there is nothing but its markers."""
+    def _rounded(self, instants: pd.Series) -> pd.Series:
         zone = self.zone if self.resolution in ("Y", "M", "D") else None
         clock = instants if zone is None else to_clock(instants, zone)
         rounded = (clock.to_numpy() + RESOLUTIONS[self.resolution]).astype(f"datetime64[{self.resolution}]")
-        snapped = from_clock(pd.Series(rounded.astype("datetime64[ns]"), index=instants.index), zone)
-        if not self.markers:
+        return from_clock(pd.Series(rounded.astype("datetime64[ns]"), index=instants.index), zone)
+
+    def snap(self, instants: pd.Series) -> pd.Series:
+        """Round to the real column's resolution. Beyond its ordinary dates there is nothing but its markers."""
+        snapped = self._rounded(instants)
+        if not self.has_markers:
             return snapped
-        anchors = np.sort([*self._stand_ins, *self.span])
+        span = self._rounded(pd.Series(np.array(self.span, "datetime64[ns]")))
+        anchors = np.sort([*self._stand_ins, *span.astype("int64")])
         nearest = anchors[np.searchsorted(anchors[:-1] // 2 + anchors[1:] // 2, instants.to_numpy().view("int64"))]
         is_ordinary = instants.between(*pd.to_datetime(self.span)) if self.span else False
         return snapped.where(instants.isna() | is_ordinary, pd.Series(nearest.view("datetime64[ns]"), instants.index))
 
     def render(self, instants: pd.Series) -> pd.Series:
-        if not self.markers or not (is_marker := self.is_marker(instants).to_numpy()).any():
+        if not self.has_markers or not (is_marker := self.is_marker(instants).to_numpy()).any():
             return self._render(instants)
         read: Any = {"timestamp": pd.Timestamp, "date": date.fromisoformat, "integer": int}.get(self.style, str)
-        written = {stand_in: read(text) for stand_in, text in self.markers}
+        texts = {each: self._text_of(stood_for(each)) for each in set(instants[is_marker].astype("int64"))}
+        written = {stand_in: read(text) for stand_in, text in (texts | dict(self.markers)).items()}
         cells = self._render(instants.mask(is_marker)).to_numpy(dtype=object, copy=True)
         cells[is_marker] = [written[each] for each in instants[is_marker].astype("int64")]
         return pd.Series(cells, instants.index, object)
+
+    def _text_of(self, moment: datetime) -> str:
+        if self.format:
+            return moment.strftime(self.format.replace("%Y", f"{moment.year:04}"))
+        return (moment.date() if self.style == "date" else moment).isoformat()
 
     def _render(self, instants: pd.Series) -> pd.Series:
         moments = in_zone(instants, self.zone)

@@ -30,6 +30,12 @@ def stand_in(moment: date) -> int:
     return pd.Timestamp(edge).value + beyond // timedelta(microseconds=1)
 
 
+def stood_for(nanoseconds: int) -> datetime:
+    """The inverse of `stand_in`."""
+    edge = datetime(ORDINARY_YEARS.start if nanoseconds < 0 else ORDINARY_YEARS.stop, 1, 1)
+    return edge + timedelta(microseconds=nanoseconds - pd.Timestamp(edge).value)
+
+
 def stand_ins(cells: pd.Series, format: str | None) -> pd.Series:
     """For those of these cells that are markers. `format` is that of text, and None for dates and timestamps."""
     if format is None:

@@ -51,8 +51,8 @@ class Range(Wish):
 
     def values(self, pilot: pd.Series, chances: Floats) -> pd.Series:
         drawn = _numbers(self.column, pilot.dropna())
-        # The bounds stand in for the tails that the pilot is too small to show.
-        bounds = self.column.bounds or []
+        # The ends stand in for the tails that the pilot is too small to show.
+        bounds = self.column.ends or self.column.bounds or []
         ends = [bounds[0] if self.low < bounds[0] <= self.high else self.low, min(self.high, max(bounds[1], self.low))]
         ordered = np.sort(np.append(drawn[(self.low <= drawn) & (drawn <= self.high)], ends))
         numbers = np.interp(chances, np.linspace(0, 1, len(ordered)), ordered)
@@ -109,7 +109,8 @@ def _range(column: Column, interval: pd.Interval, *, enforce_bounds: bool) -> Wi
         first, last = pd.to_datetime(column.bounds) if column.date_form else column.bounds
         if enforce_bounds:
             raise ValueError(
-                f"Column {column.header!r} cannot be in {interval}: the real data runs from {first} to {last}."
+                f"Column {column.header!r} cannot be in {interval}: the real data runs from {first} to {last}, "
+                "in round figures."
             )
     return Range(column, low, high)
 

@@ -13,7 +13,8 @@ from tabddpm_onnx.core.layout import Floats
 from tabddpm_onnx.core.rules.expressions import DAY
 from tabddpm_onnx.core.rules.kinds import Cycle, Rewrite
 
-from ..fields import is_grid, spikes_of
+from ..curves import is_mostly_ties
+from ..fields import spikes_of
 from .formulas import with_range
 from .search import EVIDENCE, Search
 
@@ -72,7 +73,7 @@ def _cycles_of(search: Search, name: str) -> Iterator[Cycle]:
         yield from _best(days, values[:ROWS], CALENDAR_BITS)
         if grid * step in (DAY, 7 * DAY):
             return
-    elif step >= FINEST_STEP and not is_grid(values) and name not in search.settled:
+    elif step >= FINEST_STEP and not is_mostly_ties(values) and name not in search.settled:
         # Ties are the curve's to learn, so each value counts once.
         some = distinct[:: 1 + len(distinct) // ROWS]
         uneven = _best([cycle(step, 10**power) for power in range(1, 7) if 10**power > grid], some, NUMBER_BITS)
@@ -89,7 +90,7 @@ def find_cycles(search: Search) -> Iterator[Rewrite]:
             rule = with_range(cycle, search.values)
             # Moving a value that a formula has placed is harmless only where the formula leaves that much room.
             is_free = all(not each.levels and _room(search, each) >= _length(cycle) for each in formulas)
-            if is_free and (formulas or not is_grid(search.values[name]) or len(rule.levels) == 1):
+            if is_free and (formulas or not is_mostly_ties(search.values[name]) or len(rule.levels) == 1):
                 search.learn(rule)
             elif search.columns[name].kind == "date" and is_strict(rule):
                 yield replace(rule, field=None)

@@ -13,7 +13,8 @@ from scipy.special import gammaln
 from tabddpm_onnx.core.layout import Flags, Positions
 from tabddpm_onnx.core.rules.kinds import Cycle, Exclusion, states_of
 
-from ..fields import mostly_repeats
+from ..curves import mostly_repeats
+from ..ranges import is_common
 from .search import Search
 
 MAX_CELLS = 200_000  # in the table of one pair
@@ -47,6 +48,7 @@ def _variable(search: Search, name: str) -> Variable:
     is_category = name in search.of_kind("category")
     if not is_category and not (len(levels) <= MAX_LEVELS and mostly_repeats(counts)):
         levels = levels[(levels == 0) | (counts >= max(10, SPIKE_SHARE * len(values)))]
+    levels = levels if is_category else levels[is_common(levels, values)]
     states = states_of(values, levels)
     categories = search.columns[name].categories or [] if is_category else []
     null = int(np.searchsorted(levels, categories.index(None))) if None in categories else len(levels) + 2

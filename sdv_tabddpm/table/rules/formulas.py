@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from tabddpm_onnx.core.layout import Floats
-from tabddpm_onnx.core.rules.expressions import Expression, Values, decimals_of, evaluate, names_in
-from tabddpm_onnx.core.rules.kinds import Formula, Rewrite
+from tabddpm_onnx.core.rules.expressions import DAY, Expression, Values, decimals_of, evaluate, names_in
+from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite
 
-from ..fields import mostly_repeats
+from ..curves import mostly_repeats
+from ..ranges import COMMON, SECONDS, outer_bounds
 from .bits import bits_of, bits_of_choices
 from .search import EVIDENCE, EXCEPTIONS, Candidate, Search
 from .terms import TERM_BITS
@@ -20,18 +21,36 @@ MARGIN = 2.5  # bits that a formula must save where it applies; a network learns
 MIN_SHARE = 0.04  # of the rows that have a value to learn, for a formula with exceptions
 MAX_LEVELS = 64
 MAX_PARTIAL_LEVELS = 8
+SCATTERED_RARE = 0.15  # the share of rows whose rare residual may give way to a common one
+
+
+def _around(rule: Rewrite, residual: Floats) -> list[float]:
+    if isinstance(rule, Formula):
+        return outer_bounds(residual, SECONDS if rule.by == "+" and rule.is_dated else ())
+    assert isinstance(rule, Cycle)
+    # A place in a cycle is no row's value, but for a time of day, which is widened to whole hours.
+    ticks = max(1, 3600 // rule.tick) if rule.tick * rule.places == DAY else 1
+    return [float(residual[0] // ticks * ticks), float((residual[-1] // ticks + 1) * ticks - 1)]
 
 
 def with_range(rule: Rewrite, values: Values, min_count: int = 1) -> Rewrite:
-    """The rule, allowing all the residuals that it has in `values`, but for extremes that `min_count` hides."""
+    """The rule, allowing the residuals that it has in `values`, but for extremes that `min_count` hides.
+
+    They are listed if nearly all are common. A range serves as well unless they are scattered.
+    """
     residual = rule.residual(values)
     residual = np.sort(residual[np.isfinite(residual)])
     distinct, counts = np.unique(residual, return_counts=True)
-    if len(distinct) <= MAX_LEVELS and mostly_repeats(counts) and counts.max() >= min_count:
-        order = np.argsort(-counts, kind="stable")
-        return replace(rule, levels=tuple(distinct[order[counts[order] >= min_count]].tolist()))
     hidden = min(min_count - 1, (len(residual) - 1) // 2)
-    return replace(rule, levels=(), low=float(residual[hidden]), high=float(residual[-1 - hidden]))
+    low, high = _around(rule, residual[hidden : len(residual) - hidden])
+    is_listed = counts >= max(COMMON, min_count)
+    is_scattered = np.ptp(distinct) > 2 * len(distinct) * np.diff(distinct).min(initial=np.inf)
+    spared = max(COMMON - 1, (SCATTERED_RARE if is_scattered else EXCEPTIONS) * len(residual))
+    if not 0 < is_listed.sum() <= MAX_LEVELS or counts[~is_listed].sum() > spared or not mostly_repeats(counts):
+        return replace(rule, levels=(), low=low, high=high)
+    order = np.argsort(-counts, kind="stable")
+    rule = replace(rule, levels=tuple(distinct[order[is_listed[order]]].tolist()))
+    return rule if is_listed.all() else replace(rule, low=low, high=high)
 
 
 def _common_residuals(formula: Formula, search: Search) -> tuple[float, ...]:
@@ -52,7 +71,7 @@ def _common_residuals(formula: Formula, search: Search) -> tuple[float, ...]:
         level = max(covers, key=lambda level: (covers[level] & is_open).sum())
         is_covered = covers.pop(level) & is_open
         count = is_covered.sum()
-        if count < max(5, MIN_SHARE * rows / 2) or bits[is_covered].mean() < np.log2(rows / count) + MARGIN * bool(
+        if count < max(COMMON, MIN_SHARE * rows / 2) or bits[is_covered].mean() < np.log2(rows / count) + MARGIN * bool(
             levels
         ):
             break

@@ -10,6 +10,7 @@ import numpy as np
 
 from tabddpm_onnx.core.rules.kinds import Formula
 
+from ..ranges import inner_ends
 from .search import EVIDENCE, Search
 
 SLIPS = 0.005  # the share of real rows that may break a limit; no synthetic row does
@@ -79,10 +80,8 @@ def find_limits(search: Search) -> Iterator[Formula]:
     ):
         pairs = itertools.permutations([rule.target, *rule.inputs])
         if not any(_follows(search, rule, target, other) for target, other in pairs):
-            own = search.values[rule.target]
-            yield replace(
-                rule, knobs=((rule.target, search.steps[rule.target], float(np.nanmin(own)), float(np.nanmax(own))),)
-            )
+            knob = (rule.target, search.steps[rule.target], *inner_ends(search.values[rule.target]))
+            yield replace(rule, knobs=(knob,))
 
 
 def _follows(search: Search, limit: Formula, target: str, other: str) -> bool:

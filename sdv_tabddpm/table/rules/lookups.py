@@ -13,7 +13,8 @@ from tabddpm_onnx.core.layout import Floats
 from tabddpm_onnx.core.rules.expressions import Expression, evaluate, names_in, paired
 from tabddpm_onnx.core.rules.kinds import Formula
 
-from ..fields import is_grid
+from ..curves import is_grid
+from ..ranges import is_common, roundest
 from .search import EVIDENCE, EXCEPTIONS, Candidate, Search
 from .terms import TERM_BITS, date_parts
 
@@ -44,6 +45,11 @@ def _candidate(search: Search, target: str, keys: list[Expression]) -> Candidate
     # A category is in the file anyway. Any other key of a single row would be a fact about that row.
     is_category = len(keys) == 1 and keys[0] in search.of_kind("category")
     is_listed = counts >= max(search.min_count, 1 if is_category else 2)
+    for name, cells in [(target, entries), *zip(keys, (listed.real, listed.imag), strict=False)]:
+        if name in search.of_kind("number", "date"):
+            is_listed &= is_common(cells, search.values[name])
+    # A category whose number is too rare to list is still drawn.
+    spared = 0 if is_category and target not in search.of_kind("category") else UNLISTED * len(own)
     is_varied, is_kept = own != pd.Series(own).mode()[0], entries[places] == own
     shown = (is_varied & is_kept & (counts[places] > 1)).sum()
     if shown < max(EVIDENCE, is_varied.sum() / 2) or (~is_kept).sum() > min(EXCEPTIONS * len(own), shown / 10):
@@ -51,17 +57,19 @@ def _candidate(search: Search, target: str, keys: list[Expression]) -> Candidate
     table = {
         "keys": [part[is_listed].tolist() for part in (listed.real, listed.imag)[: len(keys)]],
         "values": entries[is_listed].tolist(),
-        "is_complete": bool(counts[~is_listed].sum() <= UNLISTED * len(own)),
+        "is_complete": bool(counts[~is_listed].sum() <= spared),
     }
-    if not is_listed.any():
+    if (is_varied & is_listed[places]).sum() < EVIDENCE:
         return None
     rule = Formula(target=target, step=search.steps[target], expression=["lookup", table, *keys], levels=(0.0,))
     saved = (is_kept.sum() - len(listed)) / search.rows
     return Candidate(rule, saved * search.bits[target].mean() - TERM_BITS * (len(keys) - 1), True, not is_kept.all())
 
 
-def _simplest_between(low: float, high: float) -> float:
-    """Above `low`, and at most `high`."""
+def _simplest_between(low: float, high: float, column: Floats) -> float:
+    """Above `low`, and at most `high` if that may be listed."""
+    if not is_common(high, column):
+        return roundest(low, high)
     options = (float(np.floor(high * 10.0**digits) / 10.0**digits) for digits in range(-12, 12))
     return next((round(option, 12) for option in options if low < option <= high), high)
 
@@ -73,7 +81,7 @@ def _bands(search: Search, name: str, targets: list[str], codes: Codes) -> Itera
         rows = pd.DataFrame({"key": search.values[name], "own": search.values[target]}).dropna().sort_values("key")
         key, ends = rows["key"].to_numpy(), np.flatnonzero(np.diff(rows["own"]))
         if 0 < len(ends) < MAX_BANDS and (key[ends] < key[ends + 1]).all():
-            yield target, ["band", {"edges": [_simplest_between(key[end], key[end + 1]) for end in ends]}, name]
+            yield target, ["band", {"edges": [_simplest_between(key[end], key[end + 1], key) for end in ends]}, name]
 
 
 def lookups(search: Search) -> Iterator[Candidate]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.layout import Floats
-from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, month_number, names_in
+from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, month_number, names_in, on_grid
 from tabddpm_onnx.core.rules.kinds import Formula
 
 from .bits import bits_of
@@ -139,7 +139,9 @@ class Pool:
             weights = {place: weight for place, weight in weights.items() if weight}
             left = self.values[target] - sum(weight * self.features[place] for place, weight in weights.items())
             if weights and np.isfinite(left).any():
-                yield self.formula(target, weights, _rounded(float(np.nanmedian(left)), unit / 10) if error else 0.0)
+                constant = _rounded(float(np.nanmedian(left)), unit / 10)
+                is_residual = not error and np.isclose(on_grid(np.array(constant), self.search.steps[target]), constant)
+                yield self.formula(target, weights, 0.0 if is_residual else constant)
 
     def whole_weights(self, target: str, weights: Weights) -> Iterator[Formula]:
         """From `weights` on, add or take away one term at a time, for as long as that leaves fewer bits."""
@@ -265,7 +267,12 @@ class Proposer:
         if applies.any() and (usual := float(np.median(months[applies]))) >= 1:
             for count in [usual, *(each for name in self.sums.terms for each in (name, ["*", 12, name]))]:
                 if (evaluate(count, values) == months)[applies].mean() > 0.9:
-                    yield Formula(target=end, step=self.search.steps[end], expression=["months later", start, count])
+                    yield Formula(
+                        target=end,
+                        step=self.search.steps[end],
+                        expression=["months later", start, count],
+                        is_dated=True,
+                    )
 
     def with_shares(self, product: Formula) -> Iterator[Formula]:
         """A discount changes its product so little that only a closer look shows it."""
@@ -278,10 +285,10 @@ class Proposer:
         for start, end in _date_pairs(self.search):
             other = start if target == end else end
             if target == end:
-                yield Formula(target=end, step=steps[end], expression=start)
+                yield Formula(target=end, step=steps[end], expression=start, is_dated=True)
                 yield from self._terms_in_months(start, end)
             if target in (start, end) and steps[other] < steps[target] == DAY:
-                yield Formula(target=target, step=DAY, expression=["*", DAY, ["//", other, DAY]])
+                yield Formula(target=target, step=DAY, expression=["*", DAY, ["//", other, DAY]], is_dated=True)
 
     def of(self, target: str) -> Iterator[Formula]:
         kind = self.search.columns[target].kind

@@ -34,8 +34,10 @@ def from_floats(column: Column, values: Floats) -> Any:
     return values
 
 
-def bounds_of(column: Column) -> tuple[float, float]:
+def bounds_of(column: Column, *, is_drawn: bool) -> tuple[float, float]:
+    """Of the values that are drawn freely, or of those that a condition may ask for or lead to."""
     if column.bounds is None or column.categories is not None:
         return -np.inf, np.inf
-    low, high = to_floats(column, pd.Series(column.bounds))
+    bounds = pd.Series(column.bounds, dtype="datetime64[ns]" if column.date_form else float)
+    low, high = to_floats(column, column.within_ends(bounds) if is_drawn else bounds)
     return low, high

@@ -39,7 +39,7 @@ class Rewrite(Rule):
     step: float  # the target's last digit
     field: str | None = None
     levels: tuple[float, ...] = ()  # the residuals that occur, commonest first; without any, those from low to high
-    low: float = -np.inf
+    low: float = -np.inf  # beside levels, these bound the residuals that are too rare to list
     high: float = np.inf
 
     @property
@@ -58,7 +58,13 @@ class Rewrite(Rule):
         return np.isfinite(residual) & (self.low <= residual) & (residual <= self.high)
 
     def allowed_residual(self, values: Values) -> Floats:
-        return np.where(self.allows(residual := self.residual(values)), residual, np.nan)
+        """NaN for an exception. One that is too rare to list counts as its nearest level."""
+        allowed = np.where(self.allows(residual := self.residual(values)), residual, np.nan)
+        if self.levels and np.isfinite(self.low):
+            levels = np.sort(self.levels)
+            nearest = levels[np.searchsorted(levels[:-1] + np.diff(levels) / 2, residual)]
+            return np.where((self.low <= residual) & (residual <= self.high), nearest, allowed)
+        return allowed
 
     def keeps(self, values: Values) -> Flags:
         return self.allows(residual := self.residual(values)) | np.isnan(residual)

@@ -63,16 +63,22 @@ def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values
         if not (is_wrong := ~rule.keeps(values) & ~settled[target]).any():
             continue
         residual = rule.exact_residual(values)[0]
-        inside = on_grid(rule.rebuilt(values, 2 * residual.clip(rule.low, rule.high) - residual), step).clip(low, high)
+        inside = on_grid(rule.rebuilt(values, 2 * residual.clip(rule.low, rule.high) - residual).clip(low, high), step)
         values[target] = moved[target] = np.where(is_wrong & np.isfinite(inside), inside, values[target])
     return moved
 
 
 def solve(
-    rewrites: Mapping[str, Rewrite], drawn: Values, fixed: Fixed, forward: Callable[[Values, Fixed], Values]
+    rewrites: Mapping[str, Rewrite],
+    drawn: Values,
+    fixed: Fixed,
+    forward: Callable[[Values, Fixed], Values],
+    bounds: Mapping[str, tuple[float, float]],
+    is_extreme: Fixed,
 ) -> dict[str, Flags]:
     """Where a formula's target is fixed, move free values that it is made from until it comes out, and fix those.
 
+    Only for a target that `is_extreme` do they move beyond the values that are drawn, as far as their `bounds`.
     Returns, for each such formula, where it has come near.
     """
     is_near = {}
@@ -86,17 +92,19 @@ def solve(
         missed = miss(drawn, fixed)
         is_open = fixed[rule.target] & (np.abs(missed) > rule.step / 2)
         given = dict(fixed)
-        for name, step, low, high in [*rule.knobs, *rule.knobs[:1]]:  # the finest takes up what the others leave
+        for name, step, *ends in [*rule.knobs, *rule.knobs[:1]]:  # the finest takes up what the others leave
             if not (rows := is_open & ~given[name] & ~np.isnan(drawn[name])).any():
                 continue
             held, start = fixed | {name: fixed[name] | rows}, forward(drawn, fixed)[name]
-            point, error = start + max(step, (high - low) / 50), missed
+            offset = np.where(start % 1 == 0, start % step, 0) if step > 1 else 0  # every Monday is a grid too
+            point, error = start + max(step, (ends[1] - ends[0]) / 50), missed
+            low, high = np.where(is_extreme[rule.target], np.c_[list(bounds[name])], np.c_[ends])
             with np.errstate(all="ignore"):
                 for _ in range(SECANT_STEPS):
                     new_error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
                     shift = np.nan_to_num(new_error * (point - start) / (new_error - error), posinf=0, neginf=0)
                     start, error, point = point, new_error, np.clip(point - shift, low, high)
-            point = on_grid(point, step)
+            point = on_grid(point - offset, step) + offset
             error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
             rows &= np.abs(error) < np.abs(missed)
             drawn[name], fixed[name] = np.where(rows, point, drawn[name]), fixed[name] | rows

@@ -22,7 +22,9 @@ class Rulebook:
         self.rewrites = {rule.field: rule for rule in rules if isinstance(rule, Rewrite) and rule.field}
         self.exclusions = [rule for rule in rules if isinstance(rule, Exclusion)]
         self.limits = [rule for rule in rules if isinstance(rule, Formula) and not rule.field]
-        self.bounds = {rule.target: bounds_of(columns[rule.target]) for rule in self.rewrites.values()}
+        self.ends = {rule.target: bounds_of(columns[rule.target], is_drawn=True) for rule in self.rewrites.values()}
+        self.bounds = {name: bounds_of(column, is_drawn=False) for name, column in self.columns.items()}
+        self.bounds |= {field: (rule.low, rule.high) for field, rule in self.rewrites.items()}
 
     def describe(self) -> list[dict[str, object]]:
         """For people: patterns that forbid nothing are left out."""
@@ -83,7 +85,7 @@ class Rulebook:
         """Rebuild each column that is not fixed. A null, or an exception, stays as it was drawn."""
         values = dict(drawn)
         for field, rule in self.rewrites.items():
-            rebuilt, (low, high) = rule.rebuilt(values, values[field]), self.bounds[rule.target]
+            rebuilt, (low, high) = rule.rebuilt(values, values[field]), self.ends[rule.target]
             if isinstance(rule, Cycle):  # at either end, the nearest place may lie outside
                 inward = (rebuilt < low) * 1.0 - (rebuilt > high)
                 moved = {rule.target: values[rule.target] + inward * rule.tick * rule.places}
@@ -112,7 +114,8 @@ class Rulebook:
         drawn, held = original | residuals, {name: fixed[name] | aimed[name] for name in fixed}
         if is_last:
             solve_lookups(self.rewrites, drawn, held, chances)
-        is_near = solve(self.rewrites, drawn, held, self._forward)
+        is_extreme = {name: (np.clip(drawn[name], *ends) != drawn[name]) | is_last for name, ends in self.ends.items()}
+        is_near = solve(self.rewrites, drawn, held, self._forward, self.bounds, is_extreme)
         held = {name: held[name] & ~aimed[name] for name in held}
         values = self._forward(drawn, held)
         derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
@@ -125,7 +128,10 @@ class Rulebook:
         for rule in self.rules:
             keeps = rule.keeps(measured) | decided(rule, fixed if rule.share == 1 else held)  # a real exception, then
             if isinstance(rule, Rewrite) and rule.field:
-                own, (low, high) = values[rule.target], self.bounds[rule.target]
+                own = values[rule.target]
+                is_asked = np.any([fixed[name] for name in rule.columns], axis=0)
+                ranges = zip(self.bounds[rule.target], self.ends[rule.target], strict=True)
+                low, high = (np.where(is_asked, *each) for each in ranges)
                 keeps |= np.isnan(drawn[rule.field]) | (is_last & is_near.get(rule.field, False))
                 keeps &= ~((own < low) | (own > high)) | fixed[rule.target] | is_last
             if isinstance(rule, Exclusion):
@@ -134,8 +140,8 @@ class Rulebook:
                         keeps |= needed[name] & fixed[rule.names[1 - side]] & rule.leaves_only_null(measured, side)
             verdicts[rule] = keeps
         is_free = ~np.any([fixed[name] for name in self.columns], axis=0)
-        for name, bounds in self.bounds.items():
-            values[name] = np.where(is_free, np.clip(values[name], *bounds), values[name])
+        for name, ends in self.ends.items():
+            values[name] = np.where(is_free, np.clip(values[name], *ends), values[name])
         for name, column in self.columns.items():
             is_same = (values[name] == original[name]) | (np.isnan(values[name]) & np.isnan(original[name]))
             if not is_same.all():
