@@ -129,7 +129,7 @@ class Rulebook:
             keeps = rule.keeps(measured) | decided(rule, fixed if rule.share == 1 else held)  # a real exception, then
             if isinstance(rule, Rewrite) and rule.field:
                 own = values[rule.target]
-                is_asked = np.any([fixed[name] for name in rule.columns], axis=0)
+                is_asked = np.any([held[name] for name in rule.columns], axis=0)
                 ranges = zip(self.bounds[rule.target], self.ends[rule.target], strict=True)
                 low, high = (np.where(is_asked, *each) for each in ranges)
                 keeps |= np.isnan(drawn[rule.field]) | (is_last & is_near.get(rule.field, False))
