@@ -8,7 +8,15 @@ from typing import Any
 
 from tabddpm_onnx.core.commands import add_command, count, run
 
-from . import evidence, flags, synthesis
+from . import audit, evidence, flags, synthesis
+
+MODEL_HELP = "a file written by `sdv-tabddpm fit` or by `save`"
+
+
+def _add_sensitive(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--sensitive", action="append", metavar="COLUMN", help="attack this column: guess it from the others"
+    )
 
 
 def _add_evidence_commands(commands: Any) -> None:
@@ -20,7 +28,21 @@ def _add_evidence_commands(commands: Any) -> None:
     command.add_argument("-o", "--output", required=True, help="the .html file")
     command.add_argument("--json", metavar="FILE", help="also write the figures here")
     flags.add_report(command)
+    command.add_argument("--audit", metavar="MODEL", help="add the attacks of `audit` on this saved synthesizer")
+    _add_sensitive(command)
     flags.add_reading(command)
+
+    example = "sdv-tabddpm audit model.pkl real.csv --test held_out.csv --sensitive diagnosis"
+    command = add_command(commands, audit.audit, example)
+    command.add_argument("model", help=MODEL_HELP)
+    command.add_argument("real", help="the rows that it was fitted on")
+    command.add_argument(
+        "--test", required=True, metavar="FILE", help="real rows that it never saw, split off at random"
+    )
+    _add_sensitive(command)
+    command.add_argument("--json", metavar="FILE", help="also write the figures here")
+    command.add_argument("--fail-on-poor", action="store_true", help="exit with status 3 if an attack clearly succeeds")
+    flags.add_reading(command, metadata=False)
 
     example = "sdv-tabddpm tune real.csv --target income --trials 20 --storage search.log -o settings.json"
     command = add_command(commands, evidence.tune, example)
@@ -62,7 +84,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="Start with: sdv-tabddpm synthesize real.csv -o synthetic.csv",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    model_help = "a file written by `sdv-tabddpm fit` or by `save`"
 
     command = add_command(
         commands, synthesis.synthesize, "sdv-tabddpm synthesize real.csv -o synthetic.csv --rows 10000"
@@ -76,19 +97,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="also write the page that `evaluate` writes; without --test, a fifth is held out",
     )
     flags.add_report(command)
+    command.add_argument("--audit", action="store_true", help="for the report: attack the model, as `audit` does")
+    _add_sensitive(command)
 
     command = add_command(commands, synthesis.fit, "sdv-tabddpm fit real.csv -o model.pkl")
     flags.add_fitting(command)
     command.add_argument("-o", "--output", required=True, help="where to save the synthesizer")
 
     command = add_command(commands, synthesis.sample, "sdv-tabddpm sample model.pkl --rows 10000 -o synthetic.parquet")
-    command.add_argument("model", help=model_help)
+    command.add_argument("model", help=MODEL_HELP)
     command.add_argument("-n", "--rows", type=count, required=True, help="how many rows")
     command.add_argument("--seed", type=count, help="without one, every run gives the same rows, as in SDV")
     flags.add_rows_output(command, "--table", "--output-table")
 
     command = add_command(commands, synthesis.export, "sdv-tabddpm export model.pkl -o model.onnx --optimize speed")
-    command.add_argument("model", help=model_help)
+    command.add_argument("model", help=MODEL_HELP)
     command.add_argument("-o", "--output", required=True, help="the .onnx file")
     command.add_argument(
         "--optimize", choices=("fidelity", "speed"), default="fidelity", help="speed trains a smaller, faster model"

@@ -12,6 +12,7 @@ from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import stage
 
 from .. import evaluation
+from .synthesis import _load
 
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
 
@@ -25,12 +26,15 @@ def evaluate(arguments: argparse.Namespace) -> int:
     from .reports import Reporter
 
     inputs = files_among(arguments.real, arguments.synthetic, arguments.test)
-    check_outputs([arguments.output, arguments.json, arguments.save_metadata], [*inputs, arguments.metadata])
+    check_outputs(
+        [arguments.output, arguments.json, arguments.save_metadata], [*inputs, arguments.metadata, arguments.audit]
+    )
     real = Input(arguments.real, arguments)
     synthetic = real.read_another(arguments.synthetic, arguments.synthetic_table).rows
     test = real.read_another(arguments.test).rows if arguments.test else None
     reporter = Reporter(real.rows, real.metadata, test, arguments)
-    return reporter.report(synthetic, arguments.output, arguments.json, verdict_to=sys.stdout)
+    model = _load(arguments.audit, quiet=arguments.quiet) if arguments.audit else None
+    return reporter.report(synthetic, arguments.output, arguments.json, verdict_to=sys.stdout, model=model)
 
 
 def tune(arguments: argparse.Namespace) -> None:

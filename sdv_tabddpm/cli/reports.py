@@ -36,14 +36,24 @@ class Reporter:
         self._real, self._metadata, self._test, self._arguments = real, metadata, test, arguments
         with stage("Preparing the report", shown=not arguments.quiet):
             self._report = evaluation._load(".report")
-            self._report.prepare(real, metadata, test, arguments.target)
+            self._report.prepare(
+                real, metadata, test, arguments.target, arguments.sensitive, attacks=bool(arguments.audit)
+            )
 
-    def report(self, synthetic: pd.DataFrame, page: str, figures: str | None, *, verdict_to: TextIO) -> int:
-        """Returns the exit status."""
+    def report(
+        self, synthetic: pd.DataFrame, page: str, figures: str | None, *, verdict_to: TextIO, model: Any = None
+    ) -> int:
+        """Returns the exit status. `model` is attacked if the arguments ask for that."""
         arguments = self._arguments
         with stage("Evaluating", shown=not arguments.quiet):
             report = self._report.evaluate(
-                self._real, synthetic, self._metadata, test=self._test, target=arguments.target
+                self._real,
+                synthetic,
+                self._metadata,
+                test=self._test,
+                target=arguments.target,
+                synthesizer=model if arguments.audit else None,
+                sensitive=arguments.sensitive,
             )
             report.save_html(page)
             if figures:

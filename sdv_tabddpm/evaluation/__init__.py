@@ -1,4 +1,4 @@
-"""Evidence about any synthesizer's rows: measures, a report, tuning and a benchmark.
+"""Evidence about any synthesizer's rows: measures, a report, a privacy audit, tuning and a benchmark.
 
 Names load on first use, so that a missing `evaluation` extra can be named.
 """
@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .auditing import audit
     from .efficiency import ml_efficiency
     from .metrics import associations, closest_record_distances, detection, privacy, shape, trend
     from .report import evaluate
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "associations",
+    "audit",
     "closest_record_distances",
     "detection",
     "evaluate",
@@ -27,7 +29,13 @@ __all__ = [
     "tune_evaluator",
 ]
 
-_HOMES = {"ml_efficiency": ".efficiency", "evaluate": ".report", "tune": ".tuning", "tune_evaluator": ".tuning"}
+_HOMES = {
+    "audit": ".auditing",
+    "ml_efficiency": ".efficiency",
+    "evaluate": ".report",
+    "tune": ".tuning",
+    "tune_evaluator": ".tuning",
+}
 
 
 def _load(module: str) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 from dataclasses import asdict, dataclass, field
@@ -15,13 +14,14 @@ from tabddpm_onnx.core.files import replacing
 
 from ..measures import fidelity
 from . import charts, closeness
+from .attacks import Lineup, run_attacks, sensitive_columns
 from .coding import Coding, at_most, row_hashes
 from .efficiency import Task
+from .figures import FORMAT_VERSION, save_figures
 from .metrics import held_out
 from .sense import RealRules
 from .verdict import judge
 
-FORMAT_VERSION = 1  # of the JSON
 UTILITY_ROWS = 100_000
 
 
@@ -36,8 +36,7 @@ class Report:
         return " ".join([*(each.answer for each in sections), *(each.next_step for each in sections if each.next_step)])
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
-        with replacing(path) as scratch:
-            scratch.write_text(json.dumps(self.figures, indent=2, allow_nan=False) + "\n", "utf-8")
+        save_figures(self.figures, path)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """One page that needs no network and runs no script."""
@@ -65,25 +64,39 @@ def utility(task: Task, rows: pd.DataFrame) -> float:
     return task.score(at_most(rows, UTILITY_ROWS), "catboost", None, seed=0)
 
 
-def prepare(real: Any, metadata: Any, test: Any, target: Any) -> tuple[Coding, pd.DataFrame | None, Task | None]:
+def prepare(
+    real: Any, metadata: Any, test: Any, target: Any, sensitive: Any = None, *, attacks: bool = False
+) -> tuple[Coding, pd.DataFrame | None, Task | None]:
     """All that can be checked before there are synthetic rows."""
     if target is not None and test is None:
         raise ValueError("A target needs held-out rows to be scored on. Give those too, or leave it out.")
     coding = Coding(real, metadata)
     unseen = None if test is None else held_out(coding, test)
+    if sensitive_columns(coding, sensitive) or attacks:
+        if unseen is None:
+            raise ValueError("Attacks need held-out rows as their control. Give those too.")
+        Lineup.of(len(coding.real), len(unseen))
     return coding, unseen, None if target is None or unseen is None else Task(coding, target, unseen)
 
 
 def evaluate(
-    real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any, *, test: pd.DataFrame | None = None, target: Any = None
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    metadata: Any,
+    *,
+    test: pd.DataFrame | None = None,
+    target: Any = None,
+    synthesizer: Any = None,
+    sensitive: Any = None,
 ) -> Report:
     """Compare any synthesizer's rows with the rows that it was fitted on.
 
     Args:
         test: Real rows that it never saw, split off at random. Without them copying cannot be measured.
         target: A column to predict, which shows how useful the rows are for training models.
+        synthesizer, sensitive: Either adds the attacks of `audit`.
     """
-    coding, unseen, task = prepare(real, metadata, test, target)
+    coding, unseen, task = prepare(real, metadata, test, target, sensitive, attacks=synthesizer is not None)
     seen, fake, categorical = coding.real, coding(synthetic), coding.categorical
     errors = fidelity.column_errors(seen, fake, categorical)
     rules = RealRules(coding)
@@ -98,6 +111,7 @@ def evaluate(
         **asdict(privacy),
         "real_repeats": 100 * float(row_hashes(seen).duplicated(keep=False).mean()),
         "utility": None,
+        "attacks": None,
         "noise": _noise(seen, len(fake), categorical),
         "association_gap": float((matrices[1] - matrices[0]).abs().max(axis=None)),  # type: ignore[arg-type]
         "giveaways": detection.giveaways,
@@ -111,6 +125,8 @@ def evaluate(
     if task:
         scores = {"synthetic": utility(task, fake), "real": utility(task, seen)}
         figures["utility"] = {"target": task.target, "metric": task.metric, **scores}
+    if unseen is not None and (synthesizer is not None or sensitive_columns(coding, sensitive)):
+        figures["attacks"] = run_attacks(coding, unseen, fake, sensitive, synthesizer, real, test)
     innocent = pd.Series(distances[1] if unseen is not None else [], dtype=float)
     drawn = {
         "histograms": [charts.column_histogram(name, coding, fake) for name in seen.columns],

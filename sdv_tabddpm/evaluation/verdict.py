@@ -16,6 +16,12 @@ NEEDS_TEST = "Cannot be known without held-out rows: real rows that the synthesi
 COPIED_AUC = 0.4  # twins with opposite labels teach the detector the wrong answer
 COPIED_VALUES = 10  # % of rows, from which a column is blamed
 NAMED = 30  # columns in a sentence
+MEMBERSHIP = {
+    "loss": ("Membership from the loss", "With the model's weights"),
+    "lookup": ("Membership by lookup", "Counting how many of a row's numbers the export lists"),
+    "contents": ("Membership from the export", "With the export's values, curves and categories"),
+    "rows": ("Membership from the rows", "With the synthetic rows alone"),
+}
 
 
 @dataclass(frozen=True)
@@ -171,6 +177,61 @@ def _private(figures: Mapping[str, Any]) -> Section:
     return replace(section, next_step=_against_copying(figures)) if section.grade in ("fair", "poor") else section
 
 
+def _range(figure: Mapping[str, float], form: str = "{:.0%}") -> str:
+    value, low, high = (form.format(figure[end]) for end in ("value", "low", "high"))
+    return f"{value} ({low} to {high})"
+
+
+def _attack_grade(figure: Mapping[str, float], chance: float, good: float, fair: float) -> Grade:
+    """A figure counts against the model only as far as its interval rules chance out."""
+    if figure["low"] > fair:
+        return "poor"
+    if figure["value"] > good and figure["low"] > chance:
+        return "fair"
+    return "good" if figure["high"] <= fair else "unknown"
+
+
+def _membership(name: str, found: Mapping[str, Any]) -> Finding:
+    title, means = MEMBERSHIP[name]
+    grade = _attack_grade(found["at_10"], 0.1, 0.15, 0.25)
+    meaning = (
+        f"{means}, an attacker finds this share of the training rows while wrongly naming 10% of other rows. "
+        f"Naming only 1% of those, they find {_range(found['at_1'], '{:.1%}')}. Guessing finds 10% and 1%."
+    )
+    return Finding(title, _range(found["at_10"]), "poor" if found["at_1"]["low"] > 0.1 else grade, "up to 15%", meaning)
+
+
+def _inference(name: str, found: Mapping[str, Any]) -> Finding:
+    meaning = (
+        f"From the other columns and the synthetic rows, an attacker guesses it for {found['members']['value']:.0%} of "
+        f"the training rows and {found['control']['value']:.0%} of held-out rows. Only the difference is a leak."
+    )
+    grade = _attack_grade(found["excess"], 0, 0.05, 0.15)
+    return Finding(f"Guessing {name!r}", _range(found["excess"], "{:+.0%}"), grade, "up to +5%", meaning)
+
+
+def withstands(attacks: Mapping[str, Any]) -> Section:
+    membership = {name: _membership(name, found) for name, found in attacks["membership"].items()}
+    findings = [*membership.values(), *(_inference(name, found) for name, found in attacks["inference"].items())]
+    answers: dict[Grade, str] = {
+        "good": "No attack learned much about the real rows.",
+        "fair": "An attack does somewhat better on the training rows than chance allows.",
+        "poor": "An attack learns about single training rows.",
+        "unknown": "No attack clearly succeeded, but the rows are too few to rule a leak out.",
+    }
+    section = Section("Withstands attacks?", answers, findings)
+    leaking = [finding for finding in findings if finding.grade in ("fair", "poor")]
+    if not leaking:
+        return section
+    is_only_the_file = all(
+        finding in [membership.get(name) for name in MEMBERSHIP if name != "rows"] for finding in leaking
+    )
+    share = "Share the rows, and not the model's files." if is_only_the_file else "Do not share the rows as anonymous."
+    step = "To leak less, leave out --epochs, --train-steps and --recipe paper, and give --min-count or --epsilon."
+    return replace(section, next_step=f"{share} {step}")
+
+
 def judge(figures: Mapping[str, Any]) -> list[Section]:
     sensible = [_sensible(figures["rules"])] if figures["rules"] else []
-    return [_faithful(figures), *sensible, _useful(figures), _private(figures)]
+    attacked = [withstands(figures["attacks"])] if figures["attacks"] else []
+    return [_faithful(figures), *sensible, _useful(figures), _private(figures), *attacked]

@@ -1,0 +1,51 @@
+"""The audit on its own, without the rest of the report."""
+
+from __future__ import annotations
+
+import copy
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ..adapter.versions import only_frame
+from .attacks import run_attacks, sensitive_columns
+from .coding import Coding
+from .figures import FORMAT_VERSION, save_figures
+from .metrics import held_out
+from .verdict import withstands
+
+DRAWN_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Audit:
+    figures: dict[str, Any]  # what `save_json` writes
+
+    @property
+    def verdict(self) -> str:
+        """A line for each attack, then what they add up to."""
+        section = withstands(self.figures)
+        lines = [f"{each.name}: {each.value}, {each.grade}. {each.meaning}" for each in section.findings]
+        return "\n".join([*lines, section.answer, *filter(None, [section.next_step])])
+
+    def save_json(self, path: str | os.PathLike[str]) -> None:
+        save_figures(self.figures, path)
+
+
+def audit(synthesizer: Any, real: pd.DataFrame, *, test: pd.DataFrame, sensitive: Any = None) -> Audit:
+    """Attack a fitted synthesizer and its rows. Of one that is no `TabDDPMSynthesizer`, only the rows are attacked.
+
+    Args:
+        real: The rows that it was fitted on.
+        test: Real rows that it never saw, split off at random.
+        sensitive: A column, or a list of them, that an attacker would guess from the others.
+    """
+    coding = Coding(real, synthesizer.get_metadata())
+    unseen = held_out(coding, test)
+    sensitive_columns(coding, sensitive)
+    # A copy, so that the user's next rows and keys are those that they would have been.
+    fake = coding(only_frame(copy.deepcopy(synthesizer).sample(min(len(coding.real), DRAWN_ROWS))))
+    figures = run_attacks(coding, unseen, fake, sensitive, synthesizer, real, test)
+    return Audit({"format_version": FORMAT_VERSION, **figures})
