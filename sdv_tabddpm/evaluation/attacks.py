@@ -30,9 +30,9 @@ RESAMPLES = 500
 NEAR_RANK = 0.025  # a guess at a number is right if it is this near, as a share of all rows
 
 
-def _with_interval(value: float, resampled: Any) -> dict[str, float]:
-    low, high = np.quantile(resampled, [0.025, 0.975])
-    return {"value": float(value), "low": float(min(low, value)), "high": float(max(high, value))}
+def _share(share: float, rows: int) -> dict[str, float]:
+    low, high = binomtest(round(share * rows), rows).proportion_ci(method="wilson")
+    return {"value": float(share), "low": float(low), "high": float(high)}
 
 
 def _rates(scores: Floats, is_member: Flags) -> list[float]:
@@ -46,8 +46,13 @@ def membership(scores: Floats, is_member: Flags) -> dict[str, dict[str, float]]:
     random, sides = np.random.default_rng(0), (np.flatnonzero(is_member), np.flatnonzero(~is_member))
     picks = (np.concatenate([random.choice(side, len(side)) for side in sides]) for _ in range(RESAMPLES))
     resampled = np.array([_rates(scores[each], is_member[each]) for each in picks])
-    figures = zip([*FALSE_POSITIVES, "auc"], _rates(scores, is_member), resampled.T, strict=True)
-    return {name: _with_interval(value, others) for name, value, others in figures}
+    found = {}
+    for name, value, others in zip([*FALSE_POSITIVES, "auc"], _rates(scores, is_member), resampled.T, strict=True):
+        # Resampling alone would be sure of a rate of 0 or 1, however few the rows.
+        counted = _share(value, len(sides[0])).values() if name in FALSE_POSITIVES else [value]
+        ends = [*np.quantile(others, [0.025, 0.975]), *counted]
+        found[name] = {"value": float(value), "low": float(min(ends)), "high": float(max(ends))}
+    return found
 
 
 def _weighed(clues: Floats, is_member: Flags) -> Floats:
@@ -118,11 +123,6 @@ def _from_model(synthesizer: Any, table: FittedTable, real: Any, test: Any, line
     }
 
 
-def _share(hits: Flags) -> dict[str, float]:
-    low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
-    return {"value": float(hits.mean()), "low": float(low), "high": float(high)}
-
-
 def inference(ranked: Ranked, name: str) -> dict[str, Any]:
     """The attacker knows a row's other columns, and takes this one from the nearest synthetic row."""
     others, fake = [each for each in ranked.categorical if each != name], ranked.sides["fake"]
@@ -133,7 +133,7 @@ def inference(ranked: Ranked, name: str) -> dict[str, Any]:
         errors = fake[name].fillna(-1).to_numpy()[found] - rows[name].fillna(-1).to_numpy()
         return np.abs(errors) <= NEAR_RANK  # codes differ by 1 or more
 
-    members, control = _share(hits("real")), _share(hits("test"))
+    members, control = (_share(each.mean(), len(each)) for each in map(hits, ("real", "test")))
     excess = members["value"] - control["value"]
     # Newcombe's interval for a difference of two shares.
     below = np.hypot(members["value"] - members["low"], control["high"] - control["value"])

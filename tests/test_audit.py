@@ -1,0 +1,161 @@
+"""The attacks succeed on an overfitted model, and fail on rows that it never saw."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+from sdv import cag
+
+from helpers import fit, given, metadata_for, rng, sample
+from sdv_tabddpm import SMOTESynthesizer, evaluation
+from sdv_tabddpm.cli import main
+from sdv_tabddpm.evaluation import attacks, model_attacks
+from sdv_tabddpm.evaluation.verdict import withstands
+
+
+def patients(rows, seed):
+    """Nothing in it can be learned but single rows."""
+    frame = pd.DataFrame(rng(seed).normal(size=(rows, 5)).round(4), columns=list("abcde"))
+    return frame.assign(illness=rng(seed + 100).choice(["flu", "gout", "none", "rash"], rows))
+
+
+REAL, UNSEEN = patients(60, 0), patients(200, 1)
+
+
+@pytest.fixture(autouse=True)
+def _quick(monkeypatch):
+    monkeypatch.setattr(attacks, "RESAMPLES", 60)
+    monkeypatch.setattr(model_attacks, "NOISES", 8)
+
+
+@pytest.fixture(scope="module")
+def overfitted():
+    return fit(REAL, train_steps=600, find_rules=False)
+
+
+@pytest.fixture(scope="module")
+def untrained():
+    return fit(REAL, train_steps=2, find_rules=False)
+
+
+def test_rates_are_those_of_two_normal_distributions():
+    is_member = np.arange(20_000) < 10_000
+    found = attacks.membership(rng().normal(size=20_000) + is_member, is_member)
+    for name, expected in {"at_1": norm.sf(2.326 - 1), "at_10": norm.sf(1.282 - 1), "auc": norm.cdf(0.5**0.5)}.items():
+        assert found[name]["value"] == pytest.approx(expected, abs=0.02)
+        assert 0.005 < found[name]["high"] - found[name]["low"] < 0.06
+
+
+def test_scores_that_all_tie_are_a_guess():
+    found = attacks.membership(np.zeros(50), np.arange(50) < 20)
+    assert [each["value"] for each in found.values()] == pytest.approx([0.01, 0.1, 0.5])
+
+
+def test_the_command_finds_an_overfitted_model(overfitted, tmp_path, capsys):
+    files = {name: str(tmp_path / name) for name in ("model.pkl", "real.csv", "test.csv", "audit.json")}
+    overfitted.save(files["model.pkl"])
+    REAL.to_csv(files["real.csv"], index=False)
+    UNSEEN.to_csv(files["test.csv"], index=False)
+    flags = ["--test", files["test.csv"], "--sensitive", "illness", "--json", files["audit.json"], "--fail-on-poor"]
+    assert main(["audit", files["model.pkl"], files["real.csv"], *flags, "-q"]) == 3
+    assert "An attack learns about single training rows." in capsys.readouterr().out
+    found = json.loads((tmp_path / "audit.json").read_text())
+    assert found["membership"]["loss"]["at_10"]["low"] > 0.7
+    assert found["membership"]["lookup"]["auc"]["value"] == 0.5
+    assert found["inference"]["illness"]["excess"]["low"] > 0.1
+
+
+def test_the_same_model_tells_nothing_of_other_rows_and_says_that_they_are_others(overfitted):
+    with pytest.warns(UserWarning, match="not exactly those that the model was fitted on"):
+        found = evaluation.audit(overfitted, patients(60, 2), test=UNSEEN, sensitive="illness").figures
+    assert all(each["at_10"]["low"] <= 0.1 for each in found["membership"].values())
+    assert found["inference"]["illness"]["excess"]["low"] < 0
+
+
+def test_lookup_finds_a_file_that_lists_real_values():
+    real, unseen = (pd.DataFrame({"a": np.arange(120) % 30 * 2 + odd, "b": "same"}) for odd in (0, 1))
+    found = evaluation.audit(fit(real, recipe="paper", timesteps=5), real, test=unseen).figures["membership"]
+    assert found["lookup"]["at_10"]["low"] > 0.7
+
+
+def test_the_exports_contents_betray_a_row_with_a_category_of_its_own():
+    real, unseen = (
+        rows.assign(illness=[f"{mark}{row}" for row in rows.index]) for mark, rows in enumerate([REAL, UNSEEN])
+    )
+    with pytest.warns(UserWarning, match="illness"):
+        synthesizer = fit(real, find_rules=False)
+    assert evaluation.audit(synthesizer, real, test=unseen).figures["membership"]["contents"]["at_1"]["low"] > 0.9
+
+
+def test_rows_alone_betray_smote():
+    smote = SMOTESynthesizer(metadata_for(REAL), neighbors=1)
+    smote.fit(given(smote, REAL))
+    found = evaluation.audit(smote, REAL, test=UNSEEN).figures
+    assert list(found["membership"]) == ["rows"]
+    assert withstands(found).grade == "poor"
+
+
+def test_an_audit_leaves_the_synthesizers_next_rows_alone(untrained):
+    untrained.reset_sampling()
+    expected = sample(untrained, 5)
+    untrained.reset_sampling()
+    assert withstands(evaluation.audit(untrained, REAL, test=UNSEEN).figures).findings[0].grade != "poor"
+    assert sample(untrained, 5).equals(expected)
+
+
+def test_constraints_dates_nulls_and_made_up_columns_reach_the_network():
+    def table(rows, seed):
+        frame = patients(rows, seed)
+        day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng(seed).integers(900, size=rows), "D")
+        email = pd.Series([f"{seed}.{row}@example.org" for row in range(rows)]).mask(frame["a"] > 1)
+        return frame.assign(b=frame["a"] + frame["b"].abs(), c=frame["c"].mask(frame["d"] > 1), day=day, email=email)
+
+    real = table(120, 0)
+    synthesizer = fit(real, {"email": "email"}, constraints=[cag.Inequality("a", "b")])
+    values = attacks.field_values(synthesizer, real)
+    assert list(values.columns[values.isna().all()]) == ["a#b.nan_component"]
+    assert values["c"].isna().equals(real["c"].isna())
+    assert np.allclose(np.exp(values["a#b"]) - 1, real["b"] - real["a"])
+    assert len(evaluation.audit(synthesizer, real, test=table(60, 1), sensitive=["c", "day"]).figures["inference"]) == 2
+
+
+def test_the_report_has_a_section_of_attacks(untrained, tmp_path):
+    report = evaluation.evaluate(
+        REAL, REAL, metadata_for(REAL), test=UNSEEN, synthesizer=untrained, sensitive="illness"
+    )
+    report.save_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert all(
+        words in page for words in ("Withstands attacks? Poor", "Membership from the loss", "Guessing &#39;illn")
+    )
+    assert "Do not share the rows as anonymous" in report.verdict
+
+
+@pytest.mark.parametrize(
+    ("low", "value", "high", "grade"),
+    [(0.08, 0.12, 0.16, "good"), (0.02, 0.2, 0.4, "unknown"), (0.14, 0.2, 0.3, "fair"), (0.3, 0.4, 0.5, "poor")],
+)
+def test_a_grade_follows_the_interval(low, value, high, grade):
+    found = {"at_10": {"low": low, "value": value, "high": high}, "at_1": {"low": 0, "value": 0.01, "high": 0.02}}
+    assert withstands({"membership": {"loss": found}, "inference": {}}).grade == grade
+
+
+@pytest.mark.parametrize(
+    ("real", "options", "message"),
+    [
+        (REAL, {"test": REAL}, "not held out"),
+        (REAL, {"test": UNSEEN, "sensitive": "age"}, "sensitive column 'age' is not among"),
+        (REAL[:30], {"test": UNSEEN}, "at least 40 real rows, not 30"),
+        (REAL, {"test": UNSEEN.drop(columns="a")}, "held-out rows have no column 'a'"),
+    ],
+)
+def test_what_cannot_be_audited_is_refused(untrained, real, options, message):
+    with pytest.raises(ValueError, match=message):
+        evaluation.audit(untrained, real, **options)
+
+
+def test_attacks_in_a_report_need_a_control():
+    with pytest.raises(ValueError, match="need held-out rows"):
+        evaluation.evaluate(REAL, UNSEEN, metadata_for(REAL), sensitive="illness")
