@@ -27,7 +27,7 @@ from sdv_tabddpm.table.preparation import prepare
 
 TABLES = ["diabetes", "insurance", "abalone", "wilt", "churn2", "adult"]
 FITTED_ROWS, HELD_OUT_ROWS = 2_000, 1_500  # the most
-PAPER_STEPS = 10_000  # of the recipe's 30,000
+PAPER_STEPS = 5_000  # of the recipe's 30,000
 
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, list[str], str]:

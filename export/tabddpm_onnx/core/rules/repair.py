@@ -114,6 +114,17 @@ def solve(
     return is_near
 
 
+def solve_by_entries(rewrites: Mapping[str, Rewrite], drawn: Values, fixed: Fixed, values: Values) -> None:
+    """Where the rebuilt `values` miss a formula's fixed target, fix an input to a lookup's entry that gives it."""
+    lookups = {rule.target: rule for rule in rewrites.values() if isinstance(rule, Formula) and rule.is_lookup}
+    for rule in rewrites.values():
+        for name in [name for name in rule.inputs if name in lookups] if len(rule.levels) == 1 else []:
+            is_open = fixed[rule.target] & ~fixed[name] & ~rule.keeps(values) & (rule.target not in lookups)
+            for entry in np.unique(lookups[name].expression[1]["values"]) if is_open.any() else ():
+                fits = is_open & rule.keeps(values | {name: np.full(len(is_open), entry)})
+                drawn[name], fixed[name] = np.where(fits, entry, drawn[name]), fixed[name] | fits
+
+
 def solve_lookups(rewrites: Mapping[str, Rewrite], drawn: Values, fixed: Fixed, chances: Floats) -> None:
     """Where a lookup's target is fixed and the drawn keys miss it, take any keys that give it, and fix those."""
     for rule in reversed(list(rewrites.values())):

@@ -12,7 +12,7 @@ from ..layout import Flags, Floats
 from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
 from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule
-from .repair import Fixed, reflect, repair, solve, solve_lookups
+from .repair import Fixed, reflect, repair, solve, solve_by_entries, solve_lookups
 
 
 class Rulebook:
@@ -113,6 +113,7 @@ class Rulebook:
         original = self.floats(frame)
         drawn, held = original | residuals, {name: fixed[name] | aimed[name] for name in fixed}
         if is_last:
+            solve_by_entries(self.rewrites, drawn, held, self._forward(drawn, held))
             solve_lookups(self.rewrites, drawn, held, chances)
         is_extreme = {name: (np.clip(drawn[name], *ends) != drawn[name]) | is_last for name, ends in self.ends.items()}
         is_near = solve(self.rewrites, drawn, held, self._forward, self.bounds, is_extreme)
