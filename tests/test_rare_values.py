@@ -12,13 +12,14 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from scipy import stats
 from sdv import cag
+from sklearn.metrics import roc_auc_score
 
 from helpers import Fitted, build, given, rng
 from sdv_tabddpm.adapter.access import keeping_checkpoint
 from sdv_tabddpm.table.columns import Declared
 from sdv_tabddpm.table.curves import tied_curve
 from sdv_tabddpm.table.preparation import prepare
-from sdv_tabddpm.table.ranges import NANOSECONDS, inner_ends, outer_bounds
+from sdv_tabddpm.table.ranges import NANOSECONDS, inner_ends, is_common, outer_bounds
 from sdv_tabddpm.table.rules import find_rules
 from sdv_tabddpm.table.rules.formulas import with_range
 from tabddpm_onnx.core.envelope import from_json
@@ -57,6 +58,13 @@ def test_a_curve_keeps_the_shape_with_few_knots():
     assert len(tied_curve(values)[0]) < 100
 
 
+def test_looking_numbers_up_is_a_guess_where_values_are_common_by_chance():
+    rows, is_member = rng().normal(0, 50, (2000, 8)).round(), np.arange(2000) < 1000
+    listed = sum(np.isin(values, tied_curve(values[is_member])[1]) for values in rows.T)
+    common = sum(is_common(values, values[is_member]) for values in rows.T)
+    assert roc_auc_score(is_member, listed) < 0.53 < 0.6 < roc_auc_score(is_member, common)
+
+
 def test_the_gap_between_two_clusters_stays_empty():
     values = np.concatenate([rng().normal(0, 1, 43), rng(1).normal(100, 1, 57)])
     assert not ((drawn(values) > 10) & (drawn(values) < 90)).any()
@@ -86,6 +94,13 @@ def test_a_lone_outlier_leaves_no_trace_in_the_curve():
 )
 def test_bounds_are_rounded_outward_unless_they_are_common(values, units, expected):
     assert outer_bounds(np.array(values), units) == expected
+
+
+def test_bounds_stay_within_what_the_column_can_hold():
+    frame = pd.DataFrame({"byte": np.array([3, 90, 254], "uint8"), "day": ["1690-01-02", "2000-01-02", "2240-01-02"]})
+    columns = prepare(frame, {"byte": Declared("number"), "day": Declared("date", date_format="%Y-%m-%d")}).columns
+    assert columns["byte"].bounds == [0, 255]
+    assert list(pd.to_datetime(columns["day"].bounds).year) == [1685, 2249]
 
 
 def test_ends_are_common_values_or_lie_between_real_ones():

@@ -119,7 +119,9 @@ def curve_evidence(table: FittedTable, numbers: list[str], suspects: pd.DataFram
     own = {field.column: field for field in table.network.layout.number_fields if field.column in numbers}
     sources = [Source(name, name, is_discrete=False) for name in own]
     evidence = np.zeros(len(suspects))
-    for usual in fit_layout(dict(known[list(own)].items()), sources, as_paper=table.options.is_paper).number_fields:
+    for usual in fit_layout(
+        {name: known[name] for name in own}, sources, as_paper=table.options.is_paper
+    ).number_fields:
         field, values = own[usual.column], suspects[usual.column].to_numpy()
         distinct = np.unique(known[field.column].dropna())
         reach = np.full(len(values), max(step_of(distinct), np.diff(distinct).min(initial=np.ptp(distinct))) / 2)

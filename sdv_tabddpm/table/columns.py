@@ -13,6 +13,7 @@ import pyarrow
 
 from tabddpm_onnx.core.columns import Column, Kind, distinct_categories, loosely
 from tabddpm_onnx.core.dates import unboxed
+from tabddpm_onnx.core.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .dates import describe_zone, find_date_form, for_files, narrowed
@@ -123,6 +124,17 @@ def to_plain(frame: pd.DataFrame, columns: Mapping[str, Column]) -> pd.DataFrame
     return pd.DataFrame({name: readers[name](frame[name]) for name in map(str, frame)}, copy=False)
 
 
+def _limits(column: Column, numbers: np.ndarray) -> list[int] | None:
+    """Of the values that the column can hold, and so that a condition may ask for."""
+    if column.date_form:
+        first, end = (pd.Timestamp(year, 1, 1).value for year in (ORDINARY_YEARS.start, ORDINARY_YEARS.stop))
+        return [min(first, int(numbers.min())), max(end - 10**9, int(numbers.max()))]
+    if column.real_dtype.kind in "iu":
+        whole = np.iinfo(getattr(column.real_dtype, "numpy_dtype", column.real_dtype))
+        return [whole.min, whole.max]
+    return None
+
+
 def _with_range(column: Column, present: pd.Series) -> Column:
     form = column.date_form and narrowed(column.date_form, present)
     ordinary = present[~form.is_marker(present)] if form and form.span else present
@@ -130,6 +142,8 @@ def _with_range(column: Column, present: pd.Series) -> Column:
     if not np.isfinite(numbers).all():
         return column  # `check_contents` refuses it
     bounds, ends = outer_bounds(numbers, NANOSECONDS if form else ()), list(inner_ends(numbers.astype(float)))
+    if limits := _limits(column, numbers):
+        bounds = [max(bounds[0], limits[0]), min(bounds[1], limits[1])]
     column = replace(column, bounds=bounds, ends=None if ends == list(map(float, bounds)) else ends)
     if form:
         return replace(column, dates=asdict(for_files(form, present, column.ends)))

@@ -45,9 +45,13 @@ def is_tie(values: Floats) -> Flags:
     cells = np.maximum((distinct[last] - distinct[first]) / step, 1) if step else np.inf
     usual = (running[last + 1] - running[first] - counts) / cells
     stands_out = (counts >= SURE_TIE) | (counts > usual + TIE_DEVIATIONS * np.sqrt(usual))
-    is_large = is_grid(values) | (counts >= len(values) / MAX_KNOTS)
+    # Where nearly all values are safely common, the few others are not worth a choice that depends on single rows.
+    is_whole = counts[counts >= 2 * COMMON].sum() >= 0.9 * len(values)
+    is_chosen = (
+        stands_out | is_whole if is_grid(values) else stands_out & (counts >= max(2 * COMMON, len(values) / MAX_KNOTS))
+    )
     is_end = (places == 0) | (places == places[-1])
-    return np.asarray((counts >= COMMON) & ((stands_out & is_large) | is_end))
+    return np.asarray((counts >= COMMON) & (is_chosen | is_end))
 
 
 def is_mostly_ties(values: Floats) -> bool:
@@ -92,7 +96,7 @@ class _Histogram:
         while bars:
             first, last, low, high, has_room_below, has_room_above = bars.pop()
             below = self.running[first : last + 1] - self.running[first]
-            rows, start, stop = below[-1], *self.room_below(np.array([low, high]))
+            rows, (start, stop) = below[-1], self.room_below(np.array([low, high]))
             if not rows or start >= stop:
                 continue
             may_cut = (below >= COMMON) & (rows - below >= COMMON)
