@@ -16,6 +16,7 @@ from tabddpm_onnx.core.dates import RESOLUTIONS
 from tabddpm_onnx.core.decoders import nanoseconds
 
 from ..table.columns import Declared
+from ..table.ranges import NANOSECONDS, outer_bounds
 from .constraints import DATES, columns_of, describe_constraint
 
 DIRECTIVES = {"ns": "f", "s": "ScXT", "m": "MR", "h": "HI", "D": "djUWAawxFD", "M": "mbB", "Y": "Yy"}
@@ -42,7 +43,7 @@ def _parameters(constraint: Any, columns: list[Column], formats: list[str | None
     precisions = set(map(_precision, formats))
     compared_in = _coarsest(*precisions) if is_lenient and len(precisions) > 1 else "ns"
     is_mixed = (len(precisions) > 1 and all(formats)) or len({grain in ("Y", "M", "D") for grain in grains}) > 1
-    if not is_mixed and not any(form.markers for form in forms):
+    if not is_mixed and not any(form.has_markers for form in forms):
         return None
     zone = next((form.zone for form in forms[::-1] if form.zone is not None and is_mixed), None)
     numbers = [nanoseconds(rows[column.name].dropna()) for column in columns]
@@ -52,8 +53,7 @@ def _parameters(constraint: Any, columns: list[Column], formats: list[str | None
         "zones": [None if form.zone is None else zone for form in forms],
         "compared_in": compared_in,
         "limits": [
-            {"bounds": [float(each.min()), float(each.max())] if len(each) else None, "digits": None}
-            for each in numbers
+            {"bounds": outer_bounds(each, NANOSECONDS) if len(each) else None, "digits": None} for each in numbers
         ],
     }
 

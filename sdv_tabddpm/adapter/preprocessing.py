@@ -24,6 +24,7 @@ from .base import Synthesizer
 from .constraints import columns_of
 from .dated import with_dated_constraints
 from .errors import as_invalid_data
+from .extremes import round_bounds_outward
 from .making_up import makes_no_nulls
 from .metadata import declared_by, for_validation
 from .pipeline import as_constraint
@@ -134,6 +135,7 @@ class PreprocessingSynthesizer(Synthesizer):
         warn_of_leaks(prepared.plain, prepared.columns, self._declared())
         self._renew_transformers(constrained)
         processed = fit_and_transform(self._data_processor, constrained)
+        round_bounds_outward(self._data_processor, constrained, self._chained_constraints, prepared.plain)
         rewritten, copied = _find_rewritten(prepared, constrained, self._chained_constraints)
         if self.recipe == "default":
             processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})

@@ -89,6 +89,8 @@ def synthesize(arguments: argparse.Namespace) -> int:
     """Learn a table and write synthetic rows, in one go."""
     if not arguments.report and (arguments.test or arguments.target or arguments.fail_on_poor):
         raise ValueError("--test, --target and --fail-on-poor are for the report. Add --report FILE.")
+    if not arguments.report and (arguments.audit or arguments.sensitive):
+        raise ValueError("--audit and --sensitive are for the report. Add --report FILE.")
     if arguments.report and arguments.condition:
         raise ValueError("A report compares with all real rows, so it cannot judge rows made with --condition.")
     if arguments.report and arguments.epsilon is not None:
@@ -137,7 +139,9 @@ def synthesize(arguments: argparse.Namespace) -> int:
     with fit.finished() as synthesizer:
         keep = len(fitted_on) if reporter else 0
         kept = draw_into(destination, synthesizer, rows, conditions, quiet=arguments.quiet, keep=keep)
-        return reporter.report(pd.concat(kept), arguments.report, None, verdict_to=sys.stderr) if reporter else 0
+        if not reporter:
+            return 0
+        return reporter.report(pd.concat(kept), arguments.report, None, verdict_to=sys.stderr, model=synthesizer)
 
 
 def _is_database(path: str) -> bool:

@@ -69,7 +69,9 @@ class Diffusion(nn.Module):
         velocity, logits = output.split([self.shape.numbers, self.shape.outputs - self.shape.numbers], dim=1)
         return velocity, logits + self.log_frequencies
 
-    def loss(self, rows: Rows, generator: torch.Generator, given: Tensor | None = None) -> Tensor:
+    def loss(
+        self, rows: Rows, generator: torch.Generator, given: Tensor | None = None, timestep: Tensor | None = None
+    ) -> Tensor:
         """Each row's loss: the mean over its columns, or in the paper the sum of one mean for each kind.
 
         `given` holds, for each row, a categorical column to leave free of noise, or -1. Such rows are mostly very noisy.
@@ -82,10 +84,11 @@ class Diffusion(nn.Module):
             return torch.arange(columns.shape[1], device=columns.device) >= columns.shape[1] - count
 
         settings, codes = self.settings, rows.codes.long()
-        time = uniform(len(rows), 1)
-        if given is not None:
-            time = torch.where(given.unsqueeze(1) >= 0, time**GIVEN_TIME_POWER, time)
-        timestep = 1 + (time * settings.timesteps).long().clamp(max=settings.timesteps - 1)
+        if timestep is None:
+            time = uniform(len(rows), 1)
+            if given is not None:
+                time = torch.where(given.unsqueeze(1) >= 0, time**GIVEN_TIME_POWER, time)
+            timestep = 1 + (time * settings.timesteps).long().clamp(max=settings.timesteps - 1)
         known_share = uniform(len(rows), 1) * (uniform(len(rows), 1) < settings.known_row_share)
 
         # An absent number (a null, say) stands in as independent noise, whose velocity is zero.

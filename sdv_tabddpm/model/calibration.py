@@ -1,4 +1,4 @@
-"""Correct each number's marginal by what a large draw from the fitted model shows, and let samples reach its ends."""
+"""Correct each number's marginal by what a large draw from the fitted model shows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr
 from tqdm.auto import tqdm
 
@@ -20,37 +19,12 @@ from .network import Network
 MAX_ROWS = 150_000
 MIN_ROWS = 8_000  # a smaller draw is noisier than the model is wrong
 ANCHORS = np.linspace(-2.75, 2.75, 23)
-MIN_TAIL_DRAWS = 10  # beyond an anchor at a curve's end
-END_ROWS, END_SHARE = 7, 1 / 2000  # the most real rows that one end may stand for
-END_VARIANCE = 0.02  # the most that one end may add to its column's, so that an outlier is not multiplied
 
 
-def firm_ends(field: Field, rows: int) -> tuple[float, float]:
-    """The scores beyond which a number is its column's minimum or maximum. `rows` real ones lie on the curve.
-
-    An end with only one row's share is missing from a third of all samples of the table's size. Their histograms then
-    get other bins than the real one, which SDV's quality report counts as error.
-    """
-    scores, values = field.curve
-    shares = ndtr(scores)
-    squares = (values - cumulative_trapezoid(values, shares)[-1]) ** 2
-    variance = cumulative_trapezoid(squares, shares)[-1]
-
-    def knots_taken(from_end: Floats, squares: Floats) -> int:
-        added = cumulative_trapezoid(squares[0] - squares, from_end, initial=0)
-        is_harmless = (from_end <= min(END_ROWS / rows, END_SHARE)) & (added <= END_VARIANCE * variance)
-        return int(np.logical_and.accumulate(is_harmless[1:]).sum())
-
-    return scores[knots_taken(shares, squares)], scores[-1 - knots_taken(1 - shares[::-1], squares[::-1])]
-
-
-def _corrected(field: Field, rows: int, drawn: Floats) -> Field:
-    ends = firm_ends(field, rows)
-    scores = np.clip(field.scores, *ends)
+def _corrected(field: Field, drawn: Floats) -> Field:
+    scores = np.array(field.scores)
     if len(drawn) >= MIN_ROWS / 4:
-        far = [end for end in ends if abs(end) > ANCHORS[-1] and len(drawn) * ndtr(-abs(end)) >= MIN_TAIL_DRAWS]
-        anchors = np.union1d(ANCHORS, far)
-        scores += np.interp(scores, anchors, np.quantile(drawn, ndtr(anchors)) - anchors)
+        scores += np.interp(scores, ANCHORS, np.quantile(drawn, ndtr(ANCHORS)) - ANCHORS)
     return replace(field, drawn_scores=scores.tolist())
 
 
@@ -66,7 +40,6 @@ def _in_context(known: Known, real: Rows) -> Known:
 
 def calibrated(
     network: Network,
-    real: Rows,
     budget: float,
     device: torch.device,
     seed: int,
@@ -96,5 +69,5 @@ def calibrated(
         drawn = numbers[:, slot]
         if field.states > 1:
             drawn = drawn[codes[:, layout.code_slots[field.column]] == field.states - 1]
-        corrected[field.column] = _corrected(field, int(real.low[:, slot].isfinite().sum()), drawn)
+        corrected[field.column] = _corrected(field, drawn)
     return Layout([corrected.get(field.column, field) for field in layout.fields], layout.rules)

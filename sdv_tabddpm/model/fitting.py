@@ -155,6 +155,6 @@ def fit_table(
         if not options.is_paper and not signals:
             budget = CALIBRATION_SHARE * cost
             told = rows if table.context else None
-            layout = calibrated(network, rows, budget, device, plan.seed, verbose=options.verbose, context=told)
+            layout = calibrated(network, budget, device, plan.seed, verbose=options.verbose, context=told)
             network = Network(diffusion, layout)
     return Fit(FittedTable(options, encoded.schema, network, trainer.reports, cost), trainer.progress, bool(signals))

@@ -26,7 +26,8 @@ FORMAT_VERSION = 2
 OPTIONS = Record(
     Options,
     """epochs batch_size verbose enable_gpu recipe target_column max_fit_seconds random_state min_count checkpoint_path
-    layers learning_rate train_steps timesteps denoiser find_rules epsilon delta""",
+    layers learning_rate train_steps timesteps denoiser find_rules""",
+    "epsilon delta",
 )
 REPORT = Record(TrainingReport, "step epoch loss held_out_loss progress")
 
@@ -61,7 +62,7 @@ def read_table(data: Data) -> FittedTable:
     layout = read_layout(data["layout"])
     diffusion = build_diffusion(SETTINGS.read(data["settings"]), layout, data["label"], seed=0)
     diffusion.load_state_dict({name: torch.tensor(array) for name, array in data["weights"].items()})
-    options = OPTIONS.read({"epsilon": None, "delta": None} | data["options"])
+    options = OPTIONS.read(data["options"])
     schema, reports = read_schema(data["schema"]), data["reports"]
     table = FittedTable(options, schema, Network(diffusion, layout), list(map(REPORT.read, reports)))
     table.training_cost, table.random.bit_generator.state = data["training_cost"], data["stream"]

@@ -144,6 +144,8 @@ class Pipeline:
         flags = {flag: frame.pop(flag).astype(bool) for flag in self.flags.values()}
         aside = flags | {name: frame.pop(name) for name in self.columns if is_of_family(name)}
         frame = self.rebuild(self.with_nulls(frame, flags))
+        tied = {name: told[name] for each in self.constraints for name in each.columns if name in told}
+        is_within = {f"the range of {name!r}": self.columns[name].fit_within(frame, tied) for name in self.rewritten}
         frame = self.snap(frame.assign(**{name: values[frame.index] for name, values in aside.items()}))
         verdicts = {
             f"the condition on {name!r}": _matches(frame[name], values.reindex(frame.index))
@@ -152,7 +154,7 @@ class Pipeline:
             if name not in told and self.plain_columns[name].kind != "generated"
         }
         overwrite(frame, request.cells)
-        return frame, verdicts
+        return frame, verdicts | is_within
 
     def snap(self, frame: pd.DataFrame) -> pd.DataFrame:
         columns = {name: column.snap(frame[name]) for name, column in self.plain_columns.items() if name in frame}

@@ -17,17 +17,19 @@ Stored = TypeVar("Stored")
 class Record(Generic[Stored]):
     """The keys of one class's stored form, so that a new or renamed attribute cannot change a format unnoticed."""
 
-    def __init__(self, kind: Callable[..., Stored], keys: str) -> None:
-        self.kind, self.keys = kind, keys.split()
+    def __init__(self, kind: Callable[..., Stored], keys: str, optional: str = "") -> None:
+        self.kind, self.optional, self.keys = kind, optional.split(), keys.split() + optional.split()
 
     def write(self, value: Stored) -> Data:
         return {key: getattr(value, key) for key in self.keys}
 
     def read(self, data: Mapping[str, Any]) -> Stored:
-        return self.kind(**{key: data[key] for key in self.keys})
+        return self.kind(**{key: data[key] for key in self.keys if key in data or key not in self.optional})
 
 
-COLUMN = Record(Column, "name header kind dtype nullable is_key bounds categories dates numbers booleans person")
+COLUMN = Record(
+    Column, "name header kind dtype nullable is_key bounds categories dates numbers booleans person", "ends digits"
+)
 FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
 _REWRITE = "text columns share target step field levels low high"
 RULES: dict[str, Record[Any]] = {

@@ -15,6 +15,7 @@ from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 
 from ..context import Context
+from ..ranges import inner_ends
 from . import across
 from .cycles import find_cycles
 from .exclusions import find_exclusions
@@ -115,7 +116,7 @@ def _with_knobs(rule: Rewrite, search: Search) -> Rewrite:
     # Between a few scattered levels lie values that no row has.
     names = [name for name, each in distinct.items() if len(each) > 30 or np.ptp(each) < 1.2 * len(each) * steps[name]]
     names.sort(key=lambda name: -len(distinct[name]))
-    knobs = tuple((name, steps[name], float(distinct[name][0]), float(distinct[name][-1])) for name in names)
+    knobs = tuple((name, steps[name], *inner_ends(search.values[name])) for name in names)
     return replace(rule, knobs=knobs, is_dated=rule.target in search.of_kind("date"))
 
 
