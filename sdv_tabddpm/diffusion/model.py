@@ -74,7 +74,7 @@ class Diffusion(nn.Module):
     ) -> Tensor:
         """Each row's loss: the mean over its columns, or in the paper the sum of one mean for each kind.
 
-        `given` holds, for each row, a categorical column to leave free of noise, or -1. Such rows are mostly very noisy.
+        `given` holds, for each row, a categorical column to leave free of noise, or -1. Those rows get high noise.
         """
 
         def uniform(*shape: int) -> Tensor:

@@ -33,7 +33,7 @@ def _apartness(scores: Tensor, codes: Tensor, levels: int) -> Tensor:
 
 
 def rare_cells(rows: Rows, batch_size: int, generator: torch.Generator) -> tuple[Tensor, float]:
-    """A pool of (row, column) pairs to pick from evenly, and how many to add for each ordinary row. `rows` are shuffled.
+    """A pool of (row, column) pairs to pick from evenly, and how many to add for each of the shuffled `rows`.
 
     Such a row is shown with its rare category given, so that conditioning on one works. Its chance of being picked
     depends only on what the network sees, so no distribution that the network learns is distorted.

@@ -40,7 +40,7 @@ def _as_rows(table: FittedTable, values: pd.DataFrame) -> Rows:
         codes[:, slot] = np.where(own == UNKNOWN, np.bincount(own[own != UNKNOWN], minlength=1).argmax(), own)
     if table.options.is_paper:
         low = high = tie_at_the_middle(low, high).astype(np.float32)
-    return Rows(*map(torch.from_numpy, (low, high, codes)))
+    return Rows(torch.from_numpy(low), torch.from_numpy(high), torch.from_numpy(codes))
 
 
 def has_other_shares(table: FittedTable, real: pd.DataFrame, fields: list[str]) -> bool:

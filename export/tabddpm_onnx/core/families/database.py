@@ -37,7 +37,7 @@ def floats_of(plain: pd.DataFrame, columns: Mapping[str, Column]) -> Values:
 
 def drawn_range(column: Column) -> tuple[float, float]:
     """As floats. Whatever is worked out from other rows must stay within it."""
-    return bounds_of(column)
+    return bounds_of(column, is_drawn=True)
 
 
 @dataclass
