@@ -133,6 +133,13 @@ def test_the_report_has_a_section_of_attacks(untrained, tmp_path):
     assert "Do not share the rows as anonymous" in report.verdict
 
 
+def test_synthesize_adds_the_attacks_to_its_report(tmp_path):
+    UNSEEN.to_csv(tmp_path / "real.csv", index=False)
+    files = [str(tmp_path / "real.csv"), "-o", str(tmp_path / "rows.csv"), "--report", str(tmp_path / "report.html")]
+    assert main(["synthesize", *files, "--audit", "--train-steps", "2", "--layers", "8", "--no-find-rules", "-q"]) == 0
+    assert "Membership from the loss" in (tmp_path / "report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("low", "value", "high", "grade"),
     [(0.08, 0.12, 0.16, "good"), (0.02, 0.2, 0.4, "unknown"), (0.14, 0.2, 0.3, "fair"), (0.3, 0.4, 0.5, "poor")],

@@ -1,6 +1,7 @@
 """By default no file lists a number or date that under five rows have."""
 
 import pickle
+import struct
 
 import numpy as np
 import onnx
@@ -173,6 +174,13 @@ def test_no_file_lists_a_rare_number_or_date(fitted):
         assert 250.125 in numbers_in(content)
         assert not numbers_in(content) & secrets, name
         assert b"2987-06" not in pickle.dumps(content), name
+
+
+def test_sdvs_clippers_keep_no_extreme(fitted):
+    content = pickle.dumps(fitted.synthesizer)
+    for name in ("part", "total", "low", "high"):
+        for extreme in fitted.real[name].agg(["min", "max"]):
+            assert not any(struct.pack(form, extreme) in content for form in ("<d", ">d")), name
 
 
 @pytest.mark.filterwarnings("ignore:With their given values")
