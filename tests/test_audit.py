@@ -86,7 +86,7 @@ def test_the_exports_contents_betray_a_row_with_a_category_of_its_own():
     )
     with pytest.warns(UserWarning, match="illness"):
         synthesizer = fit(real, find_rules=False)
-    assert evaluation.audit(synthesizer, real, test=unseen).figures["membership"]["contents"]["at_1"]["low"] > 0.9
+    assert evaluation.audit(synthesizer, real, test=unseen).figures["membership"]["contents"]["at_1"]["value"] == 1
 
 
 def test_rows_alone_betray_smote():

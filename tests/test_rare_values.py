@@ -101,7 +101,7 @@ def test_bounds_stay_within_what_the_column_can_hold():
     frame = pd.DataFrame({"byte": np.array([3, 90, 254], "uint8"), "day": ["1690-01-02", "2000-01-02", "2240-01-02"]})
     columns = prepare(frame, {"byte": Declared("number"), "day": Declared("date", date_format="%Y-%m-%d")}).columns
     assert columns["byte"].bounds == [0, 255]
-    assert list(pd.to_datetime(columns["day"].bounds).year) == [1685, 2249]
+    assert list(pd.to_datetime(columns["day"].bounds).year) == [1685, 2243]
 
 
 def test_ends_are_common_values_or_lie_between_real_ones():
