@@ -86,7 +86,7 @@ def test_the_exports_contents_betray_a_row_with_a_category_of_its_own():
     )
     with pytest.warns(UserWarning, match="illness"):
         synthesizer = fit(real, find_rules=False)
-    assert evaluation.audit(synthesizer, real, test=unseen).figures["membership"]["contents"]["at_1"]["low"] > 0.9
+    assert evaluation.audit(synthesizer, real, test=unseen).figures["membership"]["contents"]["at_1"]["value"] == 1
 
 
 def test_rows_alone_betray_smote():
@@ -131,6 +131,13 @@ def test_the_report_has_a_section_of_attacks(untrained, tmp_path):
         words in page for words in ("Withstands attacks? Poor", "Membership from the loss", "Guessing &#39;illn")
     )
     assert "Do not share the rows as anonymous" in report.verdict
+
+
+def test_synthesize_adds_the_attacks_to_its_report(tmp_path):
+    UNSEEN.to_csv(tmp_path / "real.csv", index=False)
+    files = [str(tmp_path / "real.csv"), "-o", str(tmp_path / "rows.csv"), "--report", str(tmp_path / "report.html")]
+    assert main(["synthesize", *files, "--audit", "--train-steps", "2", "--layers", "8", "--no-find-rules", "-q"]) == 0
+    assert "Membership from the loss" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

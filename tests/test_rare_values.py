@@ -1,6 +1,7 @@
 """By default no file lists a number or date that under five rows have."""
 
 import pickle
+import struct
 
 import numpy as np
 import onnx
@@ -100,7 +101,7 @@ def test_bounds_stay_within_what_the_column_can_hold():
     frame = pd.DataFrame({"byte": np.array([3, 90, 254], "uint8"), "day": ["1690-01-02", "2000-01-02", "2240-01-02"]})
     columns = prepare(frame, {"byte": Declared("number"), "day": Declared("date", date_format="%Y-%m-%d")}).columns
     assert columns["byte"].bounds == [0, 255]
-    assert list(pd.to_datetime(columns["day"].bounds).year) == [1685, 2249]
+    assert list(pd.to_datetime(columns["day"].bounds).year) == [1685, 2243]
 
 
 def test_ends_are_common_values_or_lie_between_real_ones():
@@ -173,6 +174,13 @@ def test_no_file_lists_a_rare_number_or_date(fitted):
         assert 250.125 in numbers_in(content)
         assert not numbers_in(content) & secrets, name
         assert b"2987-06" not in pickle.dumps(content), name
+
+
+def test_sdvs_clippers_keep_no_extreme(fitted):
+    content = pickle.dumps(fitted.synthesizer)
+    for name in ("part", "total", "low", "high"):
+        for extreme in fitted.real[name].agg(["min", "max"]):
+            assert not any(struct.pack(form, extreme) in content for form in ("<d", ">d")), name
 
 
 @pytest.mark.filterwarnings("ignore:With their given values")
