@@ -231,12 +231,12 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
                 prepared = members[name]._prepare(frame, None)
                 real[name] = Real(prepared.plain, prepared.columns)
                 continue
-            if members[name]._schema is None:
+            if (schema := members[name]._schema) is None:
                 raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
-            keys = {key: frame[_key(key)].to_numpy() for key in members[name]._schema.columns if _key(key) in frame}
+            keys = {key: frame[_key(key)].to_numpy() for key in schema.columns if _key(key) in frame}
             tables[name], plain = to_learn(members[name], frame.drop(columns=list(map(_key, keys))))
             index, is_sequence = self._sequences.get(name), name in self._sequences
-            real[name] = Real(plain.assign(**keys), members[name]._schema.columns, index, is_sequence)
+            real[name] = Real(plain.assign(**keys), schema.columns, index, is_sequence)
         options = {name: replace(Options.among(vars(members[name])), verbose=self.verbose) for name in tables}
         path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
         checkpoints = None if path is None else CheckpointFolder(path)

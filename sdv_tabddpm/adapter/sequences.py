@@ -41,6 +41,8 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
         epochs, cuda, options: `TabDDPMSynthesizer`'s keywords. `checkpoint_path` is a folder.
     """
 
+    _fitted: bool
+
     def __init__(
         self,
         metadata: Any,
@@ -141,7 +143,7 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
     def _split(self, data: Any) -> Tables:
         with as_invalid_data():
             frame, key = with_text_names(only_frame(data)).reset_index(drop=True), self._key
-        if differing := set(frame) ^ set(self._get_table_metadata().columns):
+        if differing := set(map(str, frame)) ^ set(self._get_table_metadata().columns):
             raise InvalidDataError([f"Column {min(differing)!r} must be in both the data and the metadata."])
         if frame[key].hasnans:
             raise InvalidDataError([f"Column {key!r} is the sequence key, but it holds a null."])

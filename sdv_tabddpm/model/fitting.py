@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
@@ -100,11 +100,11 @@ def _training_seconds(options: Options, spent: float) -> float | None:
 
 
 def _training_rows(encoded: Encoded, context: Context | None) -> Rows:
-    rows = Rows(*map(torch.from_numpy, (encoded.low, encoded.high, encoded.codes)))
+    low, high, states = map(torch.from_numpy, (encoded.low, encoded.high, encoded.codes))
     if context is None:
-        return rows
+        return Rows(low, high, states)
     numbers, codes = (sum(map(is_context, slots)) for slots in (encoded.layout.number_slots, encoded.layout.code_slots))
-    return replace(rows, context_numbers=numbers, context_codes=codes, families=torch.from_numpy(context.families))
+    return Rows(low, high, states, numbers, codes, torch.from_numpy(context.families))
 
 
 def fit_table(

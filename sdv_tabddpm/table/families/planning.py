@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.families import siblings
@@ -77,8 +78,11 @@ class Planner:
             if self.plan[name].main:
                 self.plan[name] = self._with_siblings(self.plan[name])
 
-    def _add(self, name: str, column: Column, values: Positions | Floats) -> None:
-        self.columns[name][column.name], self.database.tables[name].floats[column.name] = column, values * 1.0
+    def _add(self, name: str, column: Column, values: ArrayLike) -> None:
+        self.columns[name][column.name], self.database.tables[name].floats[column.name] = (
+            column,
+            np.asarray(values, dtype=float),
+        )
 
     def of_family(self, name: str) -> Processed | None:
         """The columns that a table draws for its children."""
@@ -125,8 +129,8 @@ class Planner:
 
     def _order(self, table: Table, *, may_sort: bool) -> str | None:
         """A date or number in which siblings ascend as they stand; or else one that counts them off, or any date."""
-        columns, floats, options = self.columns[table.name], self.database.tables[table.name].floats, []
-        for name, values in floats.items():
+        columns, options = self.columns[table.name], list[tuple[bool, bool, bool, int, int, str]]()
+        for name, values in self.database.tables[table.name].floats.items():
             if columns[name].kind == "category" or is_of_family(name) or np.isnan(values).any():
                 continue
             steps, is_date = self._steps(table, name), columns[name].kind == "date"

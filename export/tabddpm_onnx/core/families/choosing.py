@@ -58,7 +58,8 @@ class Chooser:
         self.asked = self.wanted = self.placed = 0
         # Parents are grouped by the ancestors that they must share with the child.
         ends = [database.follow(table.name, everyone, [link.foreign_key, *path])[1] for _, path in link.meets]
-        groups, self.groups = pd.MultiIndex.from_arrays(ends or [self.taken]).factorize()
+        self.groups = (each := pd.MultiIndex.from_arrays(ends or [self.taken])).unique()
+        groups = self.groups.get_indexer(each)
         self.order = np.lexsort((random.random(len(parents)), groups))
         self.edges = np.searchsorted(groups[self.order], np.arange(len(self.groups) + 1))
         self._spread(self.shares + 1 / max(1, len(parents)))

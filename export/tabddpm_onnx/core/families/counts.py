@@ -21,7 +21,7 @@ def with_total(parents: Rows, pipeline: Pipeline, name: str, total: int, random:
     rules = [rule for rule in rulebook.rules if name in rule.columns]
 
     def kept(counts: Positions) -> Flags:
-        values = rulebook.with_residuals(parents.floats | {name: counts * 1.0}) if rules else {}
+        values = rulebook.with_residuals(parents.floats | {name: counts.astype(float)}) if rules else {}
         return np.array([rule.keeps(values) for rule in rules], dtype=bool).reshape(len(rules), len(counts))
 
     counts = parents.floats[name].astype(np.int64)

@@ -85,7 +85,7 @@ class Drawing:
                 )
             if order.at_most is not None:
                 counts = np.diff(counts.cumsum().clip(max=order.at_most - alone), prepend=0)
-            parents.floats[link.count] = counts * 1.0
+            parents.floats[link.count] = counts.astype(float)
         return np.append(np.arange(len(counts)), np.full(alone, NO_PARENT)), np.append(counts, np.ones(alone, np.int64))
 
     def _choose(self, table: Table, choosers: Iterable[Chooser], parents: Parents, request: Request) -> Positions:
@@ -175,7 +175,7 @@ def _gathered(table: Table, pipeline: Pipeline, siblings: Siblings, parts: list[
     """Family by family, each in its order. The plain rows are indexed by family."""
     if not parts:
         nothing = np.zeros(0, dtype=np.int64)
-        floats = dict.fromkeys([*pipeline.columns, *pipeline.rulebook.columns], nothing * 1.0)
+        floats: Values = dict.fromkeys([*pipeline.columns, *pipeline.rulebook.columns], np.zeros(0))
         return Rows(pd.DataFrame(), floats, {link.foreign_key: nothing for link in table.links})
     runs, drawn = np.concatenate([runs for runs, _ in parts]), [rows for _, rows in parts]
     floats = {name: np.concatenate([rows.floats[name] for rows in drawn]) for name in drawn[0].floats}

@@ -20,7 +20,7 @@ def write_kept(table: Table, rows: Rows, columns: Mapping[str, Column]) -> Data:
     cells = rows.plain[list(columns)].astype(object)
     return {
         "columns": [COLUMN.write(column) for column in columns.values()],
-        "cells": [values.where(values.notna(), None).tolist() for _, values in cells.items()],
+        "cells": [np.where(values.isna(), np.array(None), values).tolist() for _, values in cells.items()],
         "counts": [[name, values.tolist()] for name, values in rows.floats.items() if name not in {*columns, ROW}],
         "parents": [rows.parents[link.foreign_key].tolist() for link in table.links],
     }
@@ -38,4 +38,4 @@ def read_kept(table: Table, data: Data) -> tuple[Rows, pd.DataFrame]:
     parents: Parents = {
         link.foreign_key: np.array(each) for link, each in zip(table.links, data["parents"], strict=True)
     }
-    return Rows(plain, floats | {ROW: np.arange(len(plain)) * 1.0}, parents), pipeline.restore(plain)
+    return Rows(plain, floats | {ROW: np.arange(len(plain), dtype=float)}, parents), pipeline.restore(plain)
