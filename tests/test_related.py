@@ -219,19 +219,27 @@ def test_a_default_fit_learns_the_shop():
     fake = sample_tables(fit_tables(real, metadata, reference_tables=["regions"], random_state=0))
     check_integrity(fake, metadata)
     assert min(shop_sense(fake).values()) > 0.99
-    counts = fake["orders"]["customer"].value_counts().reindex(fake["customers"]["id"], fill_value=0)
-    assert counts.groupby(fake["customers"]["is_firm"].to_numpy()).mean().tolist() == pytest.approx(
-        [1.4, 4.75], abs=0.6
-    )
+
+    def firms_lead(tables):
+        counts = tables["orders"]["customer"].value_counts().reindex(tables["customers"]["id"], fill_value=0)
+        return counts.groupby(tables["customers"]["is_firm"].to_numpy()).mean().diff().iloc[-1]
+
+    assert 2 / 3 < firms_lead(fake) / firms_lead(real) < 1.2  # so few roots are trained briefly, lest they be copied
+
+
+def test_other_families_do_not_make_up_for_a_giant():
+    real, metadata = pair([10_000, *rng().integers(1, 5, 999)])
+    fake = sample_tables(fit_tables(real, metadata, find_rules=False, **TINY), 0.04)
+    check_integrity(fake, metadata)
+    assert fake["children"]["parent"].value_counts().median() <= 3
 
 
 @pytest.mark.slow
-def test_one_family_of_ten_thousand():
-    real, metadata = pair([10_000, *rng().integers(1, 5, 99)])
+def test_families_of_ten_thousand():
+    real, metadata = pair([10_000] * 6 + [2] * 34)
     fake = sample_tables(fit_tables(real, metadata, **TINY))
     check_integrity(fake, metadata)
-    assert len(fake["children"]) == len(real["children"])
-    assert fake["children"]["parent"].value_counts().median() <= 4
+    assert fake["children"]["parent"].value_counts().agg(["median", "max"]).tolist() == [2, 10_000]
 
 
 def test_shuffled_line_numbers_count_off_their_siblings():

@@ -32,6 +32,8 @@ def firm_ends(field: Field, rows: int) -> tuple[float, float]:
     get other bins than the real one, which SDV's quality report counts as error.
     """
     scores, values = field.curve
+    if len(scores) == 1:  # a lone outlier beside common values
+        return scores[0], scores[0]
     shares = ndtr(scores)
     squares = (values - cumulative_trapezoid(values, shares)[-1]) ** 2
     variance = cumulative_trapezoid(squares, shares)[-1]

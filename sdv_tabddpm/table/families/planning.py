@@ -30,6 +30,7 @@ ROWS_PER_CATEGORY = 10  # with fewer, an ancestor's category is rather its name
 ROWS_PER_REFERENCE = 20  # with as many, the reference row itself is context
 FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
 MIN_FAMILIES = 30  # to hold out a tenth of
+LONG_FAMILY = 12  # rows, on average
 TELLING_ROWS = 5
 NEARLY_ALL = 0.995  # of the steps between siblings
 ORDER_EVIDENCE = 10  # steps
@@ -216,7 +217,10 @@ class Planner:
                     context[name] = np.empty(table.rows)
                 context[name][rows] = values
             memory.add(runs, theirs)
-        return context
+        is_long = table.rows >= LONG_FAMILY * np.count_nonzero(counts)  # so that it has time to wander off
+        numbers = [name for name in table.averaged if is_long and self.columns[table.name][name].kind == "number"]
+        unused = {siblings.deviation(name) for name in table.averaged if name not in numbers}
+        return {name: values for name, values in context.items() if name not in unused}
 
     def _held_out_together(self, table: Table) -> Positions:
         """The descendants of one root; or, if those are few, of the farthest ancestor of which there are enough."""

@@ -9,6 +9,7 @@ from ..pipeline import Pipeline
 from .database import Rows, drawn_range
 
 ROUNDS = 40
+MANY_FAMILIES, FAR = 30, 2
 LAST_RESORT = 1e-9  # the weight of a change that starts or ends a family
 
 
@@ -25,6 +26,8 @@ def with_total(parents: Rows, pipeline: Pipeline, name: str, total: int, random:
         return np.array([rule.keeps(values) for rule in rules], dtype=bool).reshape(len(rules), len(counts))
 
     counts = parents.floats[name].astype(np.int64)
+    if len(counts) >= MANY_FAMILIES and not total / FAR <= counts.sum() <= total * FAR:
+        return counts  # a giant is missing or too many, and no other family should make up for that
     before = kept(counts)
     for _ in range(ROUNDS):
         sign = int(np.sign(gap := total - int(counts.sum())))

@@ -19,6 +19,11 @@ def previous(name: str) -> str:
     return as_context(f"previous {name}")
 
 
+def deviation(name: str) -> str:
+    """Of the last sibling from the mean. Beside the differences between families, it would be too fine to be seen."""
+    return as_context(f"deviation of {name}")
+
+
 def remaining(total: str) -> str:
     return as_context(f"remaining {total}")
 
@@ -60,7 +65,9 @@ class Siblings:
         context = {POSITION: positions * 1.0, LEFT: left, as_context("progress"): positions / self.counts[runs]}
         context |= {previous(name): values[runs] for name, values in self.last.items()}
         with np.errstate(invalid="ignore"):
-            context |= {as_context(f"mean {name}"): np.divide(*pair[:, runs]) for name, pair in self.means.items()}
+            means = {name: np.divide(*pair[:, runs]) for name, pair in self.means.items()}
+        context |= {as_context(f"mean {name}"): values for name, values in means.items()}
+        context |= {deviation(name): self.last[name][runs] - values for name, values in means.items()}
         if table.order:
             context[as_context("last step")] = self.last_step[runs]
             context[as_context("room for a step")] = (table.end - self.last[table.order][runs]) / (left + 1)
