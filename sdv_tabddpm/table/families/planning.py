@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.families import siblings
@@ -29,6 +30,7 @@ ROWS_PER_CATEGORY = 10  # with fewer, an ancestor's category is rather its name
 ROWS_PER_REFERENCE = 20  # with as many, the reference row itself is context
 FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
 MIN_FAMILIES = 30  # to hold out a tenth of
+LONG_FAMILY = 12  # rows, on average
 TELLING_ROWS = 5
 NEARLY_ALL = 0.995  # of the steps between siblings
 ORDER_EVIDENCE = 10  # steps
@@ -77,8 +79,11 @@ class Planner:
             if self.plan[name].main:
                 self.plan[name] = self._with_siblings(self.plan[name])
 
-    def _add(self, name: str, column: Column, values: Positions | Floats) -> None:
-        self.columns[name][column.name], self.database.tables[name].floats[column.name] = column, values * 1.0
+    def _add(self, name: str, column: Column, values: ArrayLike) -> None:
+        self.columns[name][column.name], self.database.tables[name].floats[column.name] = (
+            column,
+            np.asarray(values, dtype=float),
+        )
 
     def of_family(self, name: str) -> Processed | None:
         """The columns that a table draws for its children."""
@@ -125,8 +130,8 @@ class Planner:
 
     def _order(self, table: Table, *, may_sort: bool) -> str | None:
         """A date or number in which siblings ascend as they stand; or else one that counts them off, or any date."""
-        columns, floats, options = self.columns[table.name], self.database.tables[table.name].floats, []
-        for name, values in floats.items():
+        columns, options = self.columns[table.name], list[tuple[bool, bool, bool, int, int, str]]()
+        for name, values in self.database.tables[table.name].floats.items():
             if columns[name].kind == "category" or is_of_family(name) or np.isnan(values).any():
                 continue
             steps, is_date = self._steps(table, name), columns[name].kind == "date"
@@ -212,7 +217,10 @@ class Planner:
                     context[name] = np.empty(table.rows)
                 context[name][rows] = values
             memory.add(runs, theirs)
-        return context
+        is_long = table.rows >= LONG_FAMILY * np.count_nonzero(counts)  # so that it has time to wander off
+        numbers = [name for name in table.averaged if is_long and self.columns[table.name][name].kind == "number"]
+        unused = {siblings.deviation(name) for name in table.averaged if name not in numbers}
+        return {name: values for name, values in context.items() if name not in unused}
 
     def _held_out_together(self, table: Table) -> Positions:
         """The descendants of one root; or, if those are few, of the farthest ancestor of which there are enough."""
