@@ -215,8 +215,9 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
         if length:
             usual = np.clip(length, *pipeline.columns[table.main.count].bounds or ())
             given = replace(given, cells=given.cells | {table.main.count: pd.Series(np.full(count, usual))})
-            bounds = drawing.drawers[name].pipeline.rulebook.bounds
-            bounds |= {each: (low, np.inf) for each, (low, _) in bounds.items() if each == table.order}
+            rulebook = drawing.drawers[name].pipeline.rulebook
+            for ranges in (rulebook.bounds, rulebook.ends):
+                ranges |= {each: (low, np.inf) for each, (low, _) in ranges.items() if each == table.order}
         drawn = drawing.draw({table.main.parent: Order(count, given=given), name: Order(0, family_size=length)})
         return as_sdv_takes(joined(drawn, name, self._key, self._headers), self.metadata)
 

@@ -42,7 +42,7 @@ class Attempt:
 
 def _within_bounds(frame: pd.DataFrame, rulebook: Rulebook) -> pd.DataFrame:
     """A given cell may lead a rule's column out of the real range. Context may not."""
-    for name, bounds in rulebook.bounds.items():
+    for name, bounds in rulebook.ends.items():
         values = to_floats(rulebook.columns[name], frame[name])
         if (is_outside := (values < bounds[0]) | (values > bounds[1])).any():
             frame[name] = frame[name].mask(is_outside, from_floats(rulebook.columns[name], values.clip(*bounds)))
