@@ -134,7 +134,7 @@ NO_BOSS = "--empty-key staff.boss"
 def test_what_no_copy_could_keep_is_refused_by_name_before_training(
     change, flags, message, request, capsys, monkeypatch
 ):
-    monkeypatch.setattr("sdv_tabddpm.cli.related_fits.fit", None)
+    monkeypatch.setattr("sdv_tabddpm.cli.related.fits.fit", None)
     real = Database("sqlite", request).run(STAFF + change)
     Path("rooms.json").write_text(json.dumps({"tables": {"rooms": {"columns": {}}}}))
     assert synthesize(real.address, "-o", "copy.db", *flags.split()) == 1

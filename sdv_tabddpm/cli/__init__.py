@@ -8,7 +8,8 @@ from typing import Any
 
 from tabddpm_onnx.core.commands import add_command, count, run
 
-from . import audit, evidence, flags, related_flags, synthesis
+from . import audit, evidence, flags, synthesis
+from .related import flags as related_flags
 
 MODEL_HELP = "a file written by `sdv-tabddpm fit` or by `save`"
 

@@ -12,7 +12,7 @@ from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import stage
 
 from .. import evaluation
-from .related_flags import is_related
+from .related.flags import is_related
 from .synthesis import _load
 
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
@@ -24,7 +24,7 @@ def evaluate(arguments: argparse.Namespace) -> int:
     Give --test: without real rows that the synthesizer never saw, copying cannot be measured.
     """
     if is_related(arguments.real, arguments):
-        from . import related
+        from .related import commands as related
 
         return related.evaluate(arguments)
     from .inputs import Input, files_among

@@ -13,7 +13,7 @@ from tabddpm_onnx.core.files import is_same_file
 from tabddpm_onnx.core.progress import stage
 
 from .json_files import read_object
-from .related_flags import is_related
+from .related.flags import is_related
 
 SETTINGS = (
     *("epochs", "batch_size", "recipe", "target_column", "max_fit_seconds", "min_count", "checkpoint_path"),
@@ -98,7 +98,7 @@ def synthesize(arguments: argparse.Namespace) -> int:
             "A report shows the real rows, outside the guarantee of --epsilon. For your own eyes, run `evaluate`."
         )
     if is_related(arguments.input, arguments):
-        from . import related
+        from .related import commands as related
 
         return related.synthesize(arguments, _options(arguments))
     import pandas as pd

@@ -8,13 +8,13 @@ from typing import Any
 
 from tabddpm_onnx.core.progress import say
 
-from .. import TabDDPMMultiTableSynthesizer
-from ..adapter.access import sample_tables
-from ..adapter.sizes import set_sizes
-from ..sdtypes.detection import load_metadata
-from ..table.foreign_keys import Tables
-from .json_files import read_constraints
-from .related_rows import Learnable
+from ... import TabDDPMMultiTableSynthesizer
+from ...adapter.access import sample_tables
+from ...adapter.sizes import set_sizes
+from ...sdtypes.detection import load_metadata
+from ...table.foreign_keys import Tables
+from ..json_files import read_constraints
+from .rows import Learnable
 
 SHORT = 0.9
 

@@ -14,17 +14,17 @@ from typing import Any, TextIO
 from tabddpm_onnx.core.commands import STANDARD_OUTPUT, check_outputs, describe_error
 from tabddpm_onnx.core.progress import say, stage
 
-from .. import evaluation
-from ..table.foreign_keys import Tables
-from ..table_files.copies import DatabaseCopy
-from ..table_files.folders import FolderCopy
-from ..table_files.places import DATABASES, Place, place_to_write
-from ..table_files.schemas import RelatedSource
-from .inputs import files_among
-from .related_inputs import RelatedInput
-from .related_keys import listed
-from .related_rows import Learnable
-from .reports import POOR_VERDICT
+from ... import evaluation
+from ...table.foreign_keys import Tables
+from ...table_files.copies import DatabaseCopy
+from ...table_files.folders import FolderCopy
+from ...table_files.places import DATABASES, Place, place_to_write
+from ...table_files.schemas import RelatedSource
+from ..inputs import files_among
+from ..reports import POOR_VERDICT
+from .inputs import RelatedInput
+from .keys import listed
+from .rows import Learnable
 
 SMALL_TABLE = 100  # rows: few to learn from, and likely a list of codes
 FOR_ONE_TABLE = {
@@ -148,7 +148,7 @@ def synthesize(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
     if arguments.report:
         reporter = _Reporter(real, others[0].tables if others else None, arguments, hold_out=not others)
 
-    from .related_fits import draw, fit
+    from .fits import draw, fit
 
     synthesizer = fit(learnable, reporter.fitted_on if reporter else real.tables, options, arguments)
     with _rescuing("model.pkl", synthesizer.save):

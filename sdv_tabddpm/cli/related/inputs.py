@@ -12,18 +12,18 @@ from typing import Any
 from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import say, stage
 
-from ..sdtypes.columns import Entry
-from ..sdtypes.detection import Detected, shared_order
-from ..sdtypes.headers import Header
-from ..table_files.catalogs import read_tables
-from ..table_files.folders import METADATA, read_folder
-from ..table_files.places import place_to_read
-from ..table_files.reading import Reading
-from ..table_files.schemas import RelatedSource
-from .inputs import blank_words_among_dates, chosen_types, print_columns, reading_of, refuse_doubts
-from .related_columns import describe_table, empty_what_cannot_be_made_up
-from .related_keys import Keys, Path, blank_unset_keys, listed
-from .related_metadata import Given, as_description, as_json, read_given
+from ...sdtypes.columns import Entry
+from ...sdtypes.detection import Detected, shared_order
+from ...sdtypes.headers import Header
+from ...table_files.catalogs import read_tables
+from ...table_files.folders import METADATA, read_folder
+from ...table_files.places import place_to_read
+from ...table_files.reading import Reading
+from ...table_files.schemas import RelatedSource
+from ..inputs import blank_words_among_dates, chosen_types, print_columns, reading_of, refuse_doubts
+from .columns import describe_table, empty_what_cannot_be_made_up
+from .keys import Keys, Path, blank_unset_keys, listed
+from .metadata import Given, as_description, as_json, read_given
 
 
 def _read(

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..sdtypes.columns import Entry
-from ..table.foreign_keys import ForeignKey, Tables, at, parents_first
-from .inputs import LEARNED
-from .related_inputs import RelatedInput
-from .related_mending import Mending, without_misfits
-from .related_metadata import as_description
+from ...sdtypes.columns import Entry
+from ...table.foreign_keys import ForeignKey, Tables, at, parents_first
+from ..inputs import LEARNED
+from .inputs import RelatedInput
+from .mending import Mending, without_misfits
+from .metadata import as_description
 
 ROW = "row number"
 

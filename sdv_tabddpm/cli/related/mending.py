@@ -9,8 +9,8 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from ..table.foreign_keys import Key, split_off
-from ..table.repeats import (
+from ...table.foreign_keys import Key, split_off
+from ...table.repeats import (
     Alternatives,
     counts_from,
     is_repeat,
@@ -20,8 +20,8 @@ from ..table.repeats import (
     stepped,
     without_repeats,
 )
-from .inputs import LEARNED
-from .related_inputs import RelatedInput
+from ..inputs import LEARNED
+from .inputs import RelatedInput
 
 ONE_EACH = ("email", "user_name")  # where real rows have their own, an index on lower(email) may demand it
 

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..table.foreign_keys import ForeignKey, Key, Tables
-from .json_files import read_object
+from ...table.foreign_keys import ForeignKey, Key, Tables
+from ..json_files import read_object
 
 
 def as_key(columns: str | list[str] | None) -> Key:

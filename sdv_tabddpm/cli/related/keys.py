@@ -8,12 +8,12 @@ from typing import Any
 from tabddpm_onnx.core.numbers import NULL_WORDS
 from tabddpm_onnx.core.progress import say
 
-from ..sdtypes.headers import Header
-from ..sdtypes.keys import find_foreign_keys, find_primary_key
-from ..table.foreign_keys import ForeignKey, Key, key_text, parents_first, split_off
-from ..table.repeats import is_repeat
-from ..table_files.schemas import RelatedSource
-from .related_metadata import Given
+from ...sdtypes.headers import Header
+from ...sdtypes.keys import find_foreign_keys, find_primary_key
+from ...table.foreign_keys import ForeignKey, Key, key_text, parents_first, split_off
+from ...table.repeats import is_repeat
+from ...table_files.schemas import RelatedSource
+from .metadata import Given
 
 Path = tuple[str, str]  # a table and one of its columns
 UNSET = {*NULL_WORDS, "\\n"} - {"na"}  # as dumps write a null; NA is a country's code

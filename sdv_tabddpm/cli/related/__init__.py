@@ -1,0 +1,1 @@
+"""`synthesize` and `evaluate` for a database or a folder of related tables."""
