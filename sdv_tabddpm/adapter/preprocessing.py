@@ -24,12 +24,20 @@ from .base import Synthesizer
 from .constraints import columns_of
 from .dated import with_dated_constraints
 from .errors import as_invalid_data
+from .extremes import round_bounds_outward
 from .making_up import makes_no_nulls
 from .metadata import declared_by, for_validation
 from .pipeline import as_constraint
 from .shortcuts import trusting_dtypes
 from .transformers import fit_and_transform
 from .versions import TAKES_DICTS, only_frame
+
+
+def check_one_table(data: Any) -> None:
+    if isinstance(data, dict) != TAKES_DICTS or (TAKES_DICTS and len(data) != 1):
+        raise SynthesizerInputError(
+            "This SDV takes one table as " + ("{table name: DataFrame}." if TAKES_DICTS else "a DataFrame.")
+        )
 
 
 class PreprocessingSynthesizer(Synthesizer):
@@ -72,10 +80,7 @@ class PreprocessingSynthesizer(Synthesizer):
 
     def _constrain(self, data: Any) -> tuple[Prepared, pd.DataFrame]:
         """Validate the table, and fit the constraints to it."""
-        if isinstance(data, dict) != TAKES_DICTS or (TAKES_DICTS and len(data) != 1):
-            raise SynthesizerInputError(
-                "This SDV takes one table as " + ("{table name: DataFrame}." if TAKES_DICTS else "a DataFrame.")
-            )
+        check_one_table(data)
         declared, read = self._declared(), None
         with as_invalid_data():
             named = with_text_names(only_frame(data))
@@ -130,6 +135,7 @@ class PreprocessingSynthesizer(Synthesizer):
         warn_of_leaks(prepared.plain, prepared.columns, self._declared())
         self._renew_transformers(constrained)
         processed = fit_and_transform(self._data_processor, constrained)
+        round_bounds_outward(self._data_processor, constrained, self._chained_constraints, prepared.plain)
         rewritten, copied = _find_rewritten(prepared, constrained, self._chained_constraints)
         if self.recipe == "default":
             processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})

@@ -7,6 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from tabddpm_onnx.core.files import replacing
+
 # A programmed constraint is code, which a file of data must not name.
 CONSTRAINTS = ("FixedCombinations", "FixedIncrements", "Inequality", "OneHotEncoding", "Range")
 
@@ -41,12 +43,17 @@ def metadata_from(description: Any, path: str | Path) -> Any:
     return metadata
 
 
+def write_metadata(metadata: Any, path: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(metadata.to_dict(), indent=2, default=str) + "\n", "utf-8")
+
+
 def sdtypes_of(metadata: Any) -> dict[str, str]:
     columns = next(iter(metadata.tables.values())).columns if metadata else {}
     return {name: entry["sdtype"] for name, entry in columns.items()}
 
 
-def read_constraints(path: str) -> list[Any]:
+def read_constraints(path: str, *, is_related: bool = False) -> list[Any]:
     """SDV's own loader is in version 2 only, and skips what it cannot load."""
     entries = _read(path)
     if not isinstance(entries, list) or not all(
@@ -60,8 +67,8 @@ def read_constraints(path: str) -> list[Any]:
         if (name := entry.get("class_name")) not in CONSTRAINTS:
             raise ValueError(f"{path} has the constraint {name!r}, which is not one of {', '.join(CONSTRAINTS)}.")
         try:
-            # There is one table, whatever it was called where the file was written.
-            constraints.append(getattr(cag, name)(**entry["parameters"] | {"table_name": None}))
+            # A single table is the one meant, whatever it was called where the file was written.
+            constraints.append(getattr(cag, name)(**entry["parameters"] | ({} if is_related else {"table_name": None})))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path} has a {name} that is not valid: {error}") from error
     return constraints

@@ -42,6 +42,7 @@ def about(fitted: FittedTable) -> dict[str, Any]:
         "exported_by": f"sdv-tabddpm {version('sdv-tabddpm')}",
         "recipe": fitted.options.recipe,
         "optimize": "fidelity",
+        **fitted.options.guarantee,
     }
 
 
