@@ -40,13 +40,15 @@ class Attempt:
     chances: Floats  # a uniform draw for each candidate
 
 
-def _within_bounds(frame: pd.DataFrame, rulebook: Rulebook) -> pd.DataFrame:
-    """A given cell may lead a rule's column out of the real range. Context may not."""
-    for name, bounds in rulebook.ends.items():
+def _within_ends(frame: pd.DataFrame, rulebook: Rulebook) -> dict[str, Flags]:
+    """A given cell may lead a rule's column beyond its ends, and context may not. Clip those, and say where it was."""
+    is_moved = {}
+    for name, ends in rulebook.ends.items():
         values = to_floats(rulebook.columns[name], frame[name])
-        if (is_outside := (values < bounds[0]) | (values > bounds[1])).any():
-            frame[name] = frame[name].mask(is_outside, from_floats(rulebook.columns[name], values.clip(*bounds)))
-    return frame
+        is_moved[name] = (values < ends[0]) | (values > ends[1])
+        if is_moved[name].any():
+            frame[name] = frame[name].mask(is_moved[name], from_floats(rulebook.columns[name], values.clip(*ends)))
+    return is_moved
 
 
 def attempt(
@@ -85,7 +87,11 @@ def attempt(
         fixed = {name: flags[kept] & ~aimed[name] for name, flags in is_told.items()}
         frame = pd.concat([frame, pd.DataFrame(read).loc[kept]], axis=1) if read else frame
         rules = rulebook.enforce(frame, residuals, fixed, aimed, needed, processed[CHANCE][kept], is_last=is_last)
-        frame = _within_bounds(frame, rulebook).drop(columns=list(read)) if read else frame
+        if read:
+            is_moved = _within_ends(frame, rulebook)
+            frame = frame.drop(columns=list(read))
+            for rule in () if is_last else rulebook.rewrites.values():
+                rules[rule] &= ~is_moved[rule.target]
         overwrite(frame, given)
     for name, positions in request.not_null.items():
         verdicts[f"a value for {name!r}"] = frame[name].notna().to_numpy() | ~frame.index.isin(positions)

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.families import siblings
-from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, Rows, drawn_range, floats_of
+from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, Rows, floats_of
 from tabddpm_onnx.core.families.plan import Path, Table
 from tabddpm_onnx.core.layout import Floats, Positions
 from tabddpm_onnx.core.pipeline import as_context, is_of_family, of_family, readable
 from tabddpm_onnx.core.rules.expressions import Values
+from tabddpm_onnx.core.rules.floats import bounds_of
 
 from ..columns import Declared
 from ..context import Context
@@ -171,7 +172,7 @@ class Planner:
         if not table.main or not (order := real.order or self._order(table, may_sort=not real.is_sequence)):
             return table
         column, start = self.columns[table.name][order], of_family(f"first {order} of {table.name}")
-        table = replace(table, order=order, start=start, end=float(np.nan_to_num(drawn_range(column)[1])))
+        table = replace(table, order=order, start=start, end=float(np.nan_to_num(bounds_of(column, is_drawn=False)[1])))
         table = replace(table, is_strict=not (self._steps(table, order) == 0).any())
         if table.is_strict and (largest := np.bincount(self._family_of(table)).max()) > MAX_IN_TURN:
             raise TableError(

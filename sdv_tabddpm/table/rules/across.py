@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import spearmanr
 
-from tabddpm_onnx.core.families.database import drawn_range
 from tabddpm_onnx.core.families.siblings import LEFT, POSITION
 from tabddpm_onnx.core.layout import Floats
 from tabddpm_onnx.core.pipeline import is_context, readable
 from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 
 from ..fields import spikes_of
+from ..ranges import inner_ends
 from .bits import bits_of_choices
 from .cycles import find_cycles
 from .exclusions import find_exclusions
@@ -124,7 +124,7 @@ def finished(rules: list[Rule], search: Search) -> list[Rule]:
     result = []
     for rule in rules:
         if isinstance(rule, Formula) and is_context(rule.target):
-            knob = rule.expression, search.steps[rule.expression], *drawn_range(search.columns[rule.expression])
+            knob = rule.expression, search.steps[rule.expression], *inner_ends(search.values[rule.expression])
             rule = replace(
                 rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, knobs=(knob,)
             )
