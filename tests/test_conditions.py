@@ -137,7 +137,7 @@ def test_a_range_is_filled_and_steers_the_row(trained, side, name, interval, dis
     assert all(value in interval for value in rows[name])
     assert rows[name].nunique() >= distinct
     assert rows.dtypes.equals(trained.real.dtypes)
-    assert (rows["weight"] - (rows["height"] - 100)).std() < 6  # 12 or more if the range were only written over
+    assert (rows["weight"] - (rows["height"] - 100)).std() < 5  # 12 or more if the range were only written over
 
 
 def test_each_row_can_have_a_range_or_a_value_of_its_own(trained, side):

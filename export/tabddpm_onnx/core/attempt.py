@@ -66,6 +66,8 @@ def attempt(
     given = merged(request.cells, {name: cells for name, cells in implied.items() if name not in aims})
     told = replace(request, cells=merged(given, aims))
     known, derived = pipeline.tell(told)
+    if told.cells and (hints := rulebook.hints(told.cells, request.rows)):
+        known = pipeline.tell(replace(told, cells=merged(told.cells, hints)))[0]
     context = request.context if isinstance(request, InContext) else {}
     pipeline.layout.tell(known, np.arange(request.rows), context)
     read = {name: pd.Series(context[name]) for name in context if name in rulebook.columns}

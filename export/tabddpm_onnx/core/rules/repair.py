@@ -92,6 +92,9 @@ def solve(
         missed = miss(drawn, fixed)
         is_open = fixed[rule.target] & (np.abs(missed) > rule.step / 2)
         given = dict(fixed)
+        if len(rule.knobs) == 1:  # then it is bound by the target, also where it need not move
+            name, rows = rule.knobs[0][0], fixed[rule.target] & ~is_open & np.isfinite(missed)
+            drawn[name], fixed[name] = np.where(rows, forward(drawn, fixed)[name], drawn[name]), fixed[name] | rows
         for name, step, *ends in [*rule.knobs, *rule.knobs[:1]]:  # the finest takes up what the others leave
             if not (rows := is_open & ~given[name] & ~np.isnan(drawn[name])).any():
                 continue

@@ -14,6 +14,8 @@ from .floats import bounds_of, from_floats, to_floats
 from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule
 from .repair import Fixed, reflect, repair, solve, solve_by_entries, solve_lookups
 
+HINT_POINTS = 4_096
+
 
 class Rulebook:
     def __init__(self, rules: Sequence[Rule], columns: Mapping[str, Column]) -> None:
@@ -80,6 +82,23 @@ class Rulebook:
                         np.flatnonzero(is_new)
                     )
         return implied
+
+    def hints(self, cells: Mapping[str, pd.Series], rows: int) -> dict[str, pd.Series]:
+        """About where a column must lie if one of those cells is made from it alone. They only steer the network."""
+        (values, fixed), hints = self.of_cells(cells, rows), {}
+        for rule in reversed(self.rewrites.values()):
+            if not isinstance(rule, Formula) or not len(rule.levels) == len(set(rule.inputs)) == rule.share == 1:
+                continue
+            for name, _, low, high in (knob for knob in rule.knobs if knob[0] in set(rule.inputs) & set(self.columns)):
+                inputs = np.linspace(low, high, HINT_POINTS)
+                targets = rule.rebuilt({name: inputs}, np.full(HINT_POINTS, rule.levels[0]))
+                is_new = np.isfinite(values[rule.target]) & ~fixed[name]
+                if is_new.any() and ((np.diff(targets) >= 0).all() or (np.diff(targets) <= 0).all()):
+                    order = np.argsort(targets)
+                    values[name][is_new] = np.interp(values[rule.target][is_new], targets[order], inputs[order])
+                    plain = as_series(from_floats(self.columns[name], values[name][is_new]))
+                    hints[name] = plain.set_axis(np.flatnonzero(is_new))
+        return hints
 
     def _forward(self, drawn: Values, fixed: Fixed) -> Values:
         """Rebuild each column that is not fixed. A null, or an exception, stays as it was drawn."""
