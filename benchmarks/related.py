@@ -208,7 +208,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="+")
     parser.add_argument("--methods", default="real,ours,sdv", help="real is one half of the roots against the other")
-    parser.add_argument("--roots", type=int, help="use only so many")
+    parser.add_argument("--roots", type=int, help="use only so many, and hold out as many of the others")
     parser.add_argument("--par-epochs", type=int, default=128)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
@@ -216,8 +216,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     for name in arguments.names:
         dataset = Dataset(arguments.folder / name)
-        roots = np.random.default_rng(arguments.seed).permutation(len(dataset.real[dataset.root]))[: arguments.roots]
-        unseen, real = map(dataset.part, np.split(roots, [round(HELD_OUT * len(roots))]))
+        shuffled = np.random.default_rng(arguments.seed).permutation(len(dataset.real[dataset.root]))
+        roots, spare = np.split(shuffled, [arguments.roots or len(shuffled)])
+        held_out, fitted = np.split(roots, [round(HELD_OUT * len(roots))])
+        # Against a few dozen roots, copying is mostly the luck of which ones they are.
+        unseen, real = dataset.part(np.append(held_out, spare[: len(roots)])), dataset.part(fitted)
         for method in arguments.methods.split(","):
             if method == "real":
                 sides, more = tuple(map(dataset.part, np.array_split(roots, 2))), {}
