@@ -57,6 +57,17 @@ def test_null_keys_and_childless_parents_keep_their_shares(fitted):
     assert 0.05 < 1 - fake["customers"]["id"].isin(fake["orders"]["customer"]).mean() < 0.3
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+def test_a_null_key_may_have_a_nullable_dtype(dtype):
+    tables = {"parents": pd.DataFrame({"id": range(20), "age": rng().integers(90, size=20)})}
+    tables["children"] = pd.DataFrame({"parent": pd.array([None, *range(19)] * 2, dtype), "size": rng().random(40)})
+    metadata = schema(tables, {"parents": "id"}, [("children", "parent", "parents")])
+    fake = sample_tables(fit_tables(tables, metadata), 1)
+    assert fake["children"]["parent"].dtype == dtype
+    assert fake["children"]["parent"].isna().sum() == 2
+    check_integrity(fake, metadata)
+
+
 def test_rules_reach_across_rows_even_without_training(fitted):
     sense = shop_sense(fitted[3])
     assert sense["orders in turn"] == sense["a product once"] == sense["the product's price"] == 1

@@ -171,7 +171,10 @@ class PreprocessingSynthesizer(Synthesizer):
             locales=self.locales,
         )
         self._update_default_transformers()
-        self._data_processor.prepare_for_fitting(constrained)
+        # SDV sizes a made-up number by Python's `max` of the real ones, which cannot compare nulls.
+        unknown = [name for name, each in self._declared().items() if each.sdtype == "unknown" and name in constrained]
+        numbers = constrained[unknown].select_dtypes("number").ffill().bfill().fillna(0)
+        self._data_processor.prepare_for_fitting(constrained.assign(**numbers))
         for key, transformer in copy.deepcopy(self._chosen_transformers).items():
             if set(key if isinstance(key, tuple) else [key]) <= set(constrained):
                 self._data_processor.update_transformers({key: transformer})
