@@ -115,7 +115,7 @@ def test_the_benchmark_resumes_and_refuses_other_rows(capsys):
 
 @pytest.mark.slow
 def test_the_benchmark_runs_every_method_on_a_given_split():
-    REAL[:90].assign(part=["Train", "val", "test"] * 30).to_csv("real.csv", index=False)
+    REAL[:240].assign(part=["Train", "val", "test"] * 80).to_csv("real.csv", index=False)
     Path("real.json").write_text(json.dumps({"target": "double", "split": "part", "metadata": METADATA.to_dict()}))
     names = ["export", "speed-export", "default", "copula", "tvae", "ctgan"]
     assert main(["benchmark", "real.csv", "-o", "results", "--methods", *names]) == 0

@@ -29,8 +29,8 @@ def widest_gap(rows: int, shape: DenoiserShape) -> float:
     Where the rare levels of a long list can serve as the names of rows, a smaller gap already means copying. So it
     does in a wide table: the gap is a mean over columns, and a little of each of many singles a row out.
     """
-    gap = min(0.12, max(0.028 if max(shape.level_counts) > LONG_LIST else 0.045, 100 / rows))
-    return gap * min(1, math.sqrt(WIDE_TABLE / (shape.numbers + len(shape.level_counts))))
+    gap = min(0.075, max(0.028 if max(shape.level_counts) > LONG_LIST else 0.045, 100 / rows))
+    return gap * min(1, max(0.7, math.sqrt(WIDE_TABLE / (shape.numbers + len(shape.level_counts)))))
 
 
 def earliest_stop(rows: int) -> float:
