@@ -199,7 +199,10 @@ def test_bad_schemas_and_options_are_refused():
         fit_tables(*long)
 
 
-def test_an_interrupted_fit_resumes_to_the_same_rows(tmp_path):
+def test_an_interrupted_fit_resumes_to_the_same_rows(tmp_path, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     class Interrupter:
         reports = 0
 

@@ -4,14 +4,13 @@ import json
 import os
 import re
 import tempfile
-from argparse import Namespace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from helpers import rng
-from sdv_tabddpm.cli import main, related
+from sdv_tabddpm.cli import main
 from servers import PASSWORD, on_one_worker, postgres  # noqa: F401
 from shop_databases import ODD, Database, shop_tables
 
@@ -142,9 +141,10 @@ def test_what_no_copy_could_keep_is_refused_by_name_before_training(
     assert sorted(os.listdir()) == ["rooms.json", "shop.sqlite"]
 
 
-def test_differential_privacy_is_refused():
-    with pytest.raises(ValueError, match="--epsilon is for one table"):
-        related.synthesize(Namespace(input="shop.db"), {"epsilon": 1.0})
+def test_differential_privacy_is_refused(request, capsys):
+    real = Database("sqlite", request).run(STAFF)
+    assert synthesize(real.address, "-o", "copy.db", "--epsilon", "1") == 1
+    assert "--epsilon is for one table" in capsys.readouterr().err
 
 
 def test_a_cycle_and_orphans_have_a_way_out(request):

@@ -48,7 +48,7 @@ def test_a_held_out_loss_that_still_falls_does_not_hide_memorising():
 
 @pytest.mark.parametrize("luck", [0.5, 1, 2])
 def test_held_out_rows_that_are_merely_hard_or_easy_stop_at_the_same_step(luck):
-    assert watch(500, lambda step: float(luck), lambda step: 1 - step / 950).ending == (120, 180)
+    assert watch(500, lambda step: float(luck), lambda step: 1 - step / 1550).ending == (120, 180)
 
 
 def test_the_worst_held_out_rows_leave_time_to_learn():
