@@ -15,6 +15,8 @@ from rdt import transformers as rdt
 from tabddpm_onnx.core.clock import stopped_clock
 from tabddpm_onnx.core.entries import build
 from tabddpm_onnx.core.generators import GENERATORS
+from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.pipeline import null_flag
 
 from .generators import describe_generator
 from .shortcuts import overriding
@@ -74,3 +76,10 @@ def make_up(generator: Any, rows: int) -> pd.DataFrame:
 
     with overriding(generator, _function=persist), stopped_clock(generator.faker.factories):
         return generator.reverse_transform(frame)
+
+
+def leave_nulls_to_the_model(processor: Any, layout: Layout) -> None:
+    """In the generated columns whose nulls it has learned."""
+    for name, generator in generators_of(processor).items():
+        if null_flag(name) in layout.code_slots:
+            stop_scattering_nulls(generator)

@@ -12,12 +12,11 @@ from tabddpm_onnx.core.cells import Request
 from tabddpm_onnx.core.completion import complete
 from tabddpm_onnx.core.described import DescribedPipeline
 from tabddpm_onnx.core.families.drawing import Drawer
-from tabddpm_onnx.core.pipeline import null_flag
 
 from ..model.fitted_table import FittedTable
 from ..table.preparation import Processed
 from .description import describe_table
-from .making_up import generators_of, stop_scattering_nulls
+from .making_up import leave_nulls_to_the_model
 from .pipeline import SdvPipeline, plain_rows
 from .sampling import SamplingSynthesizer
 from .synthesizer import TabDDPMSynthesizer
@@ -43,9 +42,7 @@ def to_learn(member: TabDDPMSynthesizer, frame: pd.DataFrame) -> tuple[Processed
 def adopt(member: TabDDPMSynthesizer, table: FittedTable, frame: pd.DataFrame) -> None:
     """In place of its own fit."""
     member._model = table
-    for name, generator in generators_of(member._data_processor).items():
-        if null_flag(name) in table.network.layout.code_slots:
-            stop_scattering_nulls(generator)
+    leave_nulls_to_the_model(member._data_processor, table.network.layout)
     SamplingSynthesizer.fit_processed_data(member, as_sdv_takes(frame, member.metadata))
 
 

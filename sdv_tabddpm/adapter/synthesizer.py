@@ -11,14 +11,12 @@ from typing import Any, Literal
 import pandas as pd
 from sdv.errors import NotFittedError, SynthesizerInputError
 
-from tabddpm_onnx.core.pipeline import null_flag
-
 from ..model.fitting import fit_table
 from ..model.options import Options
 from ..storage.checkpoint import CheckpointFile
 from ..table.preparation import Processed
 from .errors import as_input_error, as_invalid_data
-from .making_up import generators_of, stop_scattering_nulls
+from .making_up import leave_nulls_to_the_model
 from .metadata import without_contents
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline, plain_rows
@@ -146,9 +144,7 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
             fit = fit_table(table, options, checkpoint, self._preprocessing_seconds)
         self._model, self._random_state_set = fit.table, False
         self._keeps_its_keys = False
-        for name, generator in generators_of(self._data_processor).items():
-            if null_flag(name) in fit.table.network.layout.code_slots:
-                stop_scattering_nulls(generator)
+        leave_nulls_to_the_model(self._data_processor, fit.table.network.layout)
         super().fit_processed_data(processed_data)
         if fit.is_interrupted:
             rest = f", and fitting again resumes from the checkpoint {path}" if path else "; there is no checkpoint"

@@ -99,7 +99,7 @@ class Input:
             print_columns(detected.table, "Detected columns. To change one, pass --type COLUMN=SDTYPE.")
         self._table, self._name = detected.table, name
         if arguments.save_metadata:
-            write_metadata(self.metadata, arguments.save_metadata)
+            write_metadata(self.metadata.to_dict(), arguments.save_metadata)
         saved = f", or edit {arguments.save_metadata} and pass it as --metadata" if arguments.save_metadata else ""
         refuse_doubts(detected, f"Mend it, or give its type with --type{saved}")
         blank_words_among_dates(self.rows, self._table["columns"])

@@ -43,9 +43,9 @@ def metadata_from(description: Any, path: str | Path) -> Any:
     return metadata
 
 
-def write_metadata(metadata: Any, path: str) -> None:
+def write_metadata(description: dict[str, Any], path: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(json.dumps(metadata.to_dict(), indent=2, default=str) + "\n", "utf-8")
+        scratch.write_text(json.dumps(description, indent=2, default=str) + "\n", "utf-8")
 
 
 def sdtypes_of(metadata: Any) -> dict[str, str]:

@@ -85,7 +85,7 @@ class PrivateInput:
         with stage("Loading SDV", shown=is_shown):
             self.metadata = self._describe(arguments)
         if arguments.save_metadata:
-            write_metadata(self.metadata, arguments.save_metadata)
+            write_metadata(self.metadata.to_dict(), arguments.save_metadata)
         for name, entry in next(iter(self.metadata.tables.values())).columns.items():
             if entry["sdtype"] == "numerical" and arguments.decimal == ",":
                 self.rows[name] = _with_decimal_points(self.rows[name])

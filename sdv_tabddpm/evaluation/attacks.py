@@ -102,7 +102,7 @@ def _from_model(synthesizer: Any, table: FittedTable, real: Any, test: Any, line
     (suspects, known), origins = lineup.split(seen, unseen), field_origins(synthesizer)
     categories = [field for field, name in origins.items() if table.schema.columns[name].kind == "category"]
     numbers = {field: name for field, name in origins.items() if field not in categories}
-    is_edited = table.options.min_count or getattr(table.options, "epsilon", None)
+    is_edited = table.options.min_count or table.options.epsilon
     if not is_edited and model_attacks.has_other_shares(table, seen, categories):
         warnings.warn(
             "The real rows are not exactly those that the model was fitted on: their categories have other shares. "

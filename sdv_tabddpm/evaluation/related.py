@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import tempfile
@@ -22,6 +21,7 @@ from ..sdtypes.detection import as_metadata
 from ..table.foreign_keys import ForeignKey, Tables
 from . import charts
 from .coding import MIN_ROWS, Coding, row_hashes
+from .figures import save_figures
 from .related_views import Entries, Related, counts
 from .report import Report, evaluate, prepare
 from .sense import RealRules
@@ -95,9 +95,7 @@ class RelatedReport:
             kind: {part.name: part.figures | {"report": part.report and part.report.figures} for part in parts}
             for kind, parts in (("tables", self.tables), ("relationships", self.keys))
         }
-        with replacing(path) as scratch:
-            text = json.dumps({"format_version": FORMAT_VERSION, **figures}, indent=2, allow_nan=False)
-            scratch.write_text(text + "\n", "utf-8")
+        save_figures({"format_version": FORMAT_VERSION, **figures}, path)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         loader = jinja2.PackageLoader(__package__, ".")

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import say, stage
 
 from ...sdtypes.columns import Entry
@@ -21,6 +19,7 @@ from ...table_files.places import place_to_read
 from ...table_files.reading import Reading
 from ...table_files.schemas import RelatedSource
 from ..inputs import blank_words_among_dates, chosen_types, print_columns, reading_of, refuse_doubts
+from ..json_files import write_metadata
 from .columns import describe_table, empty_what_cannot_be_made_up
 from .keys import Keys, Path, blank_unset_keys, listed
 from .metadata import Given, as_description, as_json, read_given
@@ -121,8 +120,7 @@ class RelatedInput:
 
     def _settle_columns(self, detected: Mapping[str, Detected]) -> None:
         if self._arguments.save_metadata:
-            with replacing(self._arguments.save_metadata) as scratch:
-                scratch.write_text(json.dumps(self.description, indent=2, default=str) + "\n", "utf-8")
+            write_metadata(self.description, self._arguments.save_metadata)
         for name, each in detected.items():
             rows, entries = self.tables[name], self.entries[name]
             if name in self.kept:  # its cells stay as they are, so one in doubt is a label
