@@ -147,6 +147,13 @@ def test_differential_privacy_is_refused(request, capsys):
     assert "--epsilon is for one table" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("flags", [["--audit"], ["--sensitive", "desk"]])
+def test_attacks_are_refused_rather_than_left_out(flags, request, capsys):
+    real = Database("sqlite", request).run(STAFF)
+    assert synthesize(real.address, "-o", "copy.db", "--report", "report.html", *flags) == 1
+    assert f"{flags[0]} is for one table" in capsys.readouterr().err
+
+
 def test_a_cycle_and_orphans_have_a_way_out(request):
     real = Database("sqlite", request).run(STAFF + "INSERT INTO staff VALUES (4, 1, 9)")
     assert synthesize(real.address, "-o", "copy.duckdb", *NO_BOSS.split(), "--drop-orphans") == 0

@@ -34,13 +34,15 @@ FOR_ONE_TABLE = {
     "output_table": "--output-table is for one table: related ones keep their names",
     "synthetic_table": "--synthetic-table is for one table: related ones have the real ones' names",
     "target_column": "--target-column is for one table",
+    "audit": "--audit is for one table",
+    "sensitive": "--sensitive is for one table",
     "table": "--table is for a database, and this is a folder",
 }
 
 
 def _refuse_flags(given: Mapping[str, Any], address: str) -> None:
     for name, problem in FOR_ONE_TABLE.items():
-        if given.get(name) not in (None, []):
+        if (value := given.get(name)) is not False and value not in (None, []):
             one = "name its file" if os.path.isdir(address) else "pass --table"
             raise ValueError(f"{problem}. To read one table alone, {one}.")
 
