@@ -13,6 +13,7 @@ from sdv import cag
 from helpers import Fitted, fit, rng
 from sdv_tabddpm.adapter.description import describe_table
 from sdv_tabddpm.adapter.pipeline import SdvPipeline
+from tabddpm_onnx.core.dates import durations_of, instants_at
 from tabddpm_onnx.core.described import DescribedPipeline
 from tabddpm_onnx.core.envelope import from_json, to_json
 from tabddpm_onnx.core.generators import permute
@@ -132,3 +133,14 @@ def test_random_nulls_and_generated_columns_in_the_export(tmp_path):
 def test_keys_are_a_permutation(size, seed):
     keys = np.random.SeedSequence(seed).generate_state(4, np.uint64)
     assert np.array_equal(np.sort(permute(np.arange(size, dtype=np.uint64), size, keys)), np.arange(size))
+
+
+def test_seconds_with_nulls_become_dates_whatever_memory_held_before():
+    seconds = np.array([86_400.25, np.nan, -1.000001, np.nan] * 8)
+    np.full(len(seconds), 1e308)  # freed at once, for the next array of its size to inherit
+    with np.errstate(all="raise"):
+        instants, durations = instants_at(seconds), durations_of(seconds)
+    expected = pd.to_datetime(["1970-01-02 00:00:00.250000", None, "1969-12-31 23:59:58.999999", None] * 8)
+    pd.testing.assert_index_equal(pd.DatetimeIndex(instants), expected)
+    pd.testing.assert_index_equal(pd.TimedeltaIndex(durations), expected - pd.Timestamp(0))
+    assert pd.DatetimeIndex(instants_at([-1e30, 1e30])).year.tolist() == [1677, 2262]

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.dates import instants_at
+
 from ..sdtypes.detection import as_metadata
 from ..table.foreign_keys import ForeignKey, Tables, split_off
 from .coding import CATEGORY_SDTYPES, MIN_ROWS, Coding, hold_out
@@ -106,7 +108,7 @@ class Related:
             coding, path, groups = self.codings[key.child], f"{key.child}.{name}", values.groupby(parents)
             if name in coding.dates:
                 for end, seconds in (("first", groups.min()), ("last", groups.max())):
-                    summaries[f"{end} {path}"] = pd.to_datetime(seconds.round(), unit="s", errors="coerce")
+                    summaries[f"{end} {path}"] = pd.Series(instants_at(seconds.round()), seconds.index)
             elif name in coding.categorical:
                 summaries[f"different {path}"] = groups.nunique()
                 for label in coding.common_labels(str(name))[:1]:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.stats import betabinom
 
 from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.dates import instants_at
 from tabddpm_onnx.core.layout import Floats
 from tabddpm_onnx.core.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.rules.expressions import Values, evaluate
@@ -58,7 +59,7 @@ class RealRules:
             labels = np.array([*coding.levels[name], object(), None], dtype=object)
             return pd.Series(labels[coded.fillna(-1).astype(int)], coded.index, object, name)
         if name in coding.dates:
-            instants = pd.to_datetime((coded * 1e6).round(), unit="us").astype("datetime64[ns]")
+            instants = pd.Series(instants_at(coded), coded.index, name=name)
             return instants.where(instants.dt.year.isin(ORDINARY_YEARS))  # 9999-12-31 stands for no date
         with np.errstate(over="ignore"):
             narrow = coded.astype("float32")

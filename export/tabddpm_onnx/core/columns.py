@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .dates import DateForm, unboxed, zone_from
+from .dates import DateForm, durations_of, unboxed, zone_from
 from .numbers import NumberForm
 
 Kind = Literal["number", "date", "category", "generated"]
@@ -169,7 +169,7 @@ class Column:
         if self.booleans:
             return plain.map(dict(zip((False, True), self.booleans, strict=True))).astype(object)
         if self.kind == "number" and self.real_dtype.kind == "m":
-            return pd.to_timedelta((plain * 1e6).round(), "us")
+            return pd.Series(durations_of(plain), plain.index, name=plain.name)
         return plain
 
     def restore(self, plain: pd.Series) -> pd.Series:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from .markers import ORDINARY_YEARS, stand_ins, stood_for
 
@@ -25,6 +26,7 @@ RESOLUTIONS = {
 }
 
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
+MAX_MICROS = 2**63 // 1000 - 1  # that 64 bits hold as nanoseconds
 CLOCK_DAY = date(1900, 1, 1)  # strptime's day for a time that has none
 
 # Spellings that strptime reads and strftime does not write.
@@ -51,6 +53,18 @@ def as_instants(values: pd.Series) -> pd.Series:
     if values.dt.tz is not None:
         values = values.dt.tz_convert("UTC").dt.tz_localize(None)
     return values.astype("datetime64[ns]")
+
+
+def durations_of(seconds: ArrayLike) -> NDArray[np.timedelta64]:
+    """To the microsecond, with NaT for NaN. pandas' own conversion of floats overflows now and then on a NaN."""
+    micros = np.round(np.asarray(seconds, dtype=float) * 1e6)
+    whole = np.nan_to_num(micros).clip(-MAX_MICROS, MAX_MICROS).astype("int64")
+    return np.where(np.isnan(micros), np.timedelta64("NaT", "ns"), (1000 * whole).view("timedelta64[ns]"))
+
+
+def instants_at(seconds: ArrayLike) -> NDArray[np.datetime64]:
+    """`seconds` count from 1970."""
+    return durations_of(seconds).view("datetime64[ns]")
 
 
 def in_zone(instants: pd.Series, zone: str | int | None) -> pd.Series:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.dates import instants_at
 from tabddpm_onnx.core.families import siblings
 from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, Rows, floats_of
 from tabddpm_onnx.core.families.plan import Path, Table
@@ -92,7 +93,7 @@ class Planner:
         frame = pd.DataFrame({each: values for each, values in floats.items() if is_of_family(each)})
         for each in map(str, frame):
             if columns[each].kind == "date":  # on its own zone's clock, as the floats are
-                frame[each] = pd.to_datetime((frame[each] * 1e6).round(), unit="us")
+                frame[each] = instants_at(frame[each])
         declared = {each: Declared(columns[each].kind) for each in map(str, frame)}
         return prepare(frame, declared).without_transformers() if declared else None
 

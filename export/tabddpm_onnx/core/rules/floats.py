@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column, as_series, object_array, positions_in
-from ..dates import from_clock, to_clock
+from ..dates import from_clock, instants_at, to_clock
 from ..layout import Floats
 
 
@@ -27,8 +27,7 @@ def from_floats(column: Column, values: Floats) -> Any:
     if column.categories is not None:
         return object_array(column.categories)[values.astype(np.intp)]
     if column.date_form:
-        micros = np.round(np.nan_to_num(values) * 1e6).astype("int64").view("datetime64[us]")
-        instants = from_clock(as_series(micros), column.date_form.zone).to_numpy()
+        instants = from_clock(as_series(instants_at(values)), column.date_form.zone).to_numpy()
         absent = "NaT" if column.nullable or not column.date_form.markers else column.date_form.markers[-1][0]
         return np.where(np.isnan(values), np.datetime64(absent, "ns"), instants)
     return values
