@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,11 +30,13 @@ class Route:
             frame = transformer.transform(frame)
         return frame
 
-    def backward(self, processed: Mapping[str, Any]) -> pd.DataFrame:
+    def backward(self, processed: Mapping[str, Any]) -> Mapping[Hashable, pd.Series]:
+        if [type(each) for each in self.transformers] == [CategoryEncoder]:  # ours needs none of RDT's slow wrapping
+            return {self.columns[0]: self.transformers[0]._reverse_transform(processed[self.outputs[0]])}
         frame = pd.DataFrame({name: processed[name] for name in self.outputs})
         for transformer in reversed(self.transformers):
             frame = transformer.reverse_transform(frame)
-        return frame
+        return dict(frame.items())
 
 
 def routes_of(processor: Any) -> list[Route]:

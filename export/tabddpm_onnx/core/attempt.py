@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,13 @@ class Attempt:
     chances: Floats  # a uniform draw for each candidate
 
 
+def _marked(positions: Mapping[str, Any], names: Iterable[str], rows: int) -> dict[str, Flags]:
+    flags = {name: np.zeros(rows, dtype=bool) for name in names}
+    for name in flags.keys() & positions.keys():
+        flags[name][positions[name]] = True
+    return flags
+
+
 def _within_ends(frame: pd.DataFrame, rulebook: Rulebook) -> dict[str, Flags]:
     """A given cell may lead a rule's column beyond its ends, and context may not. Clip those, and say where it was."""
     is_moved = {}
@@ -65,14 +73,15 @@ def attempt(
     implied = rulebook.implied(request.cells, request.rows) if request.cells else {}
     given = merged(request.cells, {name: cells for name, cells in implied.items() if name not in aims})
     told = replace(request, cells=merged(given, aims))
-    known, derived = pipeline.tell(told)
-    if told.cells and (hints := rulebook.hints(told.cells, request.rows)):
-        known = pipeline.tell(replace(told, cells=merged(told.cells, hints)))[0]
+    hints = rulebook.hints(told.cells, request.rows) if told.cells else {}
+    known, derived = pipeline.tell(replace(told, cells=merged(told.cells, hints)))
+    if hints and derived:  # a hint only steers the network, so no cell may follow from it
+        derived = pipeline.tell(told)[1]
     context = request.context if isinstance(request, InContext) else {}
     pipeline.layout.tell(known, np.arange(request.rows), context)
     read = {name: pd.Series(context[name]) for name in context if name in rulebook.columns}
     values, is_told = rulebook.of_cells(told.cells | read, request.rows)
-    is_aimed = {name: np.isin(np.arange(request.rows), aims[name].index if name in aims else []) for name in is_told}
+    is_aimed = _marked({name: cells.index for name, cells in aims.items()}, is_told, request.rows)
     for each, rule in rulebook.rewrites.items() if told.cells else ():
         # An aim that breaks a rule asks for no exception. Only a wish that is all off its grid gets one, in the end.
         if rule.inputs or not is_last:
@@ -85,7 +94,7 @@ def attempt(
     if rulebook.rules and len(kept := frame.index.to_numpy()):
         residuals = {each: np.where(is_told[each], values[each], processed[each])[kept] for each in rulebook.rewrites}
         aimed = {name: flags[kept] for name, flags in is_aimed.items()}
-        needed = {name: np.isin(kept, request.not_null.get(name, [])) for name in is_told}
+        needed = {name: flags[kept] for name, flags in _marked(request.not_null, is_told, request.rows).items()}
         fixed = {name: flags[kept] & ~aimed[name] for name, flags in is_told.items()}
         frame = pd.concat([frame, pd.DataFrame(read).loc[kept]], axis=1) if read else frame
         rules = rulebook.enforce(frame, residuals, fixed, aimed, needed, processed[CHANCE][kept], is_last=is_last)

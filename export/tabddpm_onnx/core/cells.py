@@ -37,12 +37,16 @@ def _take(cells: Cells, rows: Positions) -> Cells:
 
 def overwrite(frame: pd.DataFrame, cells: Cells) -> None:
     for name, values in cells.items():
-        if name in frame and len(values):
+        if name not in frame or not len(values):
+            continue
+        drawn = frame[name]
+        if values.dtype != drawn.dtype and object in (values.dtype, drawn.dtype):
+            values, drawn = values.astype(object), drawn.astype(object)
+        if not values.index.equals(frame.index):
             is_known = frame.index.isin(values.index)
-            parts = [values.reindex(frame.index[is_known]), frame[name][~is_known]]
-            if parts[0].dtype != parts[1].dtype and object in (parts[0].dtype, parts[1].dtype):
-                parts = [part.astype(object) for part in parts]
-            frame[name] = pd.concat([part for part in parts if len(part)] or parts[:1])
+            parts = [values.reindex(frame.index[is_known]), drawn[~is_known]]
+            values = pd.concat([part for part in parts if len(part)] or parts[:1])
+        frame[name] = values
 
 
 def merged(first: Cells, second: Cells) -> Cells:

@@ -20,6 +20,7 @@ from .dates import DateForm, durations_of, unboxed, zone_from
 from .numbers import NumberForm
 
 Kind = Literal["number", "date", "category", "generated"]
+SEPARATE_COLUMNS = 50  # more are copied into blocks: pandas warns whoever adds a column to a hundred separate ones
 
 
 def dtype_from(description: dict[str, Any]) -> Any:
@@ -46,7 +47,7 @@ def dtype_from(description: dict[str, Any]) -> Any:
 def positions_in(categories: list[Any], values: pd.Series) -> NDArray[np.intp]:
     """Where each value stands in `categories`, or -1. Every kind of null matches None."""
     lookup = {category: position for position, category in enumerate(categories)}
-    codes, distinct = pd.factorize(values)
+    codes, distinct = pd.factorize(values.to_numpy() if values.dtype == object else values)  # an array starts sooner
     return np.array([*(lookup.get(value, -1) for value in distinct), lookup.get(None, -1)])[codes]
 
 
@@ -63,6 +64,16 @@ def object_array(categories: list[Any]) -> NDArray[np.object_]:
 def as_series(values: NDArray[Any]) -> pd.Series:
     """The dtype is stated because pandas 3 would turn an array of str objects into its own type."""
     return pd.Series(values, dtype=values.dtype, copy=False)
+
+
+def as_frame(columns: Mapping[Any, Any], index: pd.Index) -> pd.DataFrame:
+    """Of arrays, and of series with that index, which it may share. Objects stay objects, as in `as_series`."""
+    stated = {
+        name: pd.Series(values, index, object, copy=False)
+        for name, values in columns.items()
+        if isinstance(values, np.ndarray) and values.dtype == object
+    }
+    return pd.DataFrame({**columns, **stated}, index, copy=len(columns) > SEPARATE_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -189,20 +200,28 @@ class Column:
                 return values  # a fake need not fit the real dtype: a postcode may have a hyphen
         return cast(values, dtype)
 
+    def restore_cells(self, plain: pd.Series) -> Any:
+        """`restore`, for `as_frame`. Common dtypes skip pandas, which costs most of one row's time."""
+        cells = self._by_numpy(plain.to_numpy()) if isinstance(plain.dtype, np.dtype) else None
+        return self.restore(plain) if cells is None else cells
+
     def finish(self, decoded: NDArray[Any]) -> Any:
-        """`snap` and `restore` of an array. Common dtypes skip pandas, which costs most of one row's time."""
+        """`snap` and `restore` of an array, which skips pandas likewise."""
+        if (cells := self._by_numpy(decoded)) is None:
+            return self.restore(self.snap(as_series(decoded)))
+        return as_series(cells) if cells.dtype == object else cells
+
+    def _by_numpy(self, plain: NDArray[Any]) -> NDArray[Any] | None:
+        """The restored values, if a cast is all that they need. They are a copy, which the user may write to."""
         dtype = self.real_dtype
-        is_as_written = not (self.numbers or self.booleans or "holds" in self.dtype)
-        if self.kind in ("number", "category") and isinstance(dtype, np.dtype) and is_as_written:
-            if dtype.kind == "f" or (dtype.kind in "iub" and not self.nullable):
-                return (
-                    self._whole(decoded)
-                    if decoded.dtype.kind == "f" and dtype.kind in "iu"
-                    else decoded.astype(dtype, copy=False)
-                )
-            if dtype.kind == "O":
-                return as_series(decoded.astype(object, copy=False))
-        return self.restore(self.snap(as_series(decoded)))
+        is_as_written = self.kind in ("number", "category") and not (
+            self.numbers or self.booleans or "holds" in self.dtype
+        )
+        if not is_as_written or not isinstance(dtype, np.dtype) or not {dtype.kind, plain.dtype.kind} <= set("fiubO"):
+            return None
+        if dtype.kind in "iub" and pd.isna(plain).any():
+            return None
+        return self._whole(plain) if plain.dtype.kind == "f" and dtype.kind in "iu" else plain.astype(dtype)
 
     def _whole(self, values: NDArray[Any]) -> NDArray[Any]:
         limits = np.iinfo(_storage(self.real_dtype))

@@ -99,7 +99,9 @@ def _redraw(
         ranked = np.flatnonzero(is_valid & (is_last | (faults == 0)))
         ranked = ranked[np.argsort(faults[ranked], kind="stable")]
         done, firsts = np.unique(rows[frame.index[ranked]], return_index=True)
-        accepted.append(frame.take(ranked[firsts]).set_axis(pd.Index(done)))
+        is_whole = len(done) == len(frame) and frame.index.is_monotonic_increasing
+        accepted.append(frame if is_whole else frame.take(ranked[firsts]))
+        accepted[-1].index = pd.Index(done)  # `set_axis` would copy every cell
         broken.update({rule: int((~keeps[ranked[firsts]]).sum()) for rule, keeps in rules.items() if is_last})
         if not len(pending := np.setdiff1d(pending, done, assume_unique=True)):
             break
@@ -111,7 +113,8 @@ def _redraw(
             _refuse_broken(request, broken_there, PROBE_ROWS)
             if not len(probe.rows):
                 return probe, broken
-    finished = pd.concat([frame for frame in accepted if len(frame)] or accepted[:1]).sort_index()
+    parts = [frame for frame in accepted if len(frame)] or accepted[:1]
+    finished = parts[0] if len(parts) == 1 else pd.concat(parts).sort_index(kind="stable")
     return Completion(finished, max(+obstacles, key=obstacles.__getitem__, default="a constraint")), +broken
 
 

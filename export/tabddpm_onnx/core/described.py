@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import as_series, dtype_from
+from .columns import as_frame, dtype_from
 from .constraints import CONSTRAINTS
 from .decoders import DECODERS, Decoder, limit
 from .entries import build
@@ -51,8 +51,7 @@ class DescribedPipeline(Pipeline):
         return columns
 
     def decode(self, processed: dict[str, Floats], rows: Positions) -> pd.DataFrame:
-        columns = {name: as_series(values) for name, values in self.decode_arrays(processed).items()}
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
+        return as_frame(self.decode_arrays(processed), pd.RangeIndex(len(rows)))
 
     def rebuild(self, frame: pd.DataFrame) -> pd.DataFrame:
         for constraint in reversed(self.constraints):

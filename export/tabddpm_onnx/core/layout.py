@@ -82,8 +82,11 @@ class Field:
     def values_of(self, numbers: NDArray[np.float32], codes: NDArray[np.int64]) -> Floats:
         if not self.scores:
             return self._state_values[codes]
-        on_curve = np.interp(numbers, self._drawn_scores, self.curve[1])
-        return on_curve if self.states == 1 else np.where(codes == self.states - 1, on_curve, self._state_values[codes])
+        # In ascending order `interp` need not search, which saves more than the sorting costs.
+        rows = np.flatnonzero(codes == self.states - 1)
+        rows, values = rows[numbers[rows].argsort()], self._state_values[codes]
+        values[rows] = np.interp(numbers[rows], self._drawn_scores, self.curve[1])
+        return values
 
     def write(self, values: Floats) -> dict[str, Floats]:
         """The inverse of `read`."""

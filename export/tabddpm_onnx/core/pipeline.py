@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import Cells, Request, overwrite
-from .columns import Column, as_series
+from .columns import Column, as_frame, as_series
 from .constraints import Constraint
 from .layout import Flags, Floats, Known, Layout, Positions
 from .people import agreeing
@@ -146,7 +146,7 @@ class Pipeline:
         frame = self.rebuild(self.with_nulls(frame, flags))
         tied = {name: told[name] for each in self.constraints for name in each.columns if name in told}
         is_within = {f"the range of {name!r}": self.columns[name].fit_within(frame, tied) for name in self.rewritten}
-        frame = self.snap(frame.assign(**{name: values[frame.index] for name, values in aside.items()}))
+        frame = self.snap(frame, {name: values[frame.index] for name, values in aside.items()})
         verdicts = {
             f"the condition on {name!r}": _matches(frame[name], values.reindex(frame.index))
             | ~frame.index.isin(values.index)
@@ -156,9 +156,11 @@ class Pipeline:
         overwrite(frame, request.cells)
         return frame, verdicts | is_within
 
-    def snap(self, frame: pd.DataFrame) -> pd.DataFrame:
-        columns = {name: column.snap(frame[name]) for name, column in self.plain_columns.items() if name in frame}
-        return pd.DataFrame(columns, frame.index)
+    def snap(self, frame: pd.DataFrame, more: Cells | None = None) -> pd.DataFrame:
+        """The plain columns among those of `frame` and `more`."""
+        cells = {**dict(frame.items()), **(more or {})}
+        columns = {name: column.snap(cells[name]) for name, column in self.plain_columns.items() if name in cells}
+        return as_frame(columns, frame.index)
 
     def with_nulls(self, columns: Columns, flags: Any) -> Columns:
         """A frame or a dict of arrays, in which generated values give way to the nulls that `flags` ask for."""
@@ -171,9 +173,11 @@ class Pipeline:
     def restore(self, plain: pd.DataFrame, given: Iterable[str] = ()) -> pd.DataFrame:
         """Finished rows, with the user's column names, order and dtypes. The `given` columns hold the user's cells."""
         people = agreeing(self.columns.values(), plain, dict.fromkeys(given, True))
-        plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in people.items()})
+        if people:
+            plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in people.items()})
         plain = self.with_nulls(plain, plain)
-        return pd.DataFrame({column.header: column.restore(plain[name]) for name, column in self.columns.items()})
+        columns = {column.header: column.restore_cells(plain[name]) for name, column in self.columns.items()}
+        return as_frame(columns, plain.index)
 
     def empty(self) -> pd.DataFrame:
         """No rows, but every column and dtype."""

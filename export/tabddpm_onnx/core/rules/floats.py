@@ -17,9 +17,10 @@ def to_floats(column: Column, plain: pd.Series) -> Floats:
         places = positions_in(column.categories, plain)
         return np.where(places < 0, np.nan, places)
     if column.date_form:
-        instants = plain.astype("datetime64[ns]")
-        clock = to_clock(instants.mask(column.is_marker(instants)), column.date_form.zone).to_numpy()
-        return (clock - np.datetime64(0, "ns")) / np.timedelta64(1, "s")
+        clock = plain.astype("datetime64[ns]")
+        if column.date_form.has_markers or column.date_form.zone is not None:
+            clock = to_clock(clock.mask(column.is_marker(clock)), column.date_form.zone)
+        return (clock.to_numpy() - np.datetime64(0, "ns")) / np.timedelta64(1, "s")
     return plain.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -152,7 +153,7 @@ class Cycle(Rewrite):
 
 def states_of(values: Floats, levels: Any) -> Positions:
     """A value's place among sorted `levels`. After those come any other negative, any other value, and null."""
-    places = np.searchsorted(levels, values)
+    places = np.searchsorted(levels := np.asarray(levels, dtype=float), values)
     is_level = np.append(levels, np.nan)[places] == values
     return np.where(is_level, places, len(levels) + np.where(np.isnan(values), 2, values >= 0))
 
@@ -182,5 +183,14 @@ class Exclusion(Rule):
         is_value = (np.array(self.shares[side]) > 0) & (np.arange(len(self.shares[side])) != self.nulls[side])
         return ~((self.allowed if side else self.allowed.T) & is_value).any(axis=1)[self.states(values, 1 - side)]
 
+    def allows(self, first: Positions, second: Positions) -> Flags:
+        return self.allowed.take(first * self.allowed.shape[1] + second)  # a third of the time of two indices
+
     def keeps(self, values: Values) -> Flags:
-        return self.allowed[self.states(values, 0), self.states(values, 1)]
+        return self.allows(self.states(values, 0), self.states(values, 1))
+
+
+def kept_exclusions(exclusions: Sequence[Exclusion], values: Values) -> dict[Exclusion, Flags]:
+    """`keeps` of each. The states of a variable that several share are found once."""
+    states = cache(lambda name, levels: states_of(values[name], levels))
+    return {rule: rule.allows(*map(states, rule.names, map(tuple, rule.levels))) for rule in exclusions}

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..layout import Flags, Floats
 from .expressions import Values, on_grid
-from .kinds import Exclusion, Formula, Rewrite, states_of
+from .kinds import Exclusion, Formula, Rewrite, kept_exclusions, states_of
 
 Fixed = dict[str, Flags]
 SECANT_STEPS = 3
@@ -17,7 +17,8 @@ NEAR = 0.01  # SDV's: how near a float must come to a condition that the model c
 
 def next_chances(chances: Floats) -> Floats:
     """Other uniform draws, as good as independent of these."""
-    return (chances * 1237.6180339887) % 1
+    scaled = chances * 1237.6180339887
+    return scaled - np.floor(scaled)  # `% 1` gives the same, but slowly
 
 
 def pick(weights: Floats, chances: Floats) -> np.ndarray:
@@ -28,15 +29,15 @@ def pick(weights: Floats, chances: Floats) -> np.ndarray:
 
 def repair(exclusions: Sequence[Exclusion], values: Values, settled: Fixed, needed: Fixed, chances: Floats) -> Values:
     """New values for the variables that have a forbidden state. Each gives way to earlier ones and to settled ones."""
-    values, repaired = dict(values), {}
-    if all(rule.keeps(values).all() for rule in exclusions):
+    values, repaired, kept = dict(values), {}, kept_exclusions(exclusions, values)
+    if all(keeps.all() for keeps in kept.values()):
         return {}
     sides = [(rule, side) for rule in exclusions for side in (0, 1)]
     ranks = {rule.names[side]: rule.ranks[side] for rule, side in sides}
     for name in sorted(ranks, key=ranks.__getitem__):
         own = [(rule, side) for rule, side in sides if rule.names[side] == name]
         binding = [settled[rule.names[1 - side]] | bool(side) for rule, side in own]
-        is_wrong = np.any([~rule.keeps(values) & binds for (rule, _), binds in zip(own, binding, strict=True)], axis=0)
+        is_wrong = np.any([~kept[rule] & binds for (rule, _), binds in zip(own, binding, strict=True)], axis=0)
         if not len(rows := np.flatnonzero(is_wrong & ~settled[name])):
             continue
         levels, weights = own[0][0].levels[own[0][1]], np.tile(own[0][0].shares[own[0][1]], (len(rows), 1))
@@ -49,6 +50,8 @@ def repair(exclusions: Sequence[Exclusion], values: Values, settled: Fixed, need
         is_usable = weights.any(axis=1) & ((states < len(levels)) | (states == len(levels) + 2))
         values[name] = repaired[name] = values[name].copy()
         values[name][rows[is_usable]] = np.append(levels, [np.nan] * 3)[states[is_usable]]
+        for rule, _ in own:
+            kept[rule][rows] = rule.keeps({each: values[each][rows] for each in rule.names})
     return repaired
 
 

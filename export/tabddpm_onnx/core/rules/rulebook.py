@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from ..columns import Column, as_series
 from ..layout import Flags, Floats
 from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
-from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule
+from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule, kept_exclusions
 from .repair import Fixed, reflect, repair, solve, solve_by_entries, solve_lookups
 
 HINT_POINTS = 4_096
@@ -24,6 +24,8 @@ class Rulebook:
         self.rewrites = {rule.field: rule for rule in rules if isinstance(rule, Rewrite) and rule.field}
         self.exclusions = [rule for rule in rules if isinstance(rule, Exclusion)]
         self.limits = [rule for rule in rules if isinstance(rule, Formula) and not rule.field]
+        read = [rule.inputs for rule in rules if isinstance(rule, Rewrite)] + [rule.names for rule in self.exclusions]
+        self._read_residuals = self.rewrites.keys() & {name for names in read for name in names}
         self.ends = {rule.target: bounds_of(columns[rule.target], is_drawn=True) for rule in self.rewrites.values()}
         self.bounds = {name: bounds_of(column, is_drawn=False) for name, column in self.columns.items()}
         self.bounds |= {field: (rule.low, rule.high) for field, rule in self.rewrites.items()}
@@ -39,20 +41,28 @@ class Rulebook:
     def floats(self, plain: Mapping[str, pd.Series] | pd.DataFrame) -> Values:
         return {name: to_floats(column, plain[name]) for name, column in self.columns.items()}
 
-    def with_residuals(self, values: Values) -> Values:
+    def with_residuals(self, values: Values, only: Container[str] | None = None) -> Values:
         """NaN where a rule does not apply, or is broken."""
         values = dict(values)
         for field, rule in reversed(self.rewrites.items()):  # a part's rule may use the residual of its total
-            values[field] = rule.allowed_residual(values)
+            if only is None or field in only:
+                values[field] = rule.allowed_residual(values)
         return values
 
-    def of_cells(self, cells: Mapping[str, pd.Series], rows: int) -> tuple[Values, Fixed]:
-        """Known cells, with the residuals that follow from them, and where each of those is known."""
-        values = {name: np.full(rows, np.nan) for name in self.columns}
-        fixed = {name: np.zeros(rows, dtype=bool) for name in self.columns}
+    def _spread(self, cells: Mapping[str, pd.Series], rows: int) -> tuple[Values, Fixed]:
+        """Known cells as floats, and where they are known. No residual is."""
+        values = {name: np.full(rows, np.nan) for name in [*self.columns, *self.rewrites]}
+        fixed = {name: np.zeros(rows, dtype=bool) for name in values}
         for name in self.columns.keys() & cells.keys():
             known = cells[name].index.to_numpy()
             values[name][known], fixed[name][known] = to_floats(self.columns[name], cells[name]), True
+        return values, fixed
+
+    def of_cells(self, cells: Mapping[str, pd.Series], rows: int) -> tuple[Values, Fixed]:
+        """Known cells, with the residuals that follow from them, and where each of those is known."""
+        values, fixed = self._spread(cells, rows)
+        if self.columns.keys().isdisjoint(cells):
+            return values, fixed
         values = self.with_residuals(values)
         for field, rule in self.rewrites.items():
             fixed[field] = decided(rule, fixed) & ~np.isnan(rule.residual(values))
@@ -60,7 +70,7 @@ class Rulebook:
 
     def implied(self, cells: Mapping[str, pd.Series], rows: int) -> dict[str, pd.Series]:
         """Further cells, which follow from those by formulas that have no exception."""
-        (values, fixed), implied = self.of_cells(cells, rows), {}
+        (values, fixed), implied = self._spread(cells, rows), {}
         for rule in self.rewrites.values():
             column = self.columns[rule.target]
             has_states = column.kind != "category" and (
@@ -85,15 +95,16 @@ class Rulebook:
 
     def hints(self, cells: Mapping[str, pd.Series], rows: int) -> dict[str, pd.Series]:
         """About where a column must lie if one of those cells is made from it alone. They only steer the network."""
-        (values, fixed), hints = self.of_cells(cells, rows), {}
+        (values, fixed), hints = self._spread(cells, rows), {}
         for rule in reversed(self.rewrites.values()):
             if not isinstance(rule, Formula) or not len(rule.levels) == len(set(rule.inputs)) == rule.share == 1:
                 continue
             for name, _, low, high in (knob for knob in rule.knobs if knob[0] in set(rule.inputs) & set(self.columns)):
+                if not (is_new := np.isfinite(values[rule.target]) & ~fixed[name]).any():
+                    continue
                 inputs = np.linspace(low, high, HINT_POINTS)
                 targets = rule.rebuilt({name: inputs}, np.full(HINT_POINTS, rule.levels[0]))
-                is_new = np.isfinite(values[rule.target]) & ~fixed[name]
-                if is_new.any() and ((np.diff(targets) >= 0).all() or (np.diff(targets) <= 0).all()):
+                if (np.diff(targets) >= 0).all() or (np.diff(targets) <= 0).all():
                     order = np.argsort(targets)
                     values[name][is_new] = np.interp(values[rule.target][is_new], targets[order], inputs[order])
                     plain = as_series(from_floats(self.columns[name], values[name][is_new]))
@@ -144,9 +155,11 @@ class Rulebook:
         if repaired := repaired | repair(self.exclusions, values | repaired, settled, needed, chances):
             values = self._forward(drawn := drawn | repaired, held)
 
-        measured, verdicts = self.with_residuals(values), {}
+        measured, verdicts = self.with_residuals(values, self._read_residuals), {}
+        kept = kept_exclusions(self.exclusions, measured)
         for rule in self.rules:
-            keeps = rule.keeps(measured) | decided(rule, fixed if rule.share == 1 else held)  # a real exception, then
+            keeps = kept[rule] if isinstance(rule, Exclusion) else rule.keeps(measured)
+            keeps |= decided(rule, fixed if rule.share == 1 else held)  # a real exception, then
             if isinstance(rule, Rewrite) and rule.field:
                 own = values[rule.target]
                 is_asked = np.any([held[name] for name in rule.columns], axis=0)
@@ -162,15 +175,19 @@ class Rulebook:
         is_free = ~np.any([fixed[name] for name in self.columns], axis=0)
         for name, ends in self.ends.items():
             values[name] = np.where(is_free, np.clip(values[name], *ends), values[name])
-        for name, column in self.columns.items():
-            is_same = (values[name] == original[name]) | (np.isnan(values[name]) & np.isnan(original[name]))
-            if not is_same.all():
-                plain = frame[name].to_numpy()
-                changed = from_floats(column, values[name][~is_same])
-                plain = plain.astype(np.result_type(plain, changed))
-                plain[~is_same] = changed
-                frame[name] = pd.Series(plain, frame.index, plain.dtype)
+        self._write_changes(frame, original, values)
         return verdicts
+
+    def _write_changes(self, frame: pd.DataFrame, original: Values, values: Values) -> None:
+        for name, column in self.columns.items():
+            if values[name] is original[name]:
+                continue
+            is_same = (values[name] == original[name]) | (np.isnan(values[name]) & np.isnan(original[name]))
+            if len(rows := np.flatnonzero(~is_same)):
+                plain, changed = frame[name].to_numpy(), from_floats(column, values[name][rows])
+                plain = plain.astype(np.result_type(plain, changed))
+                plain[rows] = changed
+                frame[name] = pd.Series(plain, frame.index, plain.dtype)
 
 
 def decided(rule: Rule, fixed: Fixed) -> Flags:
