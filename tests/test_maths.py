@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.preprocessing import QuantileTransformer
 
 from sdv_tabddpm.diffusion import gaussian, multinomial
+from sdv_tabddpm.diffusion.denoisers import ResidualMLP
 from sdv_tabddpm.diffusion.levels import Levels
 from sdv_tabddpm.diffusion.model import Diffusion
 from sdv_tabddpm.diffusion.muon import orthogonalize
@@ -124,6 +125,26 @@ def test_each_solver_recovers_a_known_distribution_from_its_exact_denoiser(setti
     assert stats.kstest(numbers[:, 0].numpy(), cdf).statistic < 0.015
     shares = torch.bincount(codes[:, 0] * 3 + codes[:, 1], minlength=6).view(2, 3) / len(codes)
     assert torch.allclose(shares, JOINT, atol=0.012)
+
+
+@pytest.mark.parametrize(("steps", "reveals_one"), [(3, False), (5, False), (6, True), (16, True)])
+def test_one_columns_softmax_gives_the_rows_that_all_of_them_give(steps, reveals_one):
+    counts, random = (40, 2, 3, 41, 600), np.random.default_rng(0)
+    settings = replace(DEFAULT, layers=(16,), sampling_steps=steps)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = Diffusion(settings, 2, counts, None, ResidualMLP)
+        torch.nn.init.normal_(model.denoiser.head.weight)
+        torch.nn.init.normal_(model.log_frequencies)
+    step = ReverseStep(model)
+    assert step.reveals_one == reveals_one
+    known = Known(np.full((500, 2), np.nan, np.float32), random.choice([-2, -1, -1, 1], (500, 5)))
+    noise = {tensor["name"]: torch.from_numpy(fill(tensor, known, random)) for tensor in step.tensors()}
+    codes = run_chain(step, lambda tensor: noise[tensor["name"]])[1]
+    step.reveals_one = False
+    assert (codes == run_chain(step, lambda tensor: noise[tensor["name"]])[1]).float().mean() > 0.999
+    assert (codes < torch.tensor(counts)).all()
+    assert (codes[known.codes == -2] > 0).all()
 
 
 def test_draw_never_picks_a_level_without_weight():

@@ -38,6 +38,7 @@ class Levels(nn.Module):
 
     counts: Tensor
     order: Tensor
+    starts: Tensor  # of each column's logits
 
     def __init__(self, counts: Sequence[int]) -> None:
         super().__init__()
@@ -52,6 +53,9 @@ class Levels(nn.Module):
         self.sizes = [group.prior.numel() for group in self.groups]
         self.register_buffer("counts", torch.tensor(counts), persistent=False)
         self.register_buffer("order", torch.tensor(by_size).argsort(), persistent=False)
+        self.widest = max(counts)
+        widths = torch.tensor([group.prior.shape[1] for group in self.groups for _ in group.columns])
+        self.register_buffer("starts", (widths.cumsum(0) - widths)[self.order], persistent=False)
 
     def map(self, function: Callable[[Group, Tensor], Tensor], logits: Tensor) -> Tensor:
         """Reduce each group's (rows, columns, width) logits, and return (rows, all columns)."""
@@ -60,6 +64,12 @@ class Levels(nn.Module):
             for group, part in zip(self.groups, logits.split(self.sizes, dim=1), strict=True)
         ]
         return torch.cat(results, dim=1).index_select(1, self.order)
+
+    def windows(self) -> tuple[Tensor, Tensor]:
+        """For each column, where its logits lie, and the padding to add to them. Both are (columns, most levels)."""
+        level = torch.arange(self.widest, device=self.counts.device)
+        counts = self.counts.unsqueeze(1)
+        return self.starts.unsqueeze(1) + torch.minimum(level, counts - 1), (level >= counts) * IMPOSSIBLE
 
     def flatten(self, per_level: Sequence[Tensor]) -> Tensor:
         """Lay one vector for each column out as the logits are."""

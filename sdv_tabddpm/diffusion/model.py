@@ -62,12 +62,22 @@ class Diffusion(nn.Module):
         if self.shape.label is not None:
             self.label_frequencies = counts[self.shape.label] / len(codes)
 
-    def predict(self, numbers: Tensor, is_known: Tensor, codes: Tensor, timestep: Tensor) -> tuple[Tensor, Tensor]:
-        """The velocity of each number and the logits of each clean code, at (rows or 1, 1) timesteps."""
+    def predict(
+        self, numbers: Tensor, is_known: Tensor, codes: Tensor, timestep: Tensor, column: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The velocity of each number and the logits of each clean code, at (rows or 1, 1) timesteps.
+
+        If `column` names a categorical column for each row, the logits are only that one's.
+        """
         noise_level = torch.where(is_known, 0.0, self.schedule.angle[timestep].sin())
         output = self.denoiser(numbers, noise_level, codes, timestep / self.settings.timesteps).float()
-        velocity, logits = output.split([self.shape.numbers, self.shape.outputs - self.shape.numbers], dim=1)
-        return velocity, logits + self.log_frequencies
+        first = self.shape.numbers
+        if column is None:
+            velocity, logits = output.split([first, self.shape.outputs - first], dim=1)
+            return velocity, logits + self.log_frequencies
+        places, padding = self.levels.windows()
+        logits = output.gather(1, (first + places).index_select(0, column))
+        return output[:, :first], logits + (self.log_frequencies[places] + padding).index_select(0, column)
 
     def loss(
         self, rows: Rows, generator: torch.Generator, given: Tensor | None = None, timestep: Tensor | None = None

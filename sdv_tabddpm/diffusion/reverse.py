@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from . import gaussian, multinomial
-from .levels import IMPOSSIBLE, Group
+from .levels import IMPOSSIBLE
 from .model import Diffusion
 
 NOT_FIRST_LEVEL = -2  # in `known_codes`: unknown, but not level 0. Any other negative: unknown
@@ -32,6 +32,9 @@ class ReverseStep(nn.Module):
         strides = -model.schedule.angle[timesteps].diff()
         self.register_buffer("timesteps", timesteps)
         self.register_buffer("stride_ratios", nn.functional.pad(strides[1:] / strides[:-1], (1, 0)))
+        # Turns lie 1 / columns apart. If no step spans that, a row needs only one column's softmax in each.
+        longest = float(model.schedule.keep[timesteps].diff().max())
+        self.reveals_one = model.settings.prior == "mask" and longest * len(model.shape.level_counts) < 0.999
 
     def tensors(self) -> list[TensorSpec]:
         """The arguments after `step`, in order, as docs/file-format.md describes them."""
@@ -71,7 +74,16 @@ class ReverseStep(nn.Module):
         numbers = torch.where(is_known, known_numbers, numbers)
         codes = torch.where(step == 0, self._starting_codes(prior_noise), codes)
         codes = torch.where(known_codes >= 0, known_codes, codes)
-        velocity, logits = model.predict(numbers, is_known, codes, timestep.unsqueeze(1))
+        keep, next_keep = model.schedule.keep[timestep], model.schedule.keep[next_timestep]
+        is_masked = model.settings.prior == "mask"
+        if is_masked:
+            # Stratified noise gives each column a turn of its own. Two columns revealed in one
+            # step would be drawn independently, and could contradict each other.
+            changes = (codes == model.levels.counts) & (prior_noise <= next_keep)
+        else:
+            changes = (known_codes < 0) & ~model.is_label
+        column = changes.float().argmax(1) if self.reveals_one else None
+        velocity, logits = model.predict(numbers, is_known, codes, timestep.unsqueeze(1), column)
 
         angle, next_angle = model.schedule.angle[timestep], model.schedule.angle[next_timestep]
         if model.settings.solver == "ancestral":
@@ -80,25 +92,22 @@ class ReverseStep(nn.Module):
             ratio = self.stride_ratios[step]
             numbers = gaussian.multistep_step(numbers, velocity, last_velocity, angle - next_angle, ratio)
 
-        keep, next_keep = model.schedule.keep[timestep], model.schedule.keep[next_timestep]
-        first_level_penalty = (known_codes == NOT_FIRST_LEVEL) * IMPOSSIBLE
-
-        def draw(group: Group, logits: Tensor) -> Tensor:
-            if model.settings.prior == "mask":
+        def draw(of: Callable[[Tensor], Tensor], logits: Tensor, prior: Tensor | None = None) -> Tensor:
+            """`of` picks the columns that `logits` are for."""
+            if is_masked:
                 is_first = torch.arange(logits.shape[-1], device=logits.device) == 0
-                weights = (logits + group.of(first_level_penalty).unsqueeze(-1) * is_first).softmax(-1)
+                penalty = (of(known_codes) == NOT_FIRST_LEVEL) * IMPOSSIBLE
+                weights = (logits + penalty.unsqueeze(-1) * is_first).softmax(-1)
             else:
-                weights = multinomial.posterior(logits.softmax(-1), group.of(codes), group.prior, keep, next_keep)
-            return multinomial.draw(weights, group.of(code_noise))
+                assert prior is not None
+                weights = multinomial.posterior(logits.softmax(-1), of(codes), prior, keep, next_keep)
+            return multinomial.draw(weights, of(code_noise))
 
-        if model.settings.prior == "mask":
-            # Stratified noise gives each column a turn of its own. Two columns revealed in one
-            # step would be drawn independently, and could contradict each other.
-            changes = (codes == model.levels.counts) & (prior_noise <= next_keep)
+        if column is None:
+            drawn = model.levels.map(lambda group, logits: draw(group.of, logits, group.prior), logits)
         else:
-            changes = (known_codes < 0) & ~model.is_label
-        codes = torch.where(changes, model.levels.map(draw, logits), codes)
-        return torch.where(is_known, known_numbers, numbers), velocity, codes
+            drawn = draw(lambda values: values.gather(1, column.unsqueeze(1)), logits.unsqueeze(1))
+        return torch.where(is_known, known_numbers, numbers), velocity, torch.where(changes, drawn, codes)
 
     def _starting_codes(self, noise: Tensor) -> Tensor:
         model, counts = self.model, self.model.levels.counts

@@ -57,14 +57,13 @@ class Student(nn.Module):
     def __init__(self, counts: Sequence[int]) -> None:
         super().__init__()
         self.levels = Levels(counts)
-        widths = torch.tensor([group.prior.shape[1] for group in self.levels.groups for _ in group.columns])
-        self.register_buffer("offsets", widths.cumsum(0) - widths)
+        self.register_buffer("offsets", self.levels.starts)
         self.drawn = SmoothTable(self.levels, STATE_WIDTH, 0.2 / math.sqrt(len(counts)))
         self.given = SmoothTable(self.levels, STATE_WIDTH, 0.0)
         self.stage = nn.Parameter(0.3 * torch.randn(len(counts), 1, STATE_WIDTH))
         self.hidden = nn.ModuleList(map(nn.Linear, (STATE_WIDTH, *HIDDEN), HIDDEN))
         self.head = SmoothTable(self.levels, HIDDEN[-1], 0.0)
-        self.head_bias = nn.Parameter(torch.zeros(int(widths.sum())))
+        self.head_bias = nn.Parameter(torch.zeros(sum(self.levels.sizes)))
 
     def activations(self, tokens: Tensor, is_known: Tensor) -> list[Tensor]:
         """Each layer's (stages, rows, width) output. `is_known` covers the first few rows."""
