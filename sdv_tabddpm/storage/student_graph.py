@@ -6,13 +6,14 @@ fuses only one exact pattern of quantisation nodes. All scales are fixed here, s
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
-from torch import Tensor
+from torch import Tensor, nn
 
 from tabddpm_onnx.core.layout import NOT_NULL
 
@@ -21,7 +22,8 @@ from ..model.student.tokens import BINS, Tokens, bin_edges
 from .graph import OPSET
 
 WEIGHT_LIMIT = 63  # seven bits: processors without VNNI overflow 16-bit sums of full int8 weights
-TRIANGLE_TOKENS = 256  # up to here a product with a triangle of ones is faster than CumSum
+ONE_RUN = 48  # tokens
+PADDING_LOGIT = -50.0
 
 
 class _Builder:
@@ -118,17 +120,35 @@ def _known_tokens(add: _Builder, tokens: Tokens) -> str:
     return add("Where", add("And", has_number, add("Not", add("IsNaN", numbers))), binned, codes)
 
 
+def _grid(count: int) -> tuple[int, int]:
+    """Many tokens are drawn in two goes: one of so many runs, and then one of so many tokens in it."""
+    length = count if count <= ONE_RUN else math.ceil(math.sqrt(count))
+    return math.ceil(count / length), length
+
+
+def _pick(add: _Builder, shares: str, count: int, noise: str) -> tuple[str, str]:
+    """For each row, as a float, how many running sums lie below the noise. Also the sum before each share."""
+    # At these widths, products with ones are faster than CumSum and ReduceSum.
+    before = add("MatMul", shares, np.tri(count, k=-1).T)
+    but_first = np.sign(np.arange(count, dtype=float))[:, None]
+    return add("MatMul", add.to_float(add("LessOrEqual", before, noise)), but_first), before
+
+
 def _draw(add: _Builder, logits: str, count: int, noise: str, known: str, nullable: bool) -> str:
-    """One token for each row, as a float: how many running sums lie below the noise."""
-    shares = add("Softmax", logits, axis=1)
+    """One token for each row, as a float. `logits` fill the whole of `_grid(count)`."""
+    shares, (runs, length) = add("Softmax", logits, axis=1), _grid(count)
     if nullable:
         null_share = add("Where", add("Equal", known, float(NOT_NULL)), add("Slice", shares, [0], [1], [1]), 0.0)
         noise = add("Add", noise, add("Mul", null_share, add("Sub", 1.0, noise)))
-    if count <= TRIANGLE_TOKENS:
-        running = add("MatMul", shares, np.tri(count - 1, count).T)
+    if runs == 1:
+        drawn = _pick(add, shares, count, noise)[0]
     else:
-        running = add("CumSum", add("Slice", shares, [0], [-1], [1]), 1)
-    drawn = add("MatMul", add.to_float(add("LessOrEqual", running, noise)), np.ones((count - 1, 1)))
+        shares = add("Reshape", shares, [0, runs, length])
+        run, before = _pick(add, add("ReduceSum", shares, [2], keepdims=0), runs, noise)
+        index = add.to_int(run)
+        rest = add("Sub", noise, add("GatherElements", before, index, axis=1))
+        within = _pick(add, add("GatherND", shares, index, batch_dims=1), length, rest)[0]
+        drawn = add("Min", add("Add", add("Mul", run, float(length)), within), count - 1.0)
     return add("Where", add("Less", known, 0.0), drawn, known)
 
 
@@ -173,7 +193,12 @@ def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.Model
         span = slice(offsets[stage], offsets[stage] + count)
         for layer, peak in zip(student.hidden, peaks, strict=False):
             values = add.dense(values, peak, *layer.parameters())
-        logits = add.dense(values, peaks[-1], head[span], student.head_bias[span])
+        padding = math.prod(_grid(count)) - count
+        weights = nn.functional.pad(head[span], (0, 0, 0, padding))
+        bias = nn.functional.pad(student.head_bias[span], (0, padding), value=PADDING_LOGIT)
+        logits = add.dense(values, peaks[-1], weights, bias)
+        if not stage:  # where nothing is known, one row has stood for all so far
+            logits = add("Expand", logits, add("Shape", noise))
         drawn.append(_draw(add, logits, count, noise, known_token, tokens.fields[stage].nullable))
         if stage + 1 < stages:
             table = drawn_table[span] + stage_vectors[stage + 1] - stage_vectors[stage]
