@@ -32,7 +32,10 @@ class _Hooks:
 
     @hookspec
     def tabddpm_watch(self, report: TrainingReport) -> bool | None:
-        """Called after each epoch, and at least every 100 steps. Return True to end the fit there."""
+        """Called after each epoch, and at least every 100 steps. Return True to end the fit there.
+
+        Here a `TabDDPMSynthesizer`'s `sample` draws from the model as it stands, and leaves the fit unchanged.
+        """
 
 
 @cache

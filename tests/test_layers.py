@@ -72,7 +72,7 @@ declared = {"size": Declared("number"), "sign": Declared("category"), "7": Decla
 options = Options(layers=[32], train_steps=150, learning_rate=0.01, random_state=0)
 table = fit_table(prepare(real, declared).without_transformers(), options).table
 twin = saved.read_table(pickle.loads(pickle.dumps(saved.write_table(table))))
-export.export(table, table.describe(), "model.onnx", for_speed=False)
+export.export(table, table.describe(), "model.onnx")
 first = table.sample(300)
 assert first.equals(twin.sample(300))
 for rows in first, Sampler("model.onnx").sample(300, seed=0):

@@ -10,7 +10,7 @@ import torch
 from pandas.testing import assert_frame_equal
 from sdv.utils import load_synthesizer
 
-from helpers import fit, people, rng, run_python, sample
+from helpers import build, fit, given, people, rng, run_python, sample
 from sdv_tabddpm import hookimpl, plugin_manager
 from sdv_tabddpm.diffusion import precision, training
 from sdv_tabddpm.diffusion.settings import PAPER
@@ -189,3 +189,15 @@ def test_a_million_rows_fit_and_sample_in_under_four_gigabytes():
     rows, kilobytes = map(int, run_python(code).split())
     assert rows == 10**6
     assert kilobytes < 4e6
+
+
+def test_a_watcher_can_sample_and_leaves_the_fit_unchanged():
+    real, sdtypes = people(400)
+    watched, drawn = build(real, sdtypes, key="id", train_steps=40), []
+    with watching(lambda report: drawn.append(sample(watched, 30)) if report.step in (2, 40) else None):
+        watched.fit(given(watched, real))
+    assert [rows.dtypes.equals(real.dtypes) for rows in drawn] == [True, True]
+    assert not drawn[0].equals(drawn[1])
+    alone = fit(real, sdtypes, key="id", train_steps=40)
+    assert (weights(watched) == weights(alone)).all()
+    assert sample(watched, 30).equals(sample(alone, 30))

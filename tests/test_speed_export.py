@@ -1,15 +1,21 @@
 """`optimize="speed"`: the student keeps the rows' structure, conditioning and seeding."""
 
+import copy
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sdv.errors import SynthesizerInputError
 from sdv.utils import load_synthesizer
 
-from helpers import fit, people, rng
+from helpers import fit, given, metadata_for, people, rng, sample
+from sdv_tabddpm import TabDDPMMultiTableSynthesizer, TabDDPMSynthesizer
+from sdv_tabddpm.adapter.versions import only_frame
 from sdv_tabddpm.measures import fidelity
+from sdv_tabddpm.model.network import Network
 from sdv_tabddpm.model.student import network, teaching
 from sdv_tabddpm.storage import speed_export
 from tabddpm_onnx import Sampler
@@ -24,18 +30,49 @@ def path(trained, tmp_path_factory):
     trained.synthesizer.save(folder / "model.pkl")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(teaching, "STEPS", (500, 500))  # a fit this short would allow fewer
-        load_synthesizer(folder / "model.pkl").export_onnx(folder / "fast.onnx", optimize="speed")
+        synthesizer = load_synthesizer(folder / "model.pkl")
+        synthesizer.export_onnx(folder / "fast.onnx", optimize="speed")
+    synthesizer.save(folder / "fast.pkl")
     return folder / "fast.onnx"
 
 
-def test_rows_keep_their_form_and_structure(trained, path):
-    rows = Sampler(path).sample(3000, seed=0)
+def test_rows_keep_their_form_and_structure(trained, path, side):
+    synthesizer = load_synthesizer(path.with_suffix(".pkl"))
+    synthesizer.optimize = "speed"
+    rows = Sampler(path).sample(3000, seed=0) if side == "export" else sample(synthesizer, 3000)
     assert rows.dtypes.equals(trained.real.dtypes)
     assert (rows["salary"].isna() == ~rows["employed"]).mean() > 0.98
     numbers = ["height", "weight", "children", "salary"]
     assert np.allclose(rows[numbers].corr(), trained.real[numbers].corr(), atol=0.1)
     assert fidelity.shape_error(trained.real[numbers], rows[numbers], ["children"]) < 3.5
     assert rows["salary"].nunique() > 1500  # not just one value for each bin
+
+
+def test_the_keyword_makes_sample_draw_from_a_model_that_is_taught_once_for_each_fit(tmp_path):
+    real, sdtypes = people(300)
+    synthesizer = fit(real, sdtypes, key="id", optimize="speed")
+    synthesizer.save(tmp_path / "model.pkl")
+    loaded = load_synthesizer(tmp_path / "model.pkl")
+    assert loaded.get_parameters()["optimize"] == "speed"
+    with (
+        mock.patch.object(network, "train_student", side_effect=AssertionError),
+        mock.patch.object(Network, "draw", side_effect=AssertionError),
+    ):
+        rows = sample(synthesizer, 700)
+        assert_frame_equal(sample(loaded, 700), rows)
+        loaded.export_onnx(tmp_path / "fast.onnx", optimize="speed")
+    assert not sample(loaded, 700)["weight"].equals(rows["weight"])
+    assert only_frame(loaded.sample_remaining_columns(real[["group"]]))["group"].equals(real["group"])
+    loaded.fit(given(loaded, real.assign(weight=-real["weight"])))
+    assert sample(loaded, 50)["weight"].max() < -40
+
+
+def test_the_keyword_is_checked():
+    metadata = metadata_for(people(10)[0])
+    with pytest.raises(SynthesizerInputError, match="`optimize` must be 'fidelity' or 'speed', not 'fast'"):
+        TabDDPMSynthesizer(metadata, optimize="fast")
+    with pytest.raises(SynthesizerInputError, match="no speed model"):
+        TabDDPMMultiTableSynthesizer(metadata, optimize="speed")
 
 
 def test_conditions_reach_columns_drawn_earlier_and_later(path):
@@ -105,4 +142,4 @@ def test_a_wrong_graph_is_caught(trained, tmp_path, monkeypatch):
         speed_export, "to_graph", lambda student, tokens, peaks: build(student, tokens, [1e-3] * len(peaks))
     )
     with pytest.raises(RuntimeError, match="agrees with torch on only"):
-        trained.synthesizer.export_onnx(tmp_path / "fast.onnx", optimize="speed")
+        copy.deepcopy(trained.synthesizer).export_onnx(tmp_path / "fast.onnx", optimize="speed")

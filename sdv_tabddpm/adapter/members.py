@@ -16,9 +16,7 @@ from tabddpm_onnx.core.families.drawing import Drawer
 from ..model.fitted_table import FittedTable
 from ..table.preparation import Processed
 from .description import describe_table
-from .making_up import leave_nulls_to_the_model
 from .pipeline import SdvPipeline, plain_rows
-from .sampling import SamplingSynthesizer
 from .synthesizer import TabDDPMSynthesizer
 from .transformers import sources_of
 from .versions import as_sdv_takes
@@ -41,9 +39,7 @@ def to_learn(member: TabDDPMSynthesizer, frame: pd.DataFrame) -> tuple[Processed
 
 def adopt(member: TabDDPMSynthesizer, table: FittedTable, frame: pd.DataFrame) -> None:
     """In place of its own fit."""
-    member._model = table
-    leave_nulls_to_the_model(member._data_processor, table.network.layout)
-    SamplingSynthesizer.fit_processed_data(member, as_sdv_takes(frame, member.metadata))
+    member._adopt(table, as_sdv_takes(frame, member.metadata))
 
 
 def _described(member: TabDDPMSynthesizer) -> DescribedPipeline | None:

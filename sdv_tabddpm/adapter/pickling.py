@@ -1,29 +1,36 @@
-"""A synthesizer's attributes, to and from the state that SDV pickles. All but two are plain already, or SDV's."""
+"""A synthesizer's attributes, to and from the state that SDV pickles. All but three are plain already, or SDV's."""
 
 from __future__ import annotations
 
 from tabddpm_onnx.core.records import Data
 
 from ..storage import saved
+from ..storage.distilled import DISTILLED
 from ..storage.records import refuse_newer
 
 
 def to_state(attributes: Data) -> Data:
     schema, table = attributes["_schema"], attributes["_model"]
+    distilled = attributes.get("_distilled")
     return attributes | {
         "_format_version": saved.FORMAT_VERSION,
         "_schema": schema and saved.write_schema(schema),
         "_model": table and saved.write_table(table),
+        "_distilled": distilled and DISTILLED.write(distilled),
     }
 
 
 def from_state(state: Data) -> Data:
     refuse_newer(state["_format_version"], saved.FORMAT_VERSION, "This synthesizer")
-    state = dict.fromkeys(("epsilon", "delta", "public")) | state
+    state = dict.fromkeys(("epsilon", "delta", "public", "_distilled")) | {"optimize": "fidelity"} | state
     if state["_format_version"] == 1:
         state = state | {"_keeps_its_keys": True, "find_rules": True}
         facts, model, reports, _ = (state.pop(name) for name in ("_table", "_model", "_reports", "_in_hand"))
         state["_schema"] = saved.schema_from_version_1(facts | {"own_decoders": {}}) if facts else None
         state["_model"] = saved.table_from_version_1(state, facts, model, reports) if state["_fitted"] else None
-    schema, table = state["_schema"], state["_model"]
-    return state | {"_schema": schema and saved.read_schema(schema), "_model": table and saved.read_table(table)}
+    schema, table, distilled = state["_schema"], state["_model"], state["_distilled"]
+    return state | {
+        "_schema": schema and saved.read_schema(schema),
+        "_model": table and saved.read_table(table),
+        "_distilled": distilled and DISTILLED.read(distilled),
+    }

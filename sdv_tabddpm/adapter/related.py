@@ -52,6 +52,8 @@ def refuse_options(options: Mapping[str, Any]) -> None:
         )
     if options.get("recipe", "default") != "default":
         raise SynthesizerInputError("Related tables and sequences need recipe='default', which can be told a parent.")
+    if options.get("optimize", "fidelity") != "fidelity":
+        raise SynthesizerInputError("Related tables and sequences have no speed model. Leave `optimize` out.")
 
 
 def _key(name: str) -> str:

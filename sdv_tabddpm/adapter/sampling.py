@@ -18,6 +18,7 @@ from tabddpm_onnx.core.layout import CHANCE, Floats, Known, Positions
 from tabddpm_onnx.core.requests import as_conditions, check_conditions, check_keys, for_conditions, for_imputation
 
 from ..model.fitted_table import FittedTable
+from ..storage.distilled import Distilled
 from .pipeline import SdvPipeline
 from .preprocessing import PreprocessingSynthesizer
 
@@ -25,6 +26,8 @@ BATCH_ROWS = 50_000  # bounds the working memory when the caller gives no batch 
 
 
 class SamplingSynthesizer(PreprocessingSynthesizer):
+    _distilled: Distilled | None = None
+
     def _table(self) -> FittedTable:
         """The fitted table, with what may be changed on the synthesizer after a fit."""
         self._validate_fit_before_sample()
@@ -32,10 +35,20 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         table.options = replace(table.options, verbose=self.verbose, enable_gpu=self.enable_gpu)
         return table
 
+    def _speed_model(self) -> Distilled | None:
+        """Taught at its first use, and kept until the next fit. A table of keys and fakes alone needs none."""
+        from ..storage.speed_export import distil
+
+        layout = self._table().network.layout
+        if not self._distilled and (layout.number_fields or layout.code_fields):
+            self._distilled = distil(self._table())
+        return self._distilled
+
     def _draw(self, known: Known, rows: Positions | None = None, attempt: int = 0) -> dict[str, Floats]:
         if not self._random_state_set:
             self._set_random_state(FIXED_RNG_SEED)
-        return self._table().draw(known)
+        table, fast = self._table(), self._speed_model() if self.optimize == "speed" and known.is_blank else None
+        return fast.draw(len(known), table.random) if fast else table.draw(known)
 
     def _sample(self, num_rows: int, conditions: dict[str, Any] | None = None) -> pd.DataFrame:
         """Processed rows, for SDV's code that asks for them directly."""

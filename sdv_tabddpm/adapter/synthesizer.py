@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Literal
 
 import pandas as pd
 from sdv.errors import NotFittedError, SynthesizerInputError
 
+from ..model.fitted_table import FittedTable
 from ..model.fitting import fit_table
 from ..model.options import Options
 from ..storage.checkpoint import CheckpointFile
@@ -21,6 +24,7 @@ from .metadata import without_contents
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline, plain_rows
 from .private import PrivateSynthesizer
+from .shortcuts import overriding
 from .transformers import sources_of
 from .versions import only_frame
 
@@ -29,6 +33,11 @@ KEYWORDS_OF_CTGAN_AND_TVAE = {
     *("discriminator_dim", "discriminator_lr", "discriminator_decay", "discriminator_steps"),
     *("compress_dims", "decompress_dims", "l2scale", "loss_factor"),
 }
+
+
+def _check_optimize(optimize: object) -> None:
+    if optimize not in ("fidelity", "speed"):
+        raise ValueError(f"`optimize` must be 'fidelity' or 'speed', not {optimize!r}.")
 
 
 class TabDDPMSynthesizer(PrivateSynthesizer):
@@ -53,6 +62,8 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         epsilon, delta: Fit with (ε, δ)-differential privacy for each row. δ is 1e-6 by default. The guarantee comes
             from noisy marginals; the diffusion learns only rows that are drawn from those. Each fit spends it again.
         public: With `epsilon`, what need not be paid for: a column's [lowest, highest], or its list of categories.
+        optimize: With "speed", the fit ends by teaching a smaller model, which `sample` then draws from: much faster,
+            and a little less faithful. Rows with given values still come from the full model.
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
@@ -87,6 +98,7 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         epsilon: float | None = None,
         delta: float | None = None,
         public: Mapping[Hashable, Sequence[Any]] | None = None,
+        optimize: Literal["fidelity", "speed"] = "fidelity",
         **ignored: Any,
     ) -> None:
         if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
@@ -97,9 +109,10 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         checkpoint_path = None if checkpoint_path is None else os.fspath(checkpoint_path)
         with as_input_error():
             options = Options.among(locals())
+            _check_optimize(optimize)
         if target_column is not None and str(target_column) not in self._declared():
             raise SynthesizerInputError(f"`target_column` must be a column of the metadata, not {target_column!r}.")
-        self.__dict__.update(vars(options), cuda=cuda)  # SDV's `get_parameters` reads each under its own name
+        self.__dict__.update(vars(options), cuda=cuda, optimize=optimize)  # where `get_parameters` reads them
         self._declare_public(public)
         if self._get_table_metadata().sequence_key:
             warnings.warn(
@@ -121,7 +134,7 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         return {name: value for name, value in super().get_parameters().items() if name != "ignored"}
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_state(self.__dict__)
+        return to_state({name: value for name, value in vars(self).items() if name != "sample"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(from_state(state))
@@ -140,19 +153,34 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
             self.enforce_rounding,
         )
         checkpoint = None if path is None else CheckpointFile(path, frame, options)
-        with as_invalid_data():
-            fit = fit_table(table, options, checkpoint, self._preprocessing_seconds)
-        self._model, self._random_state_set = fit.table, False
-        self._keeps_its_keys = False
-        leave_nulls_to_the_model(self._data_processor, fit.table.network.layout)
-        super().fit_processed_data(processed_data)
+        with as_invalid_data(), ExitStack() as while_training:
+
+            def let_watchers_sample(as_it_stands: Callable[[], FittedTable]) -> None:
+                def sample(*arguments: Any, **keywords: Any) -> Any:
+                    twin = copy.deepcopy(self)  # so that no key is spent and no random stream moves
+                    twin.optimize = "fidelity"
+                    twin._adopt(as_it_stands(), processed_data)
+                    return twin.sample(*arguments, **keywords)
+
+                while_training.enter_context(overriding(self, sample=sample))
+
+            fit = fit_table(table, options, checkpoint, self._preprocessing_seconds, on_start=let_watchers_sample)
+        self._adopt(fit.table, processed_data)
         if fit.is_interrupted:
             rest = f", and fitting again resumes from the checkpoint {path}" if path else "; there is no checkpoint"
             raise KeyboardInterrupt(
                 f"Fit interrupted at {fit.progress:.0%}. The synthesizer is usable as it stands{rest}."
             )
+        if self.optimize == "speed":
+            self._speed_model()
         if checkpoint and fit.progress >= 1 and not self._keeps_checkpoint:
             checkpoint.path.unlink(missing_ok=True)
+
+    def _adopt(self, table: FittedTable, processed_data: Any) -> None:
+        self._model, self._distilled = table, None
+        self._random_state_set = self._keeps_its_keys = False
+        leave_nulls_to_the_model(self._data_processor, table.network.layout)
+        super().fit_processed_data(processed_data)
 
     def _fit(self, processed: pd.DataFrame) -> None:
         """Done by now. SDV skips this hook for a table of keys alone, and an interruption must outlast it."""
@@ -189,9 +217,8 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
 
         if not self._fitted:
             raise NotFittedError("There is nothing to export yet. Fit the synthesizer first.")
-        if optimize not in ("fidelity", "speed"):
-            raise ValueError(f"`optimize` must be 'fidelity' or 'speed', not {optimize!r}.")
-        export(self._table(), describe_table(self), path, for_speed=optimize == "speed")
+        _check_optimize(optimize)
+        export(self._table(), describe_table(self), path, self._speed_model if optimize == "speed" else lambda: None)
 
 
 # Pickles then import the package, which imports SDV first. See `__init__.py`.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 from collections.abc import Callable
@@ -113,10 +114,12 @@ def fit_table(
     checkpoint: Checkpoint | None = None,
     spent: float = 0.0,
     adjust: Callable[[Settings], Settings] = lambda settings: settings,
+    on_start: Callable[[Callable[[], FittedTable]], object] = lambda _: None,
 ) -> Fit:
     """`spent` are the seconds of `max_fit_seconds` that have gone already. The checkpoint is left for the caller.
 
-    `adjust` has the last word on the settings that follow from the options.
+    `adjust` has the last word on the settings that follow from the options. Before the first step, `on_start` gets a
+    function that copies the table as it stands.
     """
     if table.frame.empty:
         context = table.context.fields() if table.context else []
@@ -143,6 +146,7 @@ def fit_table(
     trainer = Trainer(diffusion, rows, plan.seed, device, _training_seconds(options, time.perf_counter() - started))
     if state:
         trainer.resume(state)
+    on_start(lambda: FittedTable(options, encoded.schema, Network(copy.deepcopy(diffusion), plan.layout)))
 
     def save() -> None:
         if checkpoint:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -12,13 +13,12 @@ from tabddpm_onnx import Sampler
 from tabddpm_onnx.core import envelope
 from tabddpm_onnx.core.files import replacing
 from tabddpm_onnx.core.progress import stage
-from tabddpm_onnx.core.records import write_layout
 
 from ..diffusion.reverse import ReverseStep
 from ..model.fitted_table import FittedTable
 from ..model.network import Network
+from .distilled import Distilled
 from .graph import check_against_torch, describe_chain, to_graph
-from .speed_export import distil
 
 CHECKED_ROWS = 64
 
@@ -54,14 +54,21 @@ def checked_graph(network: Network) -> tuple[onnx.ModelProto, dict[str, Any]]:
     return model, describe_chain(step)
 
 
-def export(fitted: FittedTable, table: dict[str, Any], path: str | os.PathLike[str], *, for_speed: bool) -> None:
-    """`table` is `fitted.describe()`, with whatever transformers and constraints add to it."""
+def export(
+    fitted: FittedTable,
+    table: dict[str, Any],
+    path: str | os.PathLike[str],
+    speed_model: Callable[[], Distilled | None] = lambda: None,
+) -> None:
+    """`table` is `fitted.describe()`, with whatever transformers and constraints add to it.
+
+    `speed_model` is called only once `path` has proved writable, since it may take minutes.
+    """
     network, facts = fitted.network, about(fitted)
     with stage("Exporting", shown=fitted.options.verbose), replacing(path) as scratch:
-        if for_speed and (network.layout.number_fields or network.layout.code_fields):
-            student = distil(fitted)
-            model, chain = student.graph, student.chain
-            table = table | {"layout": write_layout(student.layout)}
+        if student := speed_model():
+            model, chain = onnx.load_from_string(student.graph), student.chain
+            table = table | {"layout": student.layout}
             facts |= {"optimize": "speed", "made_for": "cpu", "against_full_model": student.loss}
         else:
             model, chain = checked_graph(network)

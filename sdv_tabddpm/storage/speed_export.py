@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import torch
 
 from tabddpm_onnx.core.layout import Layout
 from tabddpm_onnx.core.noise import fill
+from tabddpm_onnx.core.records import write_layout
 
 from ..measures import fidelity
 from ..model.fitted_table import FittedTable
@@ -19,6 +19,7 @@ from ..model.network import choose_device
 from ..model.student.network import Student
 from ..model.student.teaching import teach
 from ..model.student.tokens import Tokens
+from .distilled import Distilled
 from .graph import open_chain
 from .student_graph import tensors_of, to_graph
 
@@ -26,14 +27,6 @@ MEASURED_ROWS = 8_000
 MEASURED_CELLS = 300_000
 AGREEMENT = 0.98  # of drawn tokens lie within TOLERANCE of torch's, in cumulative probability
 TOLERANCE = 0.1
-
-
-@dataclass(frozen=True)
-class Distilled:
-    graph: onnx.ModelProto
-    chain: dict[str, Any]
-    layout: Layout
-    loss: dict[str, Any]
 
 
 def _check_against_torch(student: Student, graph: onnx.ModelProto, chain: dict[str, Any], tokens: Tokens) -> None:
@@ -77,4 +70,5 @@ def distil(fitted: FittedTable) -> Distilled:
 
     ours = tokens.layout.decode(*open_chain(graph, chain).run(tokens.layout.unknown(measured), random))
     theirs = teacher.draw(teacher.layout.unknown(measured), device, random)
-    return Distilled(graph, chain, tokens.layout, _compare(teacher.layout, theirs, ours))
+    loss = _compare(teacher.layout, theirs, ours)
+    return Distilled(graph.SerializeToString(), chain, write_layout(tokens.layout), loss)

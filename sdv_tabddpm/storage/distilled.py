@@ -1,0 +1,45 @@
+"""The speed model as a synthesizer keeps it: an ONNX graph, with all that it takes to draw from that."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from tabddpm_onnx.core.chain import Chain, open_session
+from tabddpm_onnx.core.layout import CHANCE, Floats, Layout
+from tabddpm_onnx.core.records import Data, Record, read_layout
+
+BLOCK_ROWS = 512  # more would fall out of the cache
+
+
+@dataclass(frozen=True)
+class Distilled:
+    graph: bytes
+    chain: Data
+    layout: Data
+    loss: Data  # how its rows differ from the full model's
+
+    @cached_property
+    def _opened(self) -> tuple[Chain, Layout]:
+        return Chain(open_session(self.graph, "cpu"), self.chain, "cpu"), read_layout(self.layout)
+
+    def draw(self, rows: int, random: np.random.Generator) -> dict[str, Floats]:
+        """Processed columns of rows about which nothing is known, on as many threads as torch would use."""
+        chain, layout = self._opened
+        sizes = [min(BLOCK_ROWS, rows - first) for first in range(0, rows, BLOCK_ROWS)]
+
+        def block(size: int, seed: int) -> tuple[Any, Any]:
+            return chain.run(layout.unknown(size), np.random.default_rng(seed))
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            blocks = pool.map(block, sizes, random.integers(2**63, size=len(sizes)))
+            numbers, codes = map(np.concatenate, zip(*blocks, strict=True))
+        return layout.decode(numbers, codes) | {CHANCE: random.random(rows)}
+
+
+DISTILLED = Record(Distilled, "graph chain layout loss")
