@@ -30,7 +30,7 @@ def field_origins(synthesizer: TabDDPMSynthesizer) -> dict[str, str]:
     return {
         field.column: name
         for name in pipeline.columns
-        for field in pipeline.layout.fields_in(dict.fromkeys(pipeline.outputs(pipeline._held_as(name))))
+        for field in pipeline.layout.fields_in(dict.fromkeys(pipeline.outputs(pipeline.held_as(name))))
     }
 
 
@@ -41,11 +41,7 @@ def field_values(synthesizer: TabDDPMSynthesizer, rows: pd.DataFrame) -> pd.Data
     plain = to_plain(named[list(learned)], learned)
     for name, flag in pipeline.flags.items():
         plain[flag] = named[name].isna() if name in named else False
-    cells = {name: pipeline.plain_columns[name].nearest_seen(plain[name]) for name in map(str, plain)}
-    derived: dict[str, pd.Series] = {}
-    for constraint in pipeline.constraints:
-        derived |= constraint.derive(cells | derived)
-    held = {pipeline._held_as(name): values for name, values in cells.items()}
+    held, derived = pipeline.as_held({name: plain[name] for name in map(str, plain)})
     processed: dict[str, Floats] = pipeline.rulebook.with_residuals(pipeline.rulebook.floats(plain))
     processed = {field: processed[field] for field in pipeline.rulebook.rewrites}
     for name, values in (held | derived).items():

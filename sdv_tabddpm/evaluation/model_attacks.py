@@ -21,7 +21,8 @@ from ..diffusion.rows import Rows
 from ..diffusion.training import Trainer
 from ..model.fitted_table import FittedTable
 from ..model.network import build_diffusion, choose_device
-from ..table.fields import Source, fit_layout, tie_at_the_middle
+from ..table.encoding import intervals_and_codes
+from ..table.fields import Source, fit_layout
 from ..table.ranges import step_of
 
 NOISE_LEVELS = (0.05, 0.1, 0.2, 0.35, 0.5)  # as shares of the timesteps
@@ -30,16 +31,11 @@ MOST_EVIDENCE = 2.0  # in nats, from one value
 
 
 def _as_rows(table: FittedTable, values: pd.DataFrame) -> Rows:
-    layout = table.network.layout
-    low, high = np.full((2, len(values), layout.numbers), np.nan, dtype=np.float32)
-    codes = np.zeros((len(values), len(layout.level_counts)), dtype=np.int32)
-    for slot, field in enumerate(layout.number_fields):
-        low[:, slot], high[:, slot] = field.interval_of(values[field.column].to_numpy())
-    for slot, field in enumerate(layout.code_fields):
-        own = field.codes_of(values[field.column].to_numpy())
-        codes[:, slot] = np.where(own == UNKNOWN, np.bincount(own[own != UNKNOWN], minlength=1).argmax(), own)
-    if table.options.is_paper:
-        low = high = tie_at_the_middle(low, high).astype(np.float32)
+    """A category that the model lacks counts as the commonest."""
+    fields = {str(name): column.to_numpy() for name, column in values.items()}
+    low, high, codes = intervals_and_codes(table.network.layout, fields, len(values), as_paper=table.options.is_paper)
+    for column in codes.T:
+        column[column == UNKNOWN] = np.bincount(column[column != UNKNOWN], minlength=1).argmax()
     return Rows(torch.from_numpy(low), torch.from_numpy(high), torch.from_numpy(codes))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,6 +76,21 @@ def _identities(layout: Layout, values: dict[str, Any]) -> dict[str, Floats]:
     return columns
 
 
+def intervals_and_codes(
+    layout: Layout, values: Mapping[str, Floats], rows: int, *, as_paper: bool
+) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int32]]:
+    """The `low`, `high` and `codes` of `Encoded`, from each field's values."""
+    low, high = np.full((2, rows, layout.numbers), np.nan, dtype=np.float32)
+    codes = np.zeros((rows, len(layout.level_counts)), dtype=np.int32)
+    for slot, field in enumerate(layout.number_fields):
+        low[:, slot], high[:, slot] = field.interval_of(values[field.column])
+    for slot, field in enumerate(layout.code_fields):
+        codes[:, slot] = field.codes_of(values[field.column])
+    if as_paper:
+        low = high = tie_at_the_middle(low, high).astype(np.float32)
+    return low, high, codes
+
+
 def encode_table(
     table: Processed,
     label: str | None,
@@ -109,14 +125,8 @@ def encode_table(
     check_levels({field.column: field.states for field in layout.code_fields})
     values |= _identities(layout, values)
 
-    low, high = np.full((2, len(frame), layout.numbers), np.nan, dtype=np.float32)
-    codes = np.zeros((len(frame), len(layout.level_counts)), dtype=np.int32)
-    for slot, field in enumerate(layout.number_fields):
-        low[:, slot], high[:, slot] = field.interval_of(field.read(values))
-    for slot, field in enumerate(layout.code_fields):
-        codes[:, slot] = field.codes_of(field.read(values))
-    if as_paper:
-        low = high = tie_at_the_middle(low, high).astype(np.float32)
+    of_fields = {field.column: field.read(values) for field in layout.number_fields + layout.code_fields}
+    low, high, codes = intervals_and_codes(layout, of_fields, len(frame), as_paper=as_paper)
     slot_of_label = None
     if label is not None and table.schema.columns[label].kind == "category":
         slot_of_label = next((layout.code_slots.get(each.column) for each in sources if each.origin == label), None)

@@ -114,22 +114,26 @@ class Pipeline:
     def can_be_told(self, name: str) -> bool:
         return self.native is None or name in self.native
 
+    def as_held(self, cells: Cells) -> tuple[Cells, Cells]:
+        """Known cells under the names that the model holds them by, and those that constraints derive from them."""
+        cells = {name: self.plain_columns[name].nearest_seen(values) for name, values in cells.items()}
+        derived: Cells = {}
+        for constraint in self.constraints:
+            derived |= constraint.derive(cells | derived)
+        return {self.held_as(name): values for name, values in cells.items()}, derived
+
     def tell(self, request: Request) -> tuple[Known, Cells]:
         """The network's inputs, and the known cells of the columns that constraints derive."""
-        cells = {name: self.plain_columns[name].nearest_seen(values) for name, values in request.cells.items()}
-        derived: Cells = {}
-        for constraint in self.constraints if self.native is None else []:
-            derived |= constraint.derive(cells | derived)
-        known = self.layout.unknown(request.rows)
-        held = {self._held_as(name): values for name, values in cells.items() if self.can_be_told(name)}
+        held, derived = self.as_held({name: values for name, values in request.cells.items() if self.can_be_told(name)})
+        known, derived = self.layout.unknown(request.rows), derived if self.native is None else {}
         for name, values in (held | derived).items():
             if len(values):
                 self.layout.tell(known, values.index.to_numpy(), self.encode(name, values))
         for name, rows in request.not_null.items():
-            self.layout.forbid_nulls(known, rows, self.outputs(self._held_as(name)))
+            self.layout.forbid_nulls(known, rows, self.outputs(self.held_as(name)))
         return known, derived
 
-    def _held_as(self, name: str) -> str:
+    def held_as(self, name: str) -> str:
         return companion(name) if name in self.rewritten else name
 
     def finish(self, frame: pd.DataFrame, request: Request, derived: Cells) -> tuple[pd.DataFrame, dict[str, Flags]]:
