@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from .versions import TAKES_DICTS
 
 
 @contextmanager
-def keeping_checkpoint(synthesizer: TabDDPMSynthesizer | TabDDPMMultiTableSynthesizer) -> Iterator[None]:
+def keeping_checkpoint(synthesizer: TabDDPMSynthesizer) -> Iterator[None]:
     """A fit in the block leaves its checkpoint, for the caller to remove once the result is stored."""
     synthesizer._keeps_checkpoint = True
     try:
@@ -65,3 +66,10 @@ def sample_tables(
         for member in synthesizer._table_synthesizers.values():
             seed_generators(member._data_processor, seed, member.random_state)
     return synthesizer.sample_scale(scale) if TAKES_DICTS else synthesizer.sample(scale)
+
+
+def set_sizes(synthesizer: TabDDPMMultiTableSynthesizer, rows: Mapping[str, int]) -> None:
+    """The rows that a scale of 1 gives. One scale for all tables will not do after a fit on a part of some."""
+    assert synthesizer._families is not None
+    plan = {name: replace(table, rows=rows[name]) for name, table in synthesizer._families.plan.items()}
+    synthesizer._families = replace(synthesizer._families, plan=plan)

@@ -73,7 +73,6 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
     """
 
     _synthesizer = TabDDPMSynthesizer
-    _keeps_checkpoint = False  # after a finished fit, for a caller that has yet to store the result
     _preprocessing_seconds = 0.0
 
     def __init__(
@@ -254,7 +253,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
             adopt(members[name], table, tables[name].frame)
         self._families, self._table_sizes = fitted, {name: table.rows for name, table in fitted.plan.items()}
         self.reset_sampling()
-        if checkpoints and not self._keeps_checkpoint:
+        if checkpoints:
             checkpoints.remove()
 
     def _learned(self) -> FittedFamilies:

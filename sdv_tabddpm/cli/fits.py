@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +18,8 @@ from .. import TabDDPMSynthesizer
 from ..adapter.access import keeping_checkpoint
 from ..adapter.private import noisy_count
 from ..adapter.versions import as_sdv_takes
-from .json_files import read_constraints
+from .json_files import add_constraints
+from .rescue import private_path, rescuing
 
 
 class Fit:
@@ -30,11 +30,7 @@ class Fit:
         self.synthesizer = TabDDPMSynthesizer(
             metadata, verbose=not arguments.quiet, random_state=arguments.seed, **options
         )
-        if arguments.constraints and (constraints := read_constraints(arguments.constraints)):
-            try:
-                self.synthesizer.add_constraints(constraints)
-            except Exception as error:  # SDV has several classes for this
-                raise ValueError(f"{arguments.constraints} does not suit the table: {error}") from error
+        add_constraints(self.synthesizer, arguments.constraints)
         with stage("Preparing", shown=not arguments.quiet):
             self._processed = self.synthesizer.preprocess(as_sdv_takes(real, metadata))
 
@@ -75,9 +71,7 @@ class Fit:
         if self.checkpoint and os.path.exists(self.checkpoint):
             return f"The finished fit is in {self.checkpoint}: run the command again, and it goes on from there."
         try:
-            # A folder of its own, which only this user can read: the model holds real categories.
-            rescued = Path(tempfile.mkdtemp(prefix="sdv-tabddpm-"), "model.pkl")
-            self.synthesizer.save(rescued)
+            self.synthesizer.save(rescued := private_path("model.pkl"))
         except OSError as error:
             return f"The fit could not be saved either ({describe_error(error)}). --checkpoint FILE would keep it."
         return f"The finished fit is saved: go on with `sdv-tabddpm sample {rescued}`."
@@ -86,16 +80,9 @@ class Fit:
     def finished(self, partly_trained: str | None = None) -> Iterator[TabDDPMSynthesizer]:
         """Train, and keep the fit safe until the block has stored what it makes of it."""
         self._train(partly_trained)
-        try:
+        with rescuing(self._way_on):
             self._say_rules()
             self._say_guarantee()
             yield self.synthesizer
-        except BrokenPipeError:
-            raise
-        except Exception as error:
-            raise RuntimeError(f"{describe_error(error).rstrip('.')}. {self._way_on()}") from error
-        except BaseException:
-            say(self._way_on())
-            raise
         if self.checkpoint:
             Path(self.checkpoint).unlink(missing_ok=True)

@@ -53,7 +53,7 @@ def sdtypes_of(metadata: Any) -> dict[str, str]:
     return {name: entry["sdtype"] for name, entry in columns.items()}
 
 
-def read_constraints(path: str, *, is_related: bool = False) -> list[Any]:
+def _read_constraints(path: str, *, is_related: bool) -> list[Any]:
     """SDV's own loader is in version 2 only, and skips what it cannot load."""
     entries = _read(path)
     if not isinstance(entries, list) or not all(
@@ -72,3 +72,11 @@ def read_constraints(path: str, *, is_related: bool = False) -> list[Any]:
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path} has a {name} that is not valid: {error}") from error
     return constraints
+
+
+def add_constraints(synthesizer: Any, path: str | None, *, is_related: bool = False) -> None:
+    if path and (constraints := _read_constraints(path, is_related=is_related)):
+        try:
+            synthesizer.add_constraints(constraints)
+        except Exception as error:  # SDV has several classes for this
+            raise ValueError(f"{path} does not suit the table{'s' * is_related}: {error}") from error

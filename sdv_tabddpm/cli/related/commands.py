@@ -5,9 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -22,6 +20,7 @@ from ...table_files.places import DATABASES, Place, place_to_write
 from ...table_files.schemas import RelatedSource
 from ..inputs import files_among
 from ..reports import POOR_VERDICT
+from ..rescue import private_path, rescuing
 from .inputs import RelatedInput
 from .keys import listed
 from .rows import Learnable
@@ -93,25 +92,12 @@ class _Reporter:
         return POOR_VERDICT if report.is_poor and self._arguments.fail_on_poor else 0
 
 
-@contextmanager
-def _rescuing(what: str, save: Callable[[Path], object]) -> Iterator[None]:
-    """A fit is not lost to what goes wrong after it."""
-
-    def way_on() -> str:
-        try:
-            # A folder of its own, which only this user can read.
-            save(path := Path(tempfile.mkdtemp(prefix="sdv-tabddpm-"), what))
-        except (OSError, ValueError) as error:
-            return f"The fit's result could not be saved either ({describe_error(error)})."
-        return f"The output is not written, and the fit's result is saved as {path}."
-
+def _saved_aside(name: str, save: Callable[[Path], object]) -> str:
     try:
-        yield
-    except Exception as error:
-        raise RuntimeError(f"{describe_error(error).rstrip('.')}. {way_on()}") from error
-    except BaseException:
-        say(way_on())
-        raise
+        save(path := private_path(name))
+    except (OSError, ValueError) as error:
+        return f"The fit's result could not be saved either ({describe_error(error)})."
+    return f"The output is not written, and the fit's result is saved as {path}."
 
 
 def _checked_copy(
@@ -153,13 +139,13 @@ def synthesize(arguments: argparse.Namespace, options: dict[str, Any]) -> int:
     from .fits import draw, fit
 
     synthesizer = fit(learnable, reporter.fitted_on if reporter else real.tables, options, arguments)
-    with _rescuing("model.pkl", synthesizer.save):
+    with rescuing(lambda: _saved_aside("model.pkl", synthesizer.save)):
         tables = learnable.restored(draw(synthesizer, real.tables, scale, arguments.seed))
 
     def as_files(folder: Path) -> None:
         FolderCopy(folder, real.source, False, real.description, "csv").write(tables)
 
-    with _rescuing("tables", as_files), stage("Writing", shown=not arguments.quiet):
+    with rescuing(lambda: _saved_aside("tables", as_files)), stage("Writing", shown=not arguments.quiet):
         written = copy.write(tables)
     return reporter.report(written, arguments.report, None, verdict_to=sys.stderr) if reporter else 0
 

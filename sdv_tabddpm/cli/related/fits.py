@@ -9,11 +9,10 @@ from typing import Any
 from tabddpm_onnx.core.progress import say
 
 from ... import TabDDPMMultiTableSynthesizer
-from ...adapter.access import sample_tables
-from ...adapter.sizes import set_sizes
+from ...adapter.access import sample_tables, set_sizes
 from ...sdtypes.detection import load_metadata
 from ...table.foreign_keys import Tables
-from ..json_files import read_constraints
+from ..json_files import add_constraints
 from .rows import Learnable
 
 SHORT = 0.9
@@ -29,11 +28,7 @@ def fit(
         random_state=arguments.seed,
         **options,
     )
-    if arguments.constraints and (constraints := read_constraints(arguments.constraints, is_related=True)):
-        try:
-            synthesizer.add_constraints(constraints)
-        except Exception as error:  # SDV has several classes for this
-            raise ValueError(f"{arguments.constraints} does not suit the tables: {error}") from error
+    add_constraints(synthesizer, arguments.constraints, is_related=True)
     with warnings.catch_warnings():
         # Of a database's dates, SDV warns both with a format and without one.
         warnings.filterwarnings("ignore", "The datetime format for column .* could not be verified")
