@@ -12,7 +12,7 @@ from sdv import cag
 
 from tabddpm_onnx.core.columns import Column
 from tabddpm_onnx.core.constraints import OrderedDates
-from tabddpm_onnx.core.dates import RESOLUTIONS
+from tabddpm_onnx.core.dates import RESOLUTIONS, padded
 from tabddpm_onnx.core.decoders import nanoseconds
 
 from ..table.columns import Declared
@@ -23,7 +23,7 @@ DIRECTIVES = {"ns": "f", "s": "ScXT", "m": "MR", "h": "HI", "D": "djUWAawxFD", "
 
 
 def _precision(format: str | None) -> str:
-    letters = (format or "").replace("%-", "%").replace("%#", "%")
+    letters = padded(format or "")
     return next((grain for grain, some in DIRECTIVES.items() if any(f"%{each}" in letters for each in some)), "ns")
 
 

@@ -28,8 +28,9 @@ from tabddpm_onnx.core.progress import stage
 from ..model.families import FittedFamilies, Interrupted, fit_families
 from ..model.options import Options
 from ..storage.families import CheckpointFolder, read_families, write_families
-from ..table.families.links import Relationship, parent_positions, parents_first
+from ..table.families.links import Relationship, parent_positions
 from ..table.families.planning import Planner, Real
+from ..table.foreign_keys import parents_first
 from ..table.guards import TableError, with_text_names
 from .description import describe_table
 from .errors import as_input_error, as_invalid_data

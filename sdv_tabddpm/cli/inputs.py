@@ -10,16 +10,17 @@ from typing import Any
 
 import pandas as pd
 
+from tabddpm_onnx.core.files import write_json
 from tabddpm_onnx.core.progress import say, stage
 
+from ..sdtypes.columns import LEARNED
 from ..sdtypes.detection import Detected, as_metadata, detect
 from ..table_files.cells import without_words
 from ..table_files.places import place_to_read
 from ..table_files.reading import Reading, Source, read_table
-from .json_files import metadata_from, read_object, sdtypes_of, write_metadata
+from .json_files import metadata_from, read_object, sdtypes_of
 
 FLAGS = {"day_first": "Pass --day-first or --month-first", "decimal": "Pass --decimal . or --decimal ,"}
-LEARNED = ("numerical", "datetime", "categorical", "ordinal", "boolean")
 
 
 def files_among(*addresses: str | None) -> list[str | None]:
@@ -99,7 +100,7 @@ class Input:
             print_columns(detected.table, "Detected columns. To change one, pass --type COLUMN=SDTYPE.")
         self._table, self._name = detected.table, name
         if arguments.save_metadata:
-            write_metadata(self.metadata.to_dict(), arguments.save_metadata)
+            write_json(self.metadata.to_dict(), arguments.save_metadata)
         saved = f", or edit {arguments.save_metadata} and pass it as --metadata" if arguments.save_metadata else ""
         refuse_doubts(detected, f"Mend it, or give its type with --type{saved}")
         blank_words_among_dates(self.rows, self._table["columns"])

@@ -7,8 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from tabddpm_onnx.core.files import replacing
-
 # A programmed constraint is code, which a file of data must not name.
 CONSTRAINTS = ("FixedCombinations", "FixedIncrements", "Inequality", "OneHotEncoding", "Range")
 
@@ -41,11 +39,6 @@ def metadata_from(description: Any, path: str | Path) -> Any:
     if len(metadata.tables) != 1:
         raise ValueError(f"{path} must describe one table, not {len(metadata.tables)}.")
     return metadata
-
-
-def write_metadata(description: dict[str, Any], path: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps(description, indent=2, default=str) + "\n", "utf-8")
 
 
 def sdtypes_of(metadata: Any) -> dict[str, str]:

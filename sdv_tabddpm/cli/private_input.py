@@ -7,20 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from tabddpm_onnx.core.files import write_json
 from tabddpm_onnx.core.progress import stage
 
-from ..sdtypes.columns import made_up
+from ..sdtypes.columns import LEARNED, made_up
 from ..sdtypes.detection import as_metadata
+from ..table_files.cells import SWAP_MARKS
 from ..table_files.databases import read_database
 from ..table_files.delimited import read_lines
 from ..table_files.places import Place, place_to_read
 from ..table_files.reading import Source
 from ..table_files.workbooks import as_text, read_sheet
-from .inputs import LEARNED, chosen_types
-from .json_files import metadata_from, read_object, write_metadata
+from .inputs import chosen_types
+from .json_files import metadata_from, read_object
 
 ID_PATTERN = "[1-9][0-9]{8}"
-SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 def _entry(chosen: str) -> dict[str, Any]:
@@ -85,7 +86,7 @@ class PrivateInput:
         with stage("Loading SDV", shown=is_shown):
             self.metadata = self._describe(arguments)
         if arguments.save_metadata:
-            write_metadata(self.metadata.to_dict(), arguments.save_metadata)
+            write_json(self.metadata.to_dict(), arguments.save_metadata)
         for name, entry in next(iter(self.metadata.tables.values())).columns.items():
             if entry["sdtype"] == "numerical" and arguments.decimal == ",":
                 self.rows[name] = _with_decimal_points(self.rows[name])

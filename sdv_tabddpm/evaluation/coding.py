@@ -15,6 +15,7 @@ from tabddpm_onnx.core.dates import unboxed
 
 from ..adapter.errors import as_invalid_data
 from ..adapter.versions import only_frame
+from ..sdtypes.columns import LEARNED
 from ..table.dates import find_date_form
 from ..table.guards import with_text_names
 from ..table.numbers import DECIMAL_MARK, declared_number_form
@@ -42,9 +43,7 @@ class Coding:
         table = next(iter(metadata.tables.values()))
         keys = [table.primary_key, *table.alternate_keys]
         self.entries: dict[str, dict[str, Any]] = {
-            name: entry
-            for name, entry in table.columns.items()
-            if entry["sdtype"] in ("numerical", "datetime", *CATEGORY_SDTYPES) and name not in keys
+            name: entry for name, entry in table.columns.items() if entry["sdtype"] in LEARNED and name not in keys
         }
         if not self.entries:
             raise ValueError("There is nothing to compare: the metadata has no numbers, dates or categories.")

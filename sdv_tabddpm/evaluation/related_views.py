@@ -12,9 +12,10 @@ import pandas as pd
 
 from tabddpm_onnx.core.dates import instants_at
 
+from ..sdtypes.columns import LEARNED
 from ..sdtypes.detection import as_metadata
 from ..table.foreign_keys import ForeignKey, Tables, split_off
-from .coding import CATEGORY_SDTYPES, MIN_ROWS, Coding, hold_out
+from .coding import MIN_ROWS, Coding, hold_out
 
 Entries = Mapping[str, Mapping[str, Any]]
 FEWEST_ROOTS = 5 * MIN_ROWS  # a smaller parent's children are not told apart by family
@@ -79,8 +80,7 @@ class Related:
         return real, made
 
     def compared(self, name: str) -> dict[str, Mapping[str, Any]]:
-        learned = ("numerical", "datetime", *CATEGORY_SDTYPES)
-        return {column: entry for column, entry in self.entries[name].items() if entry["sdtype"] in learned}
+        return {column: entry for column, entry in self.entries[name].items() if entry["sdtype"] in LEARNED}
 
     @cached_property
     def codings(self) -> dict[str, Coding]:

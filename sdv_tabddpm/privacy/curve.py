@@ -22,10 +22,6 @@ FULL, FULL_AT_END, FAINT = 4.0, 2.5, 1.5
 QUANTILES = 100_000
 
 
-def on_grid(numbers: Floats, step: float) -> Floats:
-    return np.round(np.round(numbers / step) * step, 9) + 0.0 if step else numbers
-
-
 def between_steps(edges: Floats, step: float) -> Floats:
     """Each edge lies half a step below the first value that it takes in, so that no rounding moves a value across."""
     return np.unique((np.ceil(edges / step) - 0.5) * step if step else edges)

@@ -12,10 +12,11 @@ from functools import partial
 import numpy as np
 
 from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.rules.expressions import on_grid
 
 from ..table.guards import TableError
 from .cells import NULL, UNREADABLE, is_multiple
-from .curve import between_steps, find_curve, on_grid
+from .curve import between_steps, find_curve
 from .histogram import Histogram, octave_of, onto_total, pool, with_heavy_ends
 from .ledger import rho_for, scale_for
 from .real import RealRows

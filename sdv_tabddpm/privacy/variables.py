@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.dates import padded
 from tabddpm_onnx.core.markers import ORDINARY_YEARS
 
 from ..table.columns import Declared
@@ -53,7 +54,7 @@ class Variable:
 
 
 def _date_format(declared: Declared) -> str | None:
-    return declared.date_format and declared.date_format.replace("%-", "%").replace("%#", "%")
+    return declared.date_format and padded(declared.date_format)
 
 
 def _reader(declared: Declared) -> Any:

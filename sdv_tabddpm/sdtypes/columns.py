@@ -20,6 +20,7 @@ from .ids import id_regex
 from .personal import contact_sdtype, name_sdtype
 
 Entry = dict[str, Any]
+LEARNED = ("numerical", "datetime", "categorical", "ordinal", "boolean")  # any other sdtype is made up
 MANY_LABELS = 10  # fewer are categories, however rare
 MANY_NUMBERS = 20
 MANY_IDS = 50  # fewer are codes, such as those of shops, unless they are people's
@@ -297,4 +298,4 @@ def complete_entry(column: Evidence, sdtype: str, format: str | None) -> Entry:
         return {"sdtype": sdtype, "datetime_format" if sdtype == "datetime" else "regex_format": format}
     if sdtype in ("datetime", "id"):
         return as_dates(column) if sdtype == "datetime" else as_id(column)
-    return {"sdtype": sdtype} if sdtype in ("numerical", "categorical", "ordinal", "boolean") else made_up(sdtype)
+    return {"sdtype": sdtype} if sdtype in LEARNED else made_up(sdtype)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from tabddpm_onnx.core.columns import Column, Kind, distinct_categories, loosely
+from tabddpm_onnx.core.columns import Column, Kind, cause_of, distinct_categories, loosely
 from tabddpm_onnx.core.dates import unboxed
 from tabddpm_onnx.core.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.rules.expressions import decimals_of
@@ -88,11 +88,10 @@ def _form(values: pd.Series, declared: Declared, decimal_mark: str | None) -> di
         if declared.kind == "number" and (form := declared_number_form(values, decimal_mark)):
             return {"numbers": asdict(form)}
     except (ValueError, TypeError, OverflowError) as error:
-        cause = str(error).split(". You might want")[0].splitlines()[0]
         remedy = "Check its `datetime_format` in the metadata" if declared.kind == "date" else "Check its sdtype"
         if isinstance(error, AmbiguousNumbersError):
             remedy = "Convert it to numbers, or give a command --decimal"
-        raise ValueError(f"cannot be read as {declared.kind}s: {cause}. {remedy}.") from error
+        raise ValueError(f"cannot be read as {declared.kind}s: {cause_of(error)}. {remedy}.") from error
     return {"booleans": _booleans(values)} if (declared.kind, declared.sdtype) == ("category", "boolean") else {}
 
 

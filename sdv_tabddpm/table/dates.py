@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format  # type: ignore[attr-defined]
 
-from tabddpm_onnx.core.dates import NUMBER_KINDS, RESOLUTIONS, SPELLINGS, DateForm, unboxed
+from tabddpm_onnx.core.dates import NUMBER_KINDS, RESOLUTIONS, SPELLINGS, DateForm, padded, unboxed
 from tabddpm_onnx.core.markers import ORDINARY_YEARS, stand_ins, strptime
 
 from .ranges import is_common
@@ -115,7 +115,7 @@ def _first_year(years: pd.Series) -> int:
 
 def _text_form(form: DateForm, present: pd.Series) -> DateForm:
     text = form.cells(present)[0].astype(object)
-    format = (form.format or guess_format(text)).replace("%-", "%").replace("%#", "%")
+    format = padded(form.format or guess_format(text))
     form = _with_markers(replace(form, format=format), text)
     instants = form.parse(text)
     text = text[instants.notna() & ~form.is_marker(instants)]

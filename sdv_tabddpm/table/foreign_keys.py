@@ -6,9 +6,12 @@ import graphlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
+
+from .guards import TableError
 
 Tables = Mapping[str, pd.DataFrame]
 Key = tuple[str, ...]
@@ -64,15 +67,23 @@ def at(values: pd.Series, rows: np.ndarray) -> pd.Series:
     return values.reindex(rows).reset_index(drop=True)
 
 
-def parents_first(names: Iterable[str], keys: Iterable[ForeignKey]) -> list[str]:
-    """Raises a ValueError that names the keys of a cycle."""
+class _Between(Protocol):
+    @property
+    def child(self) -> str: ...
+
+    @property
+    def parent(self) -> str: ...
+
+
+def parents_first(names: Iterable[str], keys: Iterable[_Between]) -> list[str]:
+    """Refuses a cycle, and names its keys."""
     between = {(key.parent, key.child): key for key in keys}
     sorter = graphlib.TopologicalSorter({name: [above for above, below in between if below == name] for name in names})
     try:
         return list(sorter.static_order())
     except graphlib.CycleError as error:
         cycle = ", ".join(str(between[pair]) for pair in pairwise(error.args[1]))
-        raise ValueError(f"These keys form a cycle: {cycle}.") from None
+        raise TableError(f"These keys form a cycle: {cycle}.") from None
 
 
 def split_off(tables: Tables, keys: Iterable[ForeignKey], leaving: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

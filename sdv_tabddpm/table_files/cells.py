@@ -16,10 +16,11 @@ PLAIN = r"(?:-|\+?)(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]
 CODE = r"0\d+|\+\d{8,}|\d{19,}"
 ERROR_CELL = r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+"
 ISO_MOMENT = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
+ZONED = r":\d\d[.\d]*(?:Z|[-+][\d:]+)$"  # how such a moment ends if it has a zone
 MANY_NUMBERS = 10  # different ones: fewer may be labels, as in 0, 1, 2, "3+"
 STRAY_SHARE = 0.02
 JUDGED_VALUES = 20_000
-_SWAP_MARKS = str.maketrans(",.", ".,")
+SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 def _present(cells: pd.Series) -> pd.Series:
@@ -92,7 +93,7 @@ def uneven_moments(cells: pd.Series) -> pd.Series | None:
     present = cells[cells.fillna("") != ""]
     if present.empty or not re.fullmatch(ISO_MOMENT, present.iloc[0]) or present.str.len().nunique() == 1:
         return None
-    zoned = present.str.contains(r":\d\d[.\d]*(?:Z|[-+][\d:]+)$")
+    zoned = present.str.contains(ZONED)
     if not present.str.fullmatch(ISO_MOMENT).all() or zoned.nunique() > 1:
         return None
     moments = pd.to_datetime(present.astype(object), format="ISO8601", utc=bool(zoned.all()), errors="coerce")
@@ -128,7 +129,7 @@ def typed(cells: pd.Series, decimal: str | None, sdtype: str | None) -> pd.Serie
     bare = _without_unit(present, decimal) if may_be_numbers else present
     dotted = bare.str.normalize("NFKC") if bare.str.contains("[\uff10-\uff19]").any() else bare
     # Swapped, so that a dot in a column of decimal commas is not read as a decimal mark.
-    dotted = dotted.str.translate(_SWAP_MARKS) if decimal == "," else dotted
+    dotted = dotted.str.translate(SWAP_MARKS) if decimal == "," else dotted
     is_code = dotted.str.fullmatch(CODE)
     if (is_code.any() and sdtype != "numerical") or (decimal is None and dotted.str.contains(".", regex=False).any()):
         return text

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from .cells import ISO_MOMENT
+from .cells import ISO_MOMENT, ZONED
 from .databases import learnable_column
 
 # The first that matches a declared type names its kind.
@@ -65,7 +65,7 @@ def _kind_of(present: pd.Series) -> str:
     if inferred == "string" and present.str.fullmatch(ISO_MOMENT).all():
         if pd.to_datetime(present, format="ISO8601", utc=True, errors="coerce").isna().any():
             return "text"
-        is_zoned = present.str.contains(r":\d\d[.\d]*(?:Z|[-+][\d:]+)$").any()
+        is_zoned = present.str.contains(ZONED).any()
         return "date" if present.str.len().max() == len("2024-01-31") else "instant" if is_zoned else "timestamp"
     if inferred == "string" and present.str.lower().isin(["true", "false"]).all():
         return "boolean"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import tempfile
@@ -13,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.files import check_writable, is_same_file
+from tabddpm_onnx.core.files import check_writable, is_same_file, write_json
 
 from ..table.foreign_keys import Tables
 from .column_types import ColumnType, type_of_values
@@ -102,7 +101,7 @@ class FolderCopy:
             for name, rows in tables.items():
                 self._destination(name, self.folder).check(len(rows))
                 self._destination(name, made).write([rows])
-            (made / METADATA).write_text(json.dumps(self.metadata, indent=2, default=str) + "\n", "utf-8")
+            write_json(self.metadata, made / METADATA)
             for path in [made] if is_new else list(made.iterdir()):
                 path.replace(self.folder if is_new else self.folder / path.name)
         return dict(tables)

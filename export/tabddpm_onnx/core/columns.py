@@ -153,9 +153,8 @@ class Column:
             if self.kind == "number":
                 return _plain_numbers(unboxed(values))
         except (ValueError, TypeError, OverflowError) as error:
-            cause = str(error).split(". You might want")[0].splitlines()[0]
             raise ValueError(
-                f"Column {self.header!r} holds a value that is not a usable {self.kind}: {cause}"
+                f"Column {self.header!r} holds a value that is not a usable {self.kind}: {cause_of(error)}"
             ) from error
         if self.booleans:
             truths = {loosely(word): bool(truth) for truth in (0, 1) for word in (bool(truth), self.booleans[truth])}
@@ -274,6 +273,11 @@ class Column:
                     f"Column {self.header!r} cannot be {outside.iloc[0]}: the real data runs from {low} to {high}, "
                     "in round figures."
                 )
+
+
+def cause_of(error: Exception) -> str:
+    """Without pandas' advice, which is about arguments that our users never pass."""
+    return str(error).split(". You might want")[0].splitlines()[0]
 
 
 def loosely(cell: Any) -> str:

@@ -45,6 +45,11 @@ SPELLINGS: dict[str, tuple[str, Any]] = {
 }
 
 
+def padded(format: str) -> str:
+    """Without the marks of `%-d` and `%#d`, which only some systems know."""
+    return format.replace("%-", "%").replace("%#", "%")
+
+
 def zone_from(zone: str | int) -> str | tzinfo:
     return zone if isinstance(zone, str) else timezone(timedelta(seconds=zone))
 

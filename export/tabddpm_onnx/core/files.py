@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 import shutil
@@ -58,3 +59,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
+
+
+def write_json(content: object, path: str | os.PathLike[str]) -> None:
+    """For people to read and edit. What JSON has no type for, such as a date, becomes text."""
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=2, default=str) + "\n", "utf-8")

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ...sdtypes import headers
-from ...sdtypes.columns import UUID, Entry, Evidence, as_id, made_up
+from ...sdtypes.columns import LEARNED, UUID, Entry, Evidence, as_id, made_up
 from ...sdtypes.detection import Detected, detect
 from ...sdtypes.headers import Header
 from ...sdtypes.personal import name_sdtype
@@ -18,7 +18,6 @@ from ...table.foreign_keys import Key
 from ...table.numbers import DECIMAL_MARK
 from ...table_files.column_types import WHOLE
 from ...table_files.schemas import TableSchema
-from ..inputs import LEARNED
 
 SHAPELESS = ("unknown", "sentence")  # made up with no regard for the real values' form
 

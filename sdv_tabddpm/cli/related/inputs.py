@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from tabddpm_onnx.core.files import write_json
 from tabddpm_onnx.core.progress import say, stage
 
 from ...sdtypes.columns import Entry
@@ -19,7 +20,6 @@ from ...table_files.places import place_to_read
 from ...table_files.reading import Reading
 from ...table_files.schemas import RelatedSource
 from ..inputs import blank_words_among_dates, chosen_types, print_columns, reading_of, refuse_doubts
-from ..json_files import write_metadata
 from .columns import describe_table, empty_what_cannot_be_made_up
 from .keys import Keys, Path, blank_unset_keys, listed
 from .metadata import Given, as_description, as_json, read_given
@@ -120,7 +120,7 @@ class RelatedInput:
 
     def _settle_columns(self, detected: Mapping[str, Detected]) -> None:
         if self._arguments.save_metadata:
-            write_metadata(self.description, self._arguments.save_metadata)
+            write_json(self.description, self._arguments.save_metadata)
         for name, each in detected.items():
             rows, entries = self.tables[name], self.entries[name]
             if name in self.kept:  # its cells stay as they are, so one in doubt is a label

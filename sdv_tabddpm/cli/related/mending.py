@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from ...sdtypes.columns import LEARNED
 from ...table.foreign_keys import Key, split_off
 from ...table.repeats import (
     Alternatives,
@@ -20,7 +21,6 @@ from ...table.repeats import (
     stepped,
     without_repeats,
 )
-from ..inputs import LEARNED
 from .inputs import RelatedInput
 
 ONE_EACH = ("email", "user_name")  # where real rows have their own, an index on lower(email) may demand it

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...sdtypes.columns import Entry
+from ...sdtypes.columns import LEARNED, Entry
 from ...table.foreign_keys import ForeignKey, Tables, at, parents_first
-from ..inputs import LEARNED
 from .inputs import RelatedInput
 from .mending import Mending, without_misfits
 from .metadata import as_description

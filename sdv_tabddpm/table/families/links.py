@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,13 +27,8 @@ class Relationship:
     parent: str
     parent_key: str
 
-
-def parents_first(names: Collection[str], relationships: Sequence[Relationship]) -> list[str]:
-    parents = {name: [each.parent for each in relationships if each.child == name] for name in names}
-    try:
-        return list(graphlib.TopologicalSorter(parents).static_order())
-    except graphlib.CycleError as error:
-        raise TableError(f"These tables refer to each other in a circle: {' -> '.join(error.args[1])}.") from None
+    def __str__(self) -> str:
+        return f"{self.child}.{self.foreign_key} -> {self.parent}.{self.parent_key}"
 
 
 def parent_positions(relationship: Relationship, tables: Mapping[str, pd.DataFrame]) -> Positions:

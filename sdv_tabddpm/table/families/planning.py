@@ -21,9 +21,10 @@ from tabddpm_onnx.core.rules.floats import bounds_of
 
 from ..columns import Declared
 from ..context import Context
+from ..foreign_keys import parents_first
 from ..guards import TableError
 from ..preparation import Processed, prepare
-from .links import Relationship, linked, parent_positions, parents_first, paths_from, with_link_rules
+from .links import Relationship, linked, parent_positions, paths_from, with_link_rules
 
 MAX_INHERITED = 48  # columns; the nearest ancestors' come first
 MAX_REMEMBERED = 64
