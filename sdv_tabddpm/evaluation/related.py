@@ -1,107 +1,28 @@
-"""The report on related tables: each table's own, and for each key whether it holds and what it carries."""
+"""Measure related tables: each one alone, and for each key whether it holds and what it carries."""
 
 from __future__ import annotations
 
 import math
-import os
-import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
-
-from tabddpm_onnx.core.files import replacing
 
 from ..measures import fidelity
 from ..sdtypes.detection import as_metadata
 from ..table.foreign_keys import ForeignKey, Tables
 from . import charts
-from .coding import MIN_ROWS, Coding, row_hashes
-from .figures import save_figures
+from .coding import MIN_ROWS, row_hashes
+from .related_report import Part, RelatedReport
 from .related_views import Entries, Related, counts
-from .report import Report, evaluate, prepare
-from .sense import RealRules
-from .verdict import WORST_FIRST, Finding, Grade, Section, _lower_is_better, judge
+from .report import Report, compare, prepare
+from .verdict import lower_is_better
 
-FORMAT_VERSION = 1  # of the JSON
 STRONGEST_PAIRS = 5
 HALVINGS = 5
 COMMON_SHARE = 0.5  # of rows with a twin, beyond which ties make the count of clones a matter of luck
 STRICT_RULE = 0.99  # among summaries, a rule that fewer families keep is an accident of arithmetic
-
-
-@dataclass(frozen=True)
-class Part:
-    """A table or a key."""
-
-    name: str
-    note: str
-    figures: dict[str, Any]
-    findings: list[Finding] = field(default_factory=list)
-    report: Report | None = None
-    chart: charts.Histogram | None = None
-
-    @property
-    def sections(self) -> list[Section]:
-        """Those that could be measured."""
-        return [each for each in judge(self.report.figures) if each.grade != "unknown"] if self.report else []
-
-    @property
-    def grade(self) -> Grade:
-        grades = [*(each.grade for each in self.findings), *(each.grade for each in self.sections)]
-        return min(grades, key=WORST_FIRST.index, default="unknown")
-
-    @property
-    def verdict(self) -> str:
-        faults = [
-            f"{each.name}: {each.value}, where good is {each.good}." for each in self.findings if each.grade != "good"
-        ]
-        answers = [each.answer for each in self.sections]
-        return " ".join([*faults, *answers]) or ("It holds, as in the real rows." if self.findings else self.note)
-
-    @property
-    def page(self) -> str:
-        assert self.report
-        with tempfile.TemporaryDirectory() as folder:
-            self.report.save_html(path := Path(folder, "page.html"))
-            return path.read_text("utf-8")
-
-
-@dataclass(frozen=True)
-class RelatedReport:
-    tables: list[Part]
-    keys: list[Part]
-
-    @property
-    def is_poor(self) -> bool:
-        return any(part.grade == "poor" for part in (*self.tables, *self.keys))
-
-    @property
-    def verdict(self) -> str:
-        return "\n".join([*(f"{part.name}: {part.verdict}" for part in (*self.tables, *self.keys)), *self.caveats])
-
-    @property
-    def caveats(self) -> list[str]:
-        reports = [part.report for part in (*self.tables, *self.keys) if part.report]
-        is_measured = any(each.figures["rows"]["held_out"] for each in reports)
-        return [] if is_measured else ["Whether real rows are copied cannot be known without held-out rows."]
-
-    def save_json(self, path: str | os.PathLike[str]) -> None:
-        figures = {
-            kind: {part.name: part.figures | {"report": part.report and part.report.figures} for part in parts}
-            for kind, parts in (("tables", self.tables), ("relationships", self.keys))
-        }
-        save_figures({"format_version": FORMAT_VERSION, **figures}, path)
-
-    def save_html(self, path: str | os.PathLike[str]) -> None:
-        loader = jinja2.PackageLoader(__package__, ".")
-        templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-        with replacing(path) as scratch:
-            scratch.write_text(templates.get_template("related.html").render(report=self), "utf-8")
 
 
 def _by_chance(
@@ -115,22 +36,24 @@ def _by_chance(
 
 
 def _evaluate_families(
-    real: pd.DataFrame, fake: pd.DataFrame, entries: Entries, families: list[np.ndarray], **options: Any
+    real: pd.DataFrame,
+    fake: pd.DataFrame,
+    entries: Entries,
+    families: list[np.ndarray],
+    test: pd.DataFrame | None,
+    target: str | None = None,
 ) -> Report:
     """Trees that met a row's siblings would know it by them, and tell even real families from other real ones."""
-    metadata = as_metadata({"columns": dict(entries)})
-    report = evaluate(real, fake, metadata, **options)
-    coding = Coding(real, metadata)
+    coding, unseen, task = prepare(real, as_metadata({"columns": dict(entries)}), test, target)
+    distinct = [len(set(each)) for each in families]
+    has_siblings = distinct != list(map(len, families)) and min(distinct) >= MIN_ROWS
+    report = compare(coding, coding(fake), unseen, task, families if has_siblings else ())
     seen, categorical = coding.real, coding.categorical
     errors: dict[str, Callable[[pd.DataFrame, pd.DataFrame], float]] = {
         "shape": lambda left, right: fidelity.shape_error(left, right, categorical),
         "trend": lambda left, right: fidelity.trend_error(left, right, categorical, max_pairs=500),
     }
     report.figures["noise"] = {name: _by_chance(error, seen, families[0], len(fake)) for name, error in errors.items()}
-    if any(len(set(each)) < len(each) for each in families) and min(len(set(each)) for each in families) >= MIN_ROWS:
-        clues = RealRules(coding).clues
-        found = fidelity.detect(seen, coding(fake), categorical, blame=True, clues=clues, families=families)
-        report.figures.update(detection=found.auc, giveaways=found.giveaways)
     return report
 
 
@@ -166,12 +89,11 @@ class RelatedEvaluation:
         if min(figures.values()) < MIN_ROWS or name not in real.codings:
             cause = "too few rows" if min(figures.values()) < MIN_ROWS else "only keys and made-up values"
             return Part(name, f"Not compared: it has {cause}.", figures)
-        options, note = {"test": self._held_out(name), "target": self._target_in(name)}, ""
-        if not options["target"] and row_hashes(real.codings[name].real).duplicated(keep=False).mean() > COMMON_SHARE:
-            options["test"], note = None, "Most real rows have a twin, so nearness to one is no sign of copying."
-        report = _evaluate_families(
-            real.tables[name], fake[name], real.entries[name], self._families(name, fake), **options
-        )
+        test, target, note = self._held_out(name), self._target_in(name), ""
+        if not target and row_hashes(real.codings[name].real).duplicated(keep=False).mean() > COMMON_SHARE:
+            test, note = None, "Most real rows have a twin, so nearness to one is no sign of copying."
+        families = self._families(name, fake)
+        report = _evaluate_families(real.tables[name], fake[name], real.entries[name], families, test, target)
         return Part(name, note, figures, report=report)
 
     def _cardinality(self, key: ForeignKey, fake: Tables) -> tuple[float, float, charts.Histogram]:
@@ -219,7 +141,7 @@ class RelatedEvaluation:
         (seen, entries), (made, _) = (real.with_children(key, side) for side in real.evened(key, fake))
         is_held = self._held_out(key.parent) is not None and self._held_out(key.child) is not None
         test = real.with_children(key, self._test)[0] if is_held else None
-        report = _evaluate_families(seen, made[list(seen)], entries, self._families(key.parent, fake), test=test)
+        report = _evaluate_families(seen, made[list(seen)], entries, self._families(key.parent, fake), test)
         report.figures["rules"] = [rule for rule in report.figures["rules"] if rule["real"] >= STRICT_RULE]
         return report
 
@@ -233,8 +155,8 @@ class RelatedEvaluation:
         figures: dict[str, Any] = {"orphans": orphans, "cardinality": error, "noise": {"cardinality": chance}}
         figures |= {"null_keys": dict(zip(("real", "synthetic"), shares, strict=True)), "associations": []}
         findings = [
-            _lower_is_better("Orphans", orphans, 0, 0, "{:,}", "Rows whose parent is missing."),
-            _lower_is_better(
+            lower_is_better("Orphans", orphans, 0, 0, "{:,}", "Rows whose parent is missing."),
+            lower_is_better(
                 "Family sizes", error, 1.5 * chance + 1, 1.5 * chance + 8, "{:.1f}%",
                 f"The error in the number of children that parents have. Chance alone gives about {chance:.1f}%.",
             ),
@@ -245,7 +167,7 @@ class RelatedEvaluation:
                 "The gap between the shares of rows with no parent: {:.1f}% of real rows, {:.1f}% of synthetic ones."
             )
             findings.append(
-                _lower_is_better(
+                lower_is_better(
                     "Null keys", abs(shares[0] - shares[1]), slack, 3 * slack, "{:.1f}%", meaning.format(*shares)
                 )
             )
@@ -256,7 +178,7 @@ class RelatedEvaluation:
                 f"The mean gap in the strongest associations across the key. Chance alone gives about {noise:.2f}."
             )
             findings.append(
-                _lower_is_better("Associations", found[1], 1.5 * noise + 0.03, 1.5 * noise + 0.12, "{:.2f}", meaning)
+                lower_is_better("Associations", found[1], 1.5 * noise + 0.03, 1.5 * noise + 0.12, "{:.2f}", meaning)
             )
         return Part(str(key), "", figures, findings, self._with_children(key, fake), chart)
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import jinja2
+import numpy as np
 import pandas as pd
-
-from tabddpm_onnx.core.files import replacing
 
 from ..measures import fidelity
 from . import charts, closeness
@@ -19,6 +18,7 @@ from .coding import Coding, at_most, row_hashes
 from .efficiency import Task
 from .figures import FORMAT_VERSION, save_figures
 from .metrics import held_out
+from .pages import render, save_page
 from .sense import RealRules
 from .verdict import judge
 
@@ -40,13 +40,11 @@ class Report:
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """One page that needs no network and runs no script."""
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined,
-            trim_blocks=True, lstrip_blocks=True,
-        )  # fmt: skip
-        page = templates.get_template("report.html")
-        with replacing(path) as scratch:
-            scratch.write_text(page.render(figures=self.figures, sections=judge(self.figures), **self._charts), "utf-8")
+        save_page(page_of(self), path)
+
+
+def page_of(report: Report) -> str:
+    return render("report.html", figures=report.figures, sections=judge(report.figures), **report._charts)
 
 
 def _noise(real: pd.DataFrame, fake_rows: int, categorical: list[str]) -> dict[str, float]:
@@ -97,10 +95,24 @@ def evaluate(
         synthesizer, sensitive: Either adds the attacks of `audit`.
     """
     coding, unseen, task = prepare(real, metadata, test, target, sensitive, attacks=synthesizer is not None)
-    seen, fake, categorical = coding.real, coding(synthetic), coding.categorical
+    report = compare(coding, fake := coding(synthetic), unseen, task)
+    if unseen is not None and (synthesizer is not None or sensitive_columns(coding, sensitive)):
+        report.figures["attacks"] = run_attacks(coding, unseen, fake, sensitive, synthesizer, real, test)
+    return report
+
+
+def compare(
+    coding: Coding,
+    fake: pd.DataFrame,
+    unseen: pd.DataFrame | None,
+    task: Task | None,
+    families: Sequence[np.ndarray] = (),
+) -> Report:
+    """All but the attacks, from coded rows. `families` keeps siblings in one of the detector's folds."""
+    seen, categorical = coding.real, coding.categorical
     errors = fidelity.column_errors(seen, fake, categorical)
     rules = RealRules(coding)
-    detection = fidelity.detect(seen, fake, categorical, blame=True, clues=rules.clues)
+    detection = fidelity.detect(seen, fake, categorical, blame=True, clues=rules.clues, families=families)
     privacy, distances = closeness.measure_privacy(seen, fake, unseen, categorical)
     matrices = [fidelity.association_matrix(side, categorical) for side in (seen, fake)]
     figures: dict[str, Any] = {
@@ -125,8 +137,6 @@ def evaluate(
     if task:
         scores = {"synthetic": utility(task, fake), "real": utility(task, seen)}
         figures["utility"] = {"target": task.target, "metric": task.metric, **scores}
-    if unseen is not None and (synthesizer is not None or sensitive_columns(coding, sensitive)):
-        figures["attacks"] = run_attacks(coding, unseen, fake, sensitive, synthesizer, real, test)
     innocent = pd.Series(distances[1] if unseen is not None else [], dtype=float)
     drawn = {
         "histograms": [charts.column_histogram(name, coding, fake) for name in seen.columns],

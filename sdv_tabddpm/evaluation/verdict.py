@@ -54,7 +54,7 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def _lower_is_better(name: str, value: float | None, good: float, fair: float, form: str, meaning: str) -> Finding:
+def lower_is_better(name: str, value: float | None, good: float, fair: float, form: str, meaning: str) -> Finding:
     target = f"up to {form.format(good)}"
     if value is None:
         return Finding(name, "unknown", "unknown", target, NEEDS_TEST)
@@ -65,14 +65,14 @@ def _lower_is_better(name: str, value: float | None, good: float, fair: float, f
 def _faithful(figures: Mapping[str, Any]) -> Section:
     meanings = {"shape": "each column's distribution", "trend": "the relation in each pair of columns"}
     errors = [
-        _lower_is_better(
+        lower_is_better(
             name.title(), figures[name], floor + 1, floor + 4, "{:.1f}%",
             f"The mean error of {meanings[name]}. Chance alone gives about {floor:.1f}% with this many rows.",
         )
         for name, floor in figures["noise"].items()
     ]  # fmt: skip
     meaning = "How well boosted trees tell synthetic rows from real ones: 0.5 is a coin toss, and 1 is always."
-    detection = _lower_is_better("Detection", figures["detection"], 0.6, 0.8, "{:.2f}", meaning)
+    detection = lower_is_better("Detection", figures["detection"], 0.6, 0.8, "{:.2f}", meaning)
     if figures["detection"] < COPIED_AUC:
         meaning = "Far below a coin toss, which happens when synthetic rows are twins of real ones."
         detection = Finding("Detection", detection.value, "fair", "0.40 to 0.60", meaning)
@@ -149,20 +149,20 @@ def _private(figures: Mapping[str, Any]) -> Section:
     noise = clone_noise(rows["real"], rows["held_out"], rows["synthetic"]) if rows["held_out"] else 0
     is_rough = rows["held_out"] < max(100, rows["real"] / 20) or rows["synthetic"] < min(500, rows["real"] / 2)
     findings = [
-        _lower_is_better(
+        lower_is_better(
             "Copying", figures["copying"], copying, 0.4, "{:.2f}",
             "How much nearer synthetic rows lie to training rows than to held-out ones: 0 is no nearer, 1 is a copy."
             + " With so few rows this is rough: hold out a fifth, and sample as many as were fitted on." * is_rough,
         ),
-        _lower_is_better(
+        lower_is_better(
             "Near-clones", figures["clones"], max(clones, 3 * noise), 5 * max(slack, noise), "{:.1f}%",
             "Rows that are all but identical to a training row, beyond those as near to as many held-out rows.",
         ),
-        _lower_is_better(
+        lower_is_better(
             "Exact matches", figures["exact_matches"], natural + slack, natural + 5 * slack, "{:.1f}%",
             f"Rows equal to a training row. Among real rows that happens to {natural:.1f}%.",
         ),
-        _lower_is_better(
+        lower_is_better(
             "Membership attack", figures["membership"], 0.5 + copying / 3, 0.65, "{:.2f}",
             "How well the distance to a synthetic row tells who was in the training rows: 0.5 is a coin toss.",
         ),

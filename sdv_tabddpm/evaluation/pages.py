@@ -1,0 +1,27 @@
+"""A report as one HTML page, which needs no network and runs no script."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import jinja2
+
+from tabddpm_onnx.core.files import replacing
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def save_page(page: str, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(page, "utf-8")

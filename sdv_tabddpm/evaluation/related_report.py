@@ -1,0 +1,80 @@
+"""The report on related tables: a part for each table and each key, as a verdict, JSON and one page."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import charts
+from .figures import save_figures
+from .pages import render, save_page
+from .report import Report, page_of
+from .verdict import WORST_FIRST, Finding, Grade, Section, judge
+
+FORMAT_VERSION = 1  # of the JSON
+
+
+@dataclass(frozen=True)
+class Part:
+    """A table or a key."""
+
+    name: str
+    note: str
+    figures: dict[str, Any]
+    findings: list[Finding] = field(default_factory=list)
+    report: Report | None = None
+    chart: charts.Histogram | None = None
+
+    @property
+    def sections(self) -> list[Section]:
+        """Those that could be measured."""
+        return [each for each in judge(self.report.figures) if each.grade != "unknown"] if self.report else []
+
+    @property
+    def grade(self) -> Grade:
+        grades = [*(each.grade for each in self.findings), *(each.grade for each in self.sections)]
+        return min(grades, key=WORST_FIRST.index, default="unknown")
+
+    @property
+    def verdict(self) -> str:
+        faults = [
+            f"{each.name}: {each.value}, where good is {each.good}." for each in self.findings if each.grade != "good"
+        ]
+        answers = [each.answer for each in self.sections]
+        return " ".join([*faults, *answers]) or ("It holds, as in the real rows." if self.findings else self.note)
+
+    @property
+    def page(self) -> str:
+        assert self.report
+        return page_of(self.report)
+
+
+@dataclass(frozen=True)
+class RelatedReport:
+    tables: list[Part]
+    keys: list[Part]
+
+    @property
+    def is_poor(self) -> bool:
+        return any(part.grade == "poor" for part in (*self.tables, *self.keys))
+
+    @property
+    def verdict(self) -> str:
+        return "\n".join([*(f"{part.name}: {part.verdict}" for part in (*self.tables, *self.keys)), *self.caveats])
+
+    @property
+    def caveats(self) -> list[str]:
+        reports = [part.report for part in (*self.tables, *self.keys) if part.report]
+        is_measured = any(each.figures["rows"]["held_out"] for each in reports)
+        return [] if is_measured else ["Whether real rows are copied cannot be known without held-out rows."]
+
+    def save_json(self, path: str | os.PathLike[str]) -> None:
+        figures = {
+            kind: {part.name: part.figures | {"report": part.report and part.report.figures} for part in parts}
+            for kind, parts in (("tables", self.tables), ("relationships", self.keys))
+        }
+        save_figures({"format_version": FORMAT_VERSION, **figures}, path)
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        save_page(render("related.html", report=self), path)
