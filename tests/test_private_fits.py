@@ -256,6 +256,7 @@ class TestCommands:
         with closing(sqlite3.connect("real.sqlite")) as connection:
             real.to_sql("staff", connection, index=False)
         (tmp_path / "ragged.csv").write_text("pay,grade,ref\n1,2,3\n1,2,3,4\n")
+        (tmp_path / "gaps.csv").write_text("pay,grade,ref\n\n1,2,3\n\n1,2,3,4\n")
         (tmp_path / "public.json").write_text('{"pay": [45, 60], "grade": [1, 2]}')
 
     @pytest.mark.parametrize(
@@ -281,6 +282,7 @@ class TestCommands:
             ("real.csv --checkpoint fit.ckpt", "takes no checkpoint"),
             ("commas.csv", "pass --decimal"),
             ("ragged.csv", "line 3 has not as many cells"),
+            ("gaps.csv", "line 5 has not as many cells"),
         ],
     )
     def test_what_would_read_the_rows_for_free_is_refused(self, folder, arguments, message, capsys):

@@ -48,7 +48,7 @@ def _read_text(place: Place, arguments: argparse.Namespace) -> Source:
     widths = lines.notna().sum(axis=1)[(lines.fillna("") != "").any(axis=1)]
     if widths.nunique() > 1:
         raise ValueError(
-            f"line {(widths != widths.iloc[0]).to_numpy().argmax() + 1:,} has not as many cells as the first. With "
+            f"line {widths.index[widths != widths.iloc[0]][0] + 1:,} has not as many cells as the first. With "
             "--epsilon, a file must hold a header and rows alone."
         )
     if separator == ";" and not arguments.decimal:
