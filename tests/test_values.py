@@ -17,6 +17,8 @@ from sdv_tabddpm.table.columns import Declared
 from sdv_tabddpm.table.numbers import with_decimal_mark
 from sdv_tabddpm.table.preparation import prepare
 from tabddpm_onnx import Sampler
+from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.pipeline import Pipeline
 
 ROWS = 60
 DAY = {"sdtype": "datetime", "datetime_format": "%Y-%m-%d"}
@@ -160,6 +162,16 @@ def test_finish_is_snap_and_restore(forms):
             finished = pd.Series(column.finish(decoded.to_numpy()))
             assert_series_equal(finished, column.restore(column.snap(decoded)), check_names=False, obj=name)
     assert simple.columns["i"].finish(np.array([1.6, 300.0])).tolist() == [2, 127]
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+@pytest.mark.parametrize("width", [3, 120])
+def test_restored_rows_are_the_users_own_to_change(width):
+    real = pd.DataFrame(np.arange(2.0 * width).reshape(2, width)).add_prefix("c")
+    table = prepare(real, dict.fromkeys(real, Declared("number")))
+    rows = Pipeline(list(table.columns.values()), Layout([]), [], [], [], None).restore(table.plain)
+    rows.iloc[0, 0], rows["more"] = -1.0, 1
+    assert table.plain.iloc[0, 0] == 0
 
 
 def test_dask_writes_every_dtype_to_parquet(forms, tmp_path):
