@@ -1,11 +1,13 @@
-"""The code in the README and the manual."""
+"""The code in the README and the manual, and what the wheels carry."""
 
 import re
 import shlex
 import sqlite3
+import zipfile
 
 import pandas as pd
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from helpers import ROOT, run_python
 
@@ -57,3 +59,17 @@ def test_the_walk_throughs(start, tmp_path):
 def test_the_quickstart(tmp_path):
     said = run_python(f"import runpy; runpy.run_path({str(ROOT / 'examples/quickstart.py')!r})", cwd=tmp_path)
     assert "lifeExp" in said
+
+
+@pytest.mark.parametrize(
+    ("project", "packages"), [(".", ["sdv_tabddpm", "export/tabddpm_onnx"]), ("export", ["export/tabddpm_onnx"])]
+)
+def test_a_wheel_carries_its_packages_whole_and_nothing_else(project, packages, tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT / project)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        carried = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert carried == {
+        file.relative_to(folder.parent).as_posix()
+        for folder in map(ROOT.joinpath, packages)
+        for file in [*folder.rglob("*.py"), *folder.rglob("*.html"), folder / "py.typed"]
+    }
