@@ -109,7 +109,8 @@ class Sampler:
         Without a seed, each call continues this sampler's own random stream. `conditions`
         gives columns a value, None for a null, a `pd.Interval` or a set of choices.
 
-        Of related tables and sequences, the numbers count roots, and the result is `{table name: frame}`.
+        Of related tables and sequences, the numbers count roots, which are rows without a parent, such as customers.
+        Each comes with all its descendants, and the result is `{table name: frame}`.
         """
         if self._families:
             seed, parts = self._family_parts(self._families, num_rows, seed, start, conditions, CHUNK_ROWS)
@@ -130,7 +131,7 @@ class Sampler:
         conditions: Mapping[Hashable, Any] | None = None,
         chunk_rows: int = CHUNK_ROWS,
     ) -> Iterator[Any]:
-        """The rows of `sample`, in frames of at most `chunk_rows`, in flat memory.
+        """The rows of `sample`, in frames of at most `chunk_rows`, so that memory does not grow with their number.
 
         Of related tables, each chunk has that many roots at most. Only the first has the tables that all share.
         """

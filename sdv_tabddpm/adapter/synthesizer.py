@@ -47,12 +47,13 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         random_state: Seeds fitting and sampling, keys and PII included.
         min_count: Leave out categories that fewer rows have, and each number's more extreme values.
         checkpoint_path: A file that the fit keeps up to date, resumes from, and removes at its end.
-        layers, learning_rate, train_steps, timesteps: What the paper searches.
-        denoiser: "residual", "mlp", or a network that a plugin supplies.
+        layers, learning_rate, timesteps: Each layer's width, the peak learning rate, and the number of noise levels.
+        train_steps: An exact length in batches. Like `epochs`, it turns off the stop that prevents copying.
+        denoiser: The network: "residual", "mlp", or one that a plugin supplies.
         find_rules: Find the rules that the real rows keep, such as sums and opening hours, and keep them too.
         epsilon, delta: Fit with (ε, δ)-differential privacy for each row. δ is 1e-6 by default. The guarantee comes
             from noisy marginals; the diffusion learns only rows that are drawn from those. Each fit spends it again.
-        public: With `epsilon`, what need not be paid for: a column's [lowest, highest], or its list of categories.
+        public: With `epsilon`, what is known without the rows: a column's [lowest, highest], or its categories.
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
