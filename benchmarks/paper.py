@@ -1,6 +1,6 @@
-"""Repeat the paper's experiment with its own settings. Fitted models are kept in RESULTS and reused.
+"""Repeat the paper's experiment with its own settings or our defaults. Fitted models are kept in RESULTS and reused.
 
-python benchmarks/paper.py RESULTS TABLE.parquet... --catboost FILE [--real-only]
+python benchmarks/paper.py RESULTS TABLE.parquet... --catboost FILE [--recipe default] [--real-only]
 
 FILE holds the paper's CatBoost settings for each table: {"tables": {NAME: {"catboost": {...}}}}.
 """
@@ -17,15 +17,28 @@ from sdv.utils import load_synthesizer
 
 from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
+from sdv_tabddpm.evaluation.benchmark import Table
 from sdv_tabddpm.evaluation.methods import base_settings, drawn, fitted
 
 NAMES = ("layers", "batch_size", "timesteps", "learning_rate")
-# From the paper's repository: those settings, then the rows in a sample.
+# From the paper's repository: those settings, and for each table with the paper's split, the rows in a sample.
 PUBLISHED = {
-    "abalone": ([512, 128], 4096, 100, 3.44e-4, 20_800),
-    "wilt": ([1024, *[512] * 6, 128], 256, 100, 1.07e-4, 24_800),
-    "diabetes": ([128, 512], 4096, 1000, 1.15e-5, 500),
+    "abalone": ([512, 128], 4096, 100, 3.44e-4),
+    "wilt": ([1024, *[512] * 6, 128], 256, 100, 1.07e-4),
+    "diabetes": ([128, 512], 4096, 1000, 1.15e-5),
 }
+SAMPLE_ROWS = {
+    **{"abalone": 20_800, "adult": 216_000, "buddy": 48_000, "california": 52_800, "cardio": 360_000},
+    **{"churn2": 26_000, "diabetes": 500, "gesture": 52_000, "house": 116_000, "king": 27_600, "wilt": 24_800},
+}
+
+
+def settings_of(recipe: str, table: Table) -> dict[str, Any]:
+    if recipe == "default":
+        return {}
+    return base_settings(recipe, table.target) | dict(
+        zip(NAMES, PUBLISHED[table.name], strict=True), train_steps=30_000
+    )
 
 
 def reproduce(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
@@ -40,18 +53,19 @@ def reproduce(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
     }
     if arguments.real_only:
         return {"real": evaluation.ml_efficiency(train, [], metadata, **protocol).real}
-    *values, rows = PUBLISHED[path.stem]
-    saved = arguments.results / path.stem / "published.pkl"
+    recipe, rows = arguments.recipe, SAMPLE_ROWS[table.name]
+    saved = arguments.results / table.name / ("published.pkl" if recipe == "paper" else "default-on-train.pkl")
     if not saved.exists():
-        settings = base_settings("paper", table.target) | dict(zip(NAMES, values, strict=True), train_steps=30_000)
         saved.parent.mkdir(parents=True, exist_ok=True)
-        fitted("paper", settings, train, metadata).save(saved)
+        fitted(recipe, settings_of(recipe, table), train, metadata).save(saved)
     synthesizer = load_synthesizer(saved)
     samples = [drawn(synthesizer, rows) for _ in range(arguments.samples)]
-    smote = drawn(fitted("smote", base_settings("smote", table.target), train, metadata), rows)
+    compared = {"distance": samples[0]}
+    if recipe == "paper":
+        compared["smote_distance"] = drawn(fitted("smote", base_settings("smote", table.target), train, metadata), rows)
     distances = {
         name: float(np.median(evaluation.closest_record_distances(train, sample, metadata)))
-        for name, sample in {"distance": samples[0], "smote_distance": smote}.items()
+        for name, sample in compared.items()
     }
     return vars(evaluation.ml_efficiency(train, samples, metadata, **protocol)) | distances
 
@@ -61,6 +75,7 @@ if __name__ == "__main__":
     parser.add_argument("results", type=Path)
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("--catboost", type=Path, required=True)
+    parser.add_argument("--recipe", choices=("paper", "default"), default="paper")
     parser.add_argument("--real-only", action="store_true", help="score only the real rows, on any table")
     parser.add_argument("--samples", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=10)
