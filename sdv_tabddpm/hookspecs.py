@@ -1,4 +1,4 @@
-"""Every hook that the synthesizer calls. See docs/plugins.md."""
+"""Every hook that the synthesizer and the benchmark call. See docs/plugins.md."""
 
 from __future__ import annotations
 
@@ -29,6 +29,14 @@ class _Hooks:
     @hookspec(firstresult=True)
     def tabddpm_denoiser(self, name: str, shape: DenoiserShape) -> nn.Module | None:
         """Called at fit and at load, when `denoiser=name` is not built in. Return None if it is not yours."""
+
+    @hookspec(firstresult=True)
+    def tabddpm_rival(self, name: str) -> dict[str, Any] | None:
+        """Called by the benchmark, for each name in `--rivals`. Return None if it is not yours.
+
+        Otherwise return "file", the path of a Python file that defines `fit`, and optionally
+        "python", the interpreter that runs it, and "settings", more keywords for `fit`.
+        """
 
     @hookspec
     def tabddpm_watch(self, report: TrainingReport) -> bool | None:

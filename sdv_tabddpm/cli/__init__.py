@@ -67,12 +67,14 @@ def _add_evidence_commands(commands: Any) -> None:
     example = "sdv-tabddpm benchmark adult.csv --target income --methods default tvae copula -o results"
     command = add_command(commands, evidence.benchmark, example)
     command.add_argument("tables", nargs="+", help="files that hold one table each")
-    command.add_argument("-o", "--output", required=True, help="a folder for the cells, results.md and results.png")
+    command.add_argument("-o", "--output", required=True, help="a folder for the cells, and results.md, .csv and .png")
     command.add_argument("--target", metavar="COLUMN", help="for tables with no NAME.json that names one")
     command.add_argument(
-        "--methods", nargs="+", choices=evidence.METHODS, default=["default", "export", "copula", "tvae", "smote"],
-        metavar="METHOD", help=f"any of {', '.join(evidence.METHODS)} (default: default export copula tvae smote)",
+        "--methods", nargs="+", choices=evidence.METHODS, metavar="METHOD",
+        help=f"any of {', '.join(evidence.METHODS)} (default, without --rivals: {' '.join(evidence.USUAL_METHODS)})",
     )  # fmt: skip
+    command.add_argument("--rivals", nargs="+", default=[], metavar="NAME", help="synthesizers that plugins offer")
+    command.add_argument("--rival-seconds", type=float, metavar="SECONDS", help="a limit for each rival's training")
     command.add_argument(
         "--paper-seconds", type=float, default=180.0, metavar="SECONDS", help="the paper recipe's fit (default: 180)"
     )

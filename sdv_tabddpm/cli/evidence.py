@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from .related.flags import is_related
 from .synthesis import _load
 
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
+USUAL_METHODS = ("default", "export", "copula", "tvae", "smote")
 
 
 def evaluate(arguments: argparse.Namespace) -> int:
@@ -80,16 +82,21 @@ def benchmark(arguments: argparse.Namespace) -> None:
     from .benchmark_tables import read_benchmark_table
     from .inputs import reading_of
 
-    results_of, summary = evaluation._load(".benchmark").Results, evaluation._load(".summary")
+    cells, summary, rivals = map(evaluation._load, (".benchmark", ".summary", ".rivals"))
+    if arguments.rival_seconds is not None and not (arguments.rivals and 0 < arguments.rival_seconds < math.inf):
+        raise ValueError("--rival-seconds needs a number above 0, and --rivals to apply it to.")
+    offered = {name: rivals.find_rival(name, taken=(*METHODS, cells.REAL)) for name in arguments.rivals}
+    options = cells.Options(arguments.paper_seconds, offered, arguments.rival_seconds)
+    methods = [*(arguments.methods or ()), *offered] or USUAL_METHODS
     folder, paths = Path(arguments.output), [Path(path) for path in arguments.tables]
     if len({path.stem for path in paths}) < len(paths):
         raise ValueError("Two tables have the same name, and would share their results. Rename one.")
     reading = {"target": arguments.target, "reading": reading_of(arguments), "day_first": arguments.day_first}
-    tables = [results_of(read_benchmark_table(path, **reading), folder, arguments.paper_seconds) for path in paths]
+    tables = [cells.Results(read_benchmark_table(path, **reading), folder, options) for path in paths]
     folder.mkdir(parents=True, exist_ok=True)
     finished, failures = [], []
     for results in tables:
-        for method in dict.fromkeys(arguments.methods):
+        for method in dict.fromkeys(methods):
             if not arguments.quiet:
                 print(f"{results.table.name}: {method}", file=sys.stderr, flush=True)
             try:
@@ -98,6 +105,7 @@ def benchmark(arguments: argparse.Namespace) -> None:
                 failures.append(f"{method} on {results.table.name}: {error}")
     if finished:
         summary.write_markdown(pd.DataFrame(finished), folder / "results.md")
+        summary.write_csv(cells.finished_cells(folder), folder / "results.csv")
         summary.write_plot(pd.DataFrame(finished), folder / "results.png")
         print((folder / "results.md").read_text("utf-8"), end="")
     if failures:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,9 +22,12 @@ from .coding import Coding, fingerprint
 from .efficiency import Task
 from .metrics import held_out
 from .report import utility
+from .rivals import Rival
+from .timing import timed, timed_sample, write_parquet
 
 FORMAT_VERSION = 1  # of a cell's JSON
 EXPORTS = {"export": "fidelity", "speed-export": "speed"}
+REAL = "real"  # the cell that holds the utility of the real rows
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,41 @@ class Table:
         return None if self.target is None else Task(self.coding, self.target, self.unseen)
 
 
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return work(), time.perf_counter() - started
+@dataclass(frozen=True)
+class Options:
+    paper_seconds: float
+    rivals: Mapping[str, Rival]
+    rival_seconds: float | None
+
+
+def _read_cell(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path} is damaged. Delete it to run that cell again.") from error
+
+
+def _row(path: Path) -> dict[str, Any]:
+    real = _read_cell(path.with_stem(REAL))
+    return {"table": path.parent.name, "method": path.stem, "real_utility": real["utility"], **_read_cell(path)}
+
+
+def finished_cells(folder: Path) -> Iterator[dict[str, Any]]:
+    """Of every table in the folder, whichever run made them."""
+    for real in sorted(folder.glob(f"*/{REAL}.json")):
+        for path in sorted(real.parent.glob("*.json")):
+            try:
+                if "detection" in _read_cell(path):
+                    yield _row(path)
+            except ValueError as error:
+                warnings.warn(str(error), stacklevel=2)
 
 
 class Results:
     """One table's cells."""
 
-    def __init__(self, table: Table, folder: Path, paper_seconds: float) -> None:
-        self.table, self.folder, self.paper_seconds = table, folder / table.name, paper_seconds
+    def __init__(self, table: Table, folder: Path, options: Options) -> None:
+        self.table, self.folder, self.options = table, folder / table.name, options
         self.job = {
             "format_version": FORMAT_VERSION,
             "rows": fingerprint(table.coding, table.test),
@@ -66,14 +94,17 @@ class Results:
         }
         self.task = table.task
 
+    def _job(self, method: str) -> dict[str, Any]:
+        """All that a stored cell must share with this run."""
+        if rival := self.options.rivals.get(method):
+            settings = json.loads(json.dumps(dict(rival.settings)))  # as they are read back
+            return self.job | {"rival_seconds": self.options.rival_seconds, "settings": settings}
+        return self.job | ({"paper_seconds": self.options.paper_seconds} if method == "paper" else {})
+
     def _stage(self, method: str, key: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """The cell's figures, after doing `work` unless they already hold `key`."""
-        path = self.folder / f"{method}.json"
-        job = self.job | ({"paper_seconds": self.paper_seconds} if method == "paper" else {})
-        try:
-            cell: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {"job": job}
-        except ValueError as error:
-            raise ValueError(f"{path} is damaged. Delete it to run that cell again.") from error
+        path, job = self.folder / f"{method}.json", self._job(method)
+        cell = _read_cell(path) if path.exists() else {"job": job}
         if cell.get("job") != job:
             raise ValueError(f"{path} was made from other rows or options. Delete it, or choose another folder.")
         if key not in cell:
@@ -87,27 +118,40 @@ class Results:
         if method in EXPORTS:
             fit = self._stage("default", "fit_seconds", partial(self._fit, "default"))
             export = load_synthesizer(self.folder / "default.pkl").export_onnx
-            seconds = _timed(lambda: export(self.folder / f"{method}.onnx", optimize=EXPORTS[method]))[1]
-            return {"fit_seconds": fit["fit_seconds"] + seconds}
+            spent = timed("fit", lambda: export(self.folder / f"{method}.onnx", optimize=EXPORTS[method]))[1]
+            return {key: fit[key] + spent[key] for key in spent if key in fit}  # older cells have no CPU seconds
         settings = methods.base_settings(method, self.table.target)
         if method == "paper":
-            settings["max_fit_seconds"] = self.paper_seconds
-        synthesizer, seconds = _timed(lambda: methods.fitted(method, settings, self.table.real, self.table.metadata))
+            settings["max_fit_seconds"] = self.options.paper_seconds
+        synthesizer, spent = timed(
+            "fit", lambda: methods.fitted(method, settings, self.table.real, self.table.metadata)
+        )
         synthesizer.save(self.folder / f"{method}.pkl")
-        return {"fit_seconds": seconds}
+        return spent
 
-    def _score(self, method: str) -> dict[str, Any]:
+    def _sample(self, method: str) -> dict[str, Any]:
         draw: Callable[[int], pd.DataFrame]
         if method in EXPORTS:
             draw = partial(Sampler(self.folder / f"{method}.onnx").sample, seed=0)
         else:
             draw = partial(methods.drawn, load_synthesizer(self.folder / f"{method}.pkl"))
-        draw(10)  # a first call pays for set-up
-        rows, seconds = _timed(lambda: draw(len(self.table.real)))
+        rows, spent = timed_sample(draw, len(self.table.real))
+        with replacing(self.folder / f"{method}.parquet") as scratch:
+            write_parquet(rows, scratch)
+        return spent
+
+    def _run_rival(self, method: str) -> dict[str, Any]:
+        arguments = {
+            "columns": next(iter(self.table.metadata.tables.values())).columns,
+            "target": self.table.target,
+            "seconds": self.options.rival_seconds,
+        }
+        return self.options.rivals[method].run(self.table.real, arguments, self.folder / f"{method}.parquet")
+
+    def _score(self, method: str) -> dict[str, Any]:
         coding = self.table.coding
-        sides = coding.real, coding(rows), coding.categorical
+        sides = coding.real, coding(pd.read_parquet(self.folder / f"{method}.parquet")), coding.categorical
         return {
-            "rows_per_second": len(rows) / seconds,
             "shape": fidelity.shape_error(*sides),
             "trend": fidelity.trend_error(*sides),
             "detection": fidelity.detect(*sides).auc,
@@ -116,9 +160,11 @@ class Results:
         }
 
     def run(self, method: str) -> dict[str, Any]:
-        real = self._stage(
-            "real", "utility", lambda: {"utility": self.task and utility(self.task, self.table.coding.real)}
-        )
-        self._stage(method, "fit_seconds", partial(self._fit, method))
-        cell = self._stage(method, "detection", partial(self._score, method))
-        return {"table": self.table.name, "method": method, "real_utility": real["utility"], **cell}
+        self._stage(REAL, "utility", lambda: {"utility": self.task and utility(self.task, self.table.coding.real)})
+        if method in self.options.rivals:
+            self._stage(method, "rows_per_second", partial(self._run_rival, method))
+        else:
+            self._stage(method, "fit_seconds", partial(self._fit, method))
+            self._stage(method, "rows_per_second", partial(self._sample, method))
+        self._stage(method, "detection", partial(self._score, method))
+        return _row(self.folder / f"{method}.json")

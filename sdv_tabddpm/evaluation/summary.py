@@ -1,10 +1,12 @@
-"""A benchmark's cells as a Markdown table and a plot."""
+"""A benchmark's cells as a Markdown table, a CSV file and a plot."""
 
 from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -24,6 +26,7 @@ COLUMNS = {
     "rows_per_second": ("Rows/s", ",.0f"),
 }
 PANELS_ACROSS = 4
+MARKERS = "osD^vP*X<>hp"
 
 
 def write_markdown(cells: pd.DataFrame, path: Path) -> None:
@@ -34,6 +37,12 @@ def write_markdown(cells: pd.DataFrame, path: Path) -> None:
         lines.append([name, cell["method"], *figures])
     with replacing(path) as scratch:
         scratch.write_text("".join(f"| {' | '.join(line)} |\n" for line in lines), "utf-8")
+
+
+def write_csv(cells: Iterable[dict[str, Any]], path: Path) -> None:
+    grid = pd.json_normalize(list(cells)).drop(columns=["job.format_version", "job.rows"])
+    with replacing(path) as scratch:
+        grid.to_csv(scratch, index=False, float_format="%.6g")
 
 
 def write_plot(cells: pd.DataFrame, path: Path) -> None:
@@ -49,7 +58,8 @@ def write_plot(cells: pd.DataFrame, path: Path) -> None:
         panel.axhline(0.5, color="grey", linestyle=":")
         for method, seconds, detection in zip(rows["method"], rows["fit_seconds"], rows["detection"], strict=True):
             style = methods.index(method)
-            marks[method] = panel.scatter(seconds, detection, s=60, marker="osD^vP*X"[style], color=f"C{style}")
+            marker = MARKERS[style % len(MARKERS)]
+            marks[method] = panel.scatter(seconds, detection, s=60, marker=marker, color=f"C{style}")
     figure.supxlabel("seconds to fit")
     figure.supylabel("detection (0.5 is best)")
     figure.legend(marks.values(), marks.keys(), loc="outside right upper", frameon=False)

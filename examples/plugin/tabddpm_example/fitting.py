@@ -1,8 +1,9 @@
-"""The synthesizer's hooks."""
+"""The hooks of the synthesizer and the benchmark."""
 
 from __future__ import annotations
 
 import logging
+from pathlib import Path
 from typing import Any
 
 from sdv_tabddpm import hookimpl
@@ -29,3 +30,8 @@ def tabddpm_denoiser(name: str, shape: Any) -> OneLayer | None:
 @hookimpl
 def tabddpm_watch(report: Any) -> None:
     logging.getLogger(__name__).info("step %d: loss %.4f", report.step, report.loss)
+
+
+@hookimpl
+def tabddpm_rival(name: str) -> dict[str, Any] | None:
+    return {"file": Path(__file__).with_name("shuffling.py")} if name == "shuffler" else None
