@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import json
 import math
 import sys
 from pathlib import Path
 
 from tabddpm_onnx.core.commands import check_outputs
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.files import write_json
 from tabddpm_onnx.core.progress import stage
 
 from .. import evaluation
@@ -65,8 +64,7 @@ def tune(arguments: argparse.Namespace) -> None:
         verbose=not arguments.quiet,
         **{name: getattr(arguments, name) for name in names},
     )
-    with replacing(arguments.output) as scratch:
-        scratch.write_text(json.dumps(best.settings, indent=2) + "\n", "utf-8")
+    write_json(best.settings, arguments.output)
     print(f"The best of {best.trials} trials scores {best.score:.3f}, with samples of {best.rows} rows.")
 
 

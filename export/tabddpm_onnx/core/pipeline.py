@@ -162,7 +162,7 @@ class Pipeline:
 
     def snap(self, frame: pd.DataFrame, more: Cells | None = None) -> pd.DataFrame:
         """The plain columns among those of `frame` and `more`."""
-        cells = {**dict(frame.items()), **(more or {})}
+        cells = {str(name): values for name, values in frame.items()} | (more or {})
         columns = {name: column.snap(cells[name]) for name, column in self.plain_columns.items() if name in cells}
         return as_frame(columns, frame.index)
 
