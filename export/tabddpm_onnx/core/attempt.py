@@ -73,7 +73,10 @@ def attempt(
     implied = rulebook.implied(request.cells, request.rows) if request.cells else {}
     given = merged(request.cells, {name: cells for name, cells in implied.items() if name not in aims})
     told = replace(request, cells=merged(given, aims))
-    hints = rulebook.hints(told.cells, request.rows) if told.cells else {}
+    # An aim may yet be moved, so what follows from it is only a hint.
+    hints = rulebook.implied(told.cells, request.rows) if aims else {}
+    if told.cells:
+        hints = merged(hints, rulebook.hints(merged(told.cells, hints), request.rows))
     known, derived = pipeline.tell(replace(told, cells=merged(told.cells, hints)))
     if hints and derived:  # a hint only steers the network, so no cell may follow from it
         derived = pipeline.tell(told)[1]
