@@ -81,11 +81,15 @@ class RowSource:
         names = [generator.column for generator in table.generators]
         generated = {name: self.generate(name, wanted) for name in names if name not in request.cells}
         if request.cells or request.wishes or table.constraints or table.checks or table.rulebook.rules:
-            plain = self.plain(request).assign(**{name: request.cells[name] for name in names if name in request.cells})
-            plain = plain.iloc[part].reset_index(drop=True)
-            return table.restore(
-                plain.assign(**{name: as_series(values) for name, values in generated.items()}), request.cells
-            )
+            plain = self.plain(request).iloc[part]
+            plain.index = pd.RangeIndex(len(plain))  # `reset_index` would copy every cell
+            made_up = {name: as_series(values) for name, values in generated.items()}
+            made_up |= {
+                name: request.cells[name].reindex(wanted).set_axis(plain.index)
+                for name in names
+                if name in request.cells
+            }
+            return table.restore(plain.assign(**made_up) if made_up else plain, request.cells)
         # No row can be turned down, so none of the frames that track them is needed.
         processed = self._draw(table.layout.unknown(request.rows), np.arange(request.rows), 0)
         arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated
