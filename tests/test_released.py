@@ -37,6 +37,13 @@ def assert_as_released(rows, path, *, apart_from=()):
     assert_frame_equal(rows.reset_index(drop=True)[compared], expected[compared], atol=0.021, rtol=0)
 
 
+def assert_mostly_as_released(rows, path):
+    """int8 products differ between processors, and one tipped draw changes the rest of its row."""
+    expected = pd.read_csv(f"{path}.csv").drop(columns="email")
+    is_same = rows.reset_index(drop=True)[list(expected)].fillna(-1) == expected.fillna(-1)
+    assert is_same.all(axis=1).mean() >= 0.8
+
+
 @stored("*.pkl")
 def test_a_saved_synthesizer_gives_the_rows_that_it_gave(path):
     assert_as_released(make.rows_of_synthesizer(load_synthesizer(path)), path)
@@ -60,10 +67,12 @@ def test_an_export_gives_the_rows_that_it_gave(path):
     rows = make.rows_of_export(path)
     if path.stem != "speed":
         return assert_as_released(rows, path)
-    # int8 products differ between processors, and one tipped draw changes the rest of its row.
-    expected = pd.read_csv(f"{path}.csv").drop(columns="email")
-    is_same = rows.reset_index(drop=True)[list(expected)].fillna(-1) == expected.fillna(-1)
-    assert is_same.all(axis=1).mean() >= 0.8
+    assert_mostly_as_released(rows, path)
+
+
+@stored("fast/*.pkl")
+def test_a_saved_speed_model_gives_the_rows_that_it_gave(path):
+    assert_mostly_as_released(load_synthesizer(path).sample(make.ROWS)["t"], path)
 
 
 @stored("rules/*.onnx")

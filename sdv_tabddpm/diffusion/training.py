@@ -43,12 +43,16 @@ class _Position:
     is_watching: bool = False
 
 
+def keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps a step's memory for the next, sparing the page faults."""
+    torch.empty(30 * 2**20, dtype=torch.uint8)
+
+
 class Trainer:
     """Trains `model` in place. `max_seconds` makes the schedule follow the clock."""
 
     def __init__(self, model: Diffusion, rows: Rows, seed: int, device: torch.device, max_seconds: float | None):
-        # Once glibc has freed a block this large, it keeps a step's memory for the next, sparing the page faults.
-        torch.empty(30 * 2**20, dtype=torch.uint8)
+        keep_freed_memory()
         model.count_levels(rows.codes)
         self.model, self.rows, self.settings = model.to(device), rows.to(device), model.settings
         self.device, self.max_seconds = device, max_seconds

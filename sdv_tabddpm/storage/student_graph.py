@@ -169,8 +169,8 @@ def _rows_from(add: _Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
 def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.ModelProto:
     """`peaks` are the largest values to expect at the input of each layer."""
     add, stages = _Builder(), len(tokens.fields)
-    offsets, stage_vectors = student.offsets.numpy(), student.stage[:, 0]
-    drawn_table, head = student.drawn(), student.head()
+    offsets, start = student.offsets.numpy(), student.stage[:1].numpy()
+    increments, head = student.increments().numpy(), student.head()
 
     # Most calls know nothing, and skip this part.
     is_told = add(
@@ -182,9 +182,9 @@ def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.Model
     known = add.only_if(any_told, len(add.nodes), _known_tokens(add, tokens), unknown)
     first_node = len(add.nodes)
     index = add("Where", add("Less", known, 0.0), -1, add("Add", add.to_int(known), offsets))
-    given_table = torch.cat([student.given(), torch.zeros(1, drawn_table.shape[1])]).numpy()
+    given_table = torch.cat([student.given(), torch.zeros(1, start.shape[1])]).numpy()
     given = add("ReduceSum", add("Gather", given_table, index), [1], keepdims=0)
-    state = add.only_if(any_told, first_node, add("Add", given, stage_vectors[0].numpy()), stage_vectors[:1].numpy())
+    state = add.only_if(any_told, first_node, add("Add", given, start), start)
 
     drawn = []
     columns = zip(add.columns("token_noise", stages), add.columns(known, stages), strict=True)
@@ -201,8 +201,7 @@ def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.Model
             logits = add("Expand", logits, add("Shape", noise))
         drawn.append(_draw(add, logits, count, noise, known_token, tokens.fields[stage].nullable))
         if stage + 1 < stages:
-            table = drawn_table[span] + stage_vectors[stage + 1] - stage_vectors[stage]
-            state = add("Add", state, add("Gather", table.numpy(), add("Squeeze", add.to_int(drawn[-1]), [1])))
+            state = add("Add", state, add("Gather", increments[span], add("Squeeze", add.to_int(drawn[-1]), [1])))
 
     tensors = tensors_of(tokens)
     for name, value in zip(("numbers", "codes"), _rows_from(add, add("Concat", *drawn, axis=1), tokens), strict=True):

@@ -83,6 +83,13 @@ class StopHalfway:
         return report.step >= 30
 
 
+def with_a_speed_model(folder):
+    folder.mkdir()
+    synthesizer = fitted(**SMALL, train_steps=60, optimize="speed")
+    synthesizer.save(folder / "speed.pkl")
+    synthesizer.sample(ROWS)["t"].to_csv(folder / "speed.pkl.csv", index=False)
+
+
 def main(folder):
     def keep(name, rows):
         rows.to_csv(folder / f"{name}.csv", index=False)
@@ -101,6 +108,8 @@ def main(folder):
     (folder / "rules").mkdir()  # from version 2: a table with every kind of rule
     fit(invoices()[0], layers=[16], train_steps=60).export_onnx(folder / "rules/invoices.onnx")
     keep("rules/invoices.onnx", Sampler(folder / "rules/invoices.onnx").sample(ROWS, seed=0))
+
+    with_a_speed_model(folder / "fast")  # from version 2
 
     for name, options in CHECKPOINTS.items():
         plugin_manager().register(stop := StopHalfway())

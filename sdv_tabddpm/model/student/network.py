@@ -1,6 +1,6 @@
 """A small network that draws a row's tokens one after another, each knowing the ones before it.
 
-Its first layer is a running sum of looked-up vectors, so a token costs two small products and a softmax.
+Its first layer is a running sum of looked-up vectors, so a token costs two or three small products and a softmax.
 """
 
 from __future__ import annotations
@@ -14,13 +14,18 @@ from torch import Tensor, nn
 from ...diffusion.levels import Levels
 from ...diffusion.muon import Muon
 from ...diffusion.precision import has_native_bfloat16
+from ...diffusion.training import keep_freed_memory
 
-STATE_WIDTH = 192
-HIDDEN = (128, 128)
+FEW_FIELDS = 24
 RESOLUTIONS = (4, 12, 36)  # neighbouring tokens share vectors at these, so that little data goes far
 BATCH = 512
 LEARNING_RATE = 0.01
 KNOWN_ROW_SHARE = 0.15
+
+
+def widths_for(fields: int) -> tuple[int, ...]:
+    """Of the running sum, then of each hidden layer. In equal time a small network learns few fields no worse."""
+    return (128, 64) if fields <= FEW_FIELDS else (192, 128, 128)
 
 
 class SmoothTable(nn.Module):
@@ -53,33 +58,41 @@ class Student(nn.Module):
     """`counts` must ascend, which keeps the fields of a `Levels` group next to each other."""
 
     offsets: Tensor
+    field: Tensor  # of each token
 
     def __init__(self, counts: Sequence[int]) -> None:
         super().__init__()
-        self.levels = Levels(counts)
+        self.levels, widths = Levels(counts), widths_for(len(counts))
         self.register_buffer("offsets", self.levels.starts)
-        self.drawn = SmoothTable(self.levels, STATE_WIDTH, 0.2 / math.sqrt(len(counts)))
-        self.given = SmoothTable(self.levels, STATE_WIDTH, 0.0)
-        self.stage = nn.Parameter(0.3 * torch.randn(len(counts), 1, STATE_WIDTH))
-        self.hidden = nn.ModuleList(map(nn.Linear, (STATE_WIDTH, *HIDDEN), HIDDEN))
-        self.head = SmoothTable(self.levels, HIDDEN[-1], 0.0)
+        self.drawn = SmoothTable(self.levels, widths[0], 0.2 / math.sqrt(len(counts)))
+        self.stage = nn.Parameter(0.3 * torch.randn(len(counts), widths[0]))
+        self.register_buffer(
+            "field", self.levels.flatten([torch.full((count,), column) for column, count in enumerate(counts)])
+        )
+        self.given = SmoothTable(self.levels, widths[0], 0.0)
+        self.hidden = nn.ModuleList(map(nn.Linear, widths, widths[1:]))
+        self.head = SmoothTable(self.levels, widths[-1], 0.0)
         self.head_bias = nn.Parameter(torch.zeros(sum(self.levels.sizes)))
+
+    def increments(self) -> Tensor:
+        """What each token adds to the running sum: its own vector, and the way from its stage's to the next one's."""
+        increments: Tensor = self.drawn() + (self.stage.roll(-1, 0) - self.stage)[self.field]
+        return increments
 
     def activations(self, tokens: Tensor, is_known: Tensor) -> list[Tensor]:
         """Each layer's (stages, rows, width) output. `is_known` covers the first few rows."""
         index = tokens + self.offsets
-        drawn = nn.functional.embedding(index.T[:-1], self.drawn())
+        drawn = nn.functional.embedding(index.T[:-1], self.increments())
         given = nn.functional.embedding_bag(
             index[: len(is_known)], self.given(), per_sample_weights=is_known.float(), mode="sum"
         )
-        start = nn.functional.pad(given, (0, 0, 0, len(tokens) - len(is_known)))
-        running = [start]
+        running = [self.stage[0] + nn.functional.pad(given, (0, 0, 0, len(tokens) - len(is_known)))]
         for vectors in drawn.unbind():
             running.append(running[-1] + vectors)
-        layers = [(torch.stack(running) + self.stage).relu()]
+        layers = [torch.cat(running).relu_()]
         for layer in self.hidden:
-            layers.append(layer(layers[-1]).relu())
-        return layers
+            layers.append(layer(layers[-1]).relu_())
+        return [layer.unflatten(0, (-1, len(tokens))) for layer in layers]
 
     def logits(self, last: Tensor) -> list[Tensor]:
         """For each group of fields, (fields, rows, tokens)."""
@@ -115,6 +128,7 @@ def some_known(rows: int, fields: int) -> Tensor:
 
 def train_student(tokens: Tensor, counts: Sequence[int], steps: int, advance: Callable[[], object]) -> Student:
     """Draws from torch's global stream, which the caller forks."""
+    keep_freed_memory()
     student = Student(counts)
     frequencies = [
         torch.bincount(column, minlength=count) / len(tokens) for column, count in zip(tokens.T, counts, strict=True)

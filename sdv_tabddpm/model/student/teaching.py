@@ -14,17 +14,17 @@ from ..network import choose_device
 from . import network
 from .tokens import Tokens
 
-# Shares of the fit's work, which keep the export shorter than the fit.
-DRAWING, TRAINING = 0.3, 0.35
+# Shares of the fit's work, which keep the export within half the fit's time.
+DRAWING, TRAINING = 0.21, 0.19
 TEACHER_ROWS = (10_000, 500_000)
 STEPS = (200, 6_000)
 
 
 def _training_steps(fitted: FittedTable, tokens: Tokens) -> int:
-    widths = (network.STATE_WIDTH, *network.HIDDEN)
+    widths = network.widths_for(len(tokens.counts))
     products = len(tokens.counts) * sum(map(math.prod, itertools.pairwise(widths)))
     teacher = sum(weights.numel() for weights in fitted.network.diffusion.parameters())
-    cost = 1.6 * (products + widths[-1] * sum(tokens.counts)) / teacher  # narrow layers run less efficiently
+    cost = 2.2 * (products + widths[-1] * sum(tokens.counts)) / teacher  # narrow layers run less efficiently
     return int(np.clip(TRAINING * fitted.training_cost / (cost * network.BATCH), *STEPS))
 
 
