@@ -117,8 +117,9 @@ class Results:
     def _fit(self, method: str) -> dict[str, Any]:
         if method in EXPORTS:
             fit = self._stage("default", "fit_seconds", partial(self._fit, "default"))
-            export = load_synthesizer(self.folder / "default.pkl").export_onnx
-            spent = timed("fit", lambda: export(self.folder / f"{method}.onnx", optimize=EXPORTS[method]))[1]
+            synthesizer, path = load_synthesizer(self.folder / "default.pkl"), self.folder / f"{method}.onnx"
+            spent = timed("fit", lambda: synthesizer.export_onnx(path, optimize=EXPORTS[method]))[1]
+            synthesizer.save(self.folder / "default.pkl")  # with any speed model, which then need not be taught again
             return {key: fit[key] + spent[key] for key in spent if key in fit}  # older cells have no CPU seconds
         settings = methods.base_settings(method, self.table.target)
         if method == "paper":
