@@ -15,16 +15,18 @@ from . import network
 from .tokens import Tokens
 
 # Shares of the fit's work, which keep the export within half the fit's time.
-DRAWING, TRAINING = 0.21, 0.19
+DRAWING, TRAINING = 0.18, 0.18
 TEACHER_ROWS = (10_000, 500_000)
 STEPS = (200, 6_000)
+# As measured, in the teacher's multiplications: one of the student's, and the rest of the teacher's work on a row.
+NARROW_PRODUCT, BESIDE_PRODUCTS = 3, 150_000
 
 
 def _training_steps(fitted: FittedTable, tokens: Tokens) -> int:
     widths = network.widths_for(len(tokens.counts))
     products = len(tokens.counts) * sum(map(math.prod, itertools.pairwise(widths)))
     teacher = sum(weights.numel() for weights in fitted.network.diffusion.parameters())
-    cost = 2.2 * (products + widths[-1] * sum(tokens.counts)) / teacher  # narrow layers run less efficiently
+    cost = NARROW_PRODUCT * (products + widths[-1] * sum(tokens.counts)) / (teacher + BESIDE_PRODUCTS)
     return int(np.clip(TRAINING * fitted.training_cost / (cost * network.BATCH), *STEPS))
 
 
