@@ -240,11 +240,11 @@ class CTABGAN:
 
     def _generator_loss(self, critic: nn.Sequential, real: Tensor, fake: Tensor) -> Tensor:
         with torch.no_grad():
-            wanted = torch.cat(torch.std_mean(critic[:-1](real), 0))
+            wanted = torch.stack(torch.std_mean(critic[:-1](real), 0))
         features = critic[:-1](fake)
         doubt = -critic[-1](features)
         adversarial = (doubt if self.settings.plus else functional.softplus(doubt)).mean()
-        return adversarial + (torch.cat(torch.std_mean(features, 0)) - wanted).abs().sum()
+        return adversarial + (torch.stack(torch.std_mean(features, 0)) - wanted).norm(dim=1).sum()
 
     def _condition_loss(self, raw: Tensor, conditions: Tensor) -> Tensor:
         groups = raw[:, self.is_flag].split(self.group_sizes, 1)
