@@ -69,7 +69,8 @@ def test_what_would_fail_later_is_refused_before_training(arguments, cause, caps
 
 def test_a_missing_extra_is_refused_before_training(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "jinja2", None)
-    monkeypatch.delitem(sys.modules, "sdv_tabddpm.evaluation.report", raising=False)
+    for name in ("report", "pages"):  # an earlier test may have imported them
+        monkeypatch.delitem(sys.modules, f"sdv_tabddpm.evaluation.{name}", raising=False)
     with watching(lambda _: pytest.fail("It trained.")):
         assert main(["synthesize", "real.csv", "-o", "out.csv", "--report", "page.html", *QUICK]) == 1
     assert "[evaluation]" in capsys.readouterr().err
