@@ -46,7 +46,7 @@ def of_sdv(method: str, table: Table, folder: Path) -> Any:
 
 
 def measure(table: Table, folder: Path, threads: int) -> Iterator[dict[str, Any]]:
-    fast = load_synthesizer(folder / "default.pkl")
+    fast = load_synthesizer(folder / "speed-export.pkl")
     fast.optimize = "speed"
     untrained = base_settings("paper", table.target) | {"layers": PAPER_ADULT_NETWORK, "train_steps": 1}
     samplers = {

@@ -8,6 +8,7 @@ from pathlib import Path
 import optuna
 import pandas as pd
 import pytest
+from sdv.utils import load_synthesizer
 
 from helpers import linked, metadata_for, shuffled
 from sdv_tabddpm import evaluation
@@ -122,3 +123,9 @@ def test_the_benchmark_runs_every_method_on_a_given_split():
     cells = {name: json.loads(Path(f"results/real/{name}.json").read_text()) for name in names}
     assert cells["export"]["fit_seconds"] > cells["default"]["fit_seconds"]
     assert cells["export"]["utility"] > 0.7
+    # A speed model left in the default's file would make the next speed export look free.
+    has_speed_model = {
+        name: load_synthesizer(f"results/real/{name}.pkl").__getstate__()["_distilled"] is not None
+        for name in ("default", "speed-export")
+    }
+    assert has_speed_model == {"default": False, "speed-export": True}

@@ -16,7 +16,7 @@ from typing import Any
 from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
 from sdv_tabddpm.evaluation.timing import timed
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.files import write_json
 from tabddpm_rivals import RIVALS, ctabgan
 
 # From the paper's repository: the rows in a sample, and the columns that are scaled whole.
@@ -67,7 +67,6 @@ if __name__ == "__main__":
         parser.error(f"the paper's settings for {', '.join(sorted(unknown))} are not in this script")
     arguments.results.mkdir(parents=True, exist_ok=True)
     for path in arguments.tables:
-        result = json.dumps(reproduce(path, arguments))
-        with replacing(arguments.results / f"{arguments.method}-{path.stem}.json") as scratch:
-            scratch.write_text(result)
+        result = reproduce(path, arguments)
+        write_json(result, arguments.results / f"{arguments.method}-{path.stem}.json")
         print(path.stem, result, flush=True)

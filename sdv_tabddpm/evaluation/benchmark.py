@@ -14,7 +14,7 @@ import pandas as pd
 from sdv.utils import load_synthesizer
 
 from tabddpm_onnx import Sampler
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.files import replacing, write_json
 
 from ..measures import fidelity
 from . import closeness, methods
@@ -66,9 +66,9 @@ def _read_cell(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is damaged. Delete it to run that cell again.") from error
 
 
-def _row(path: Path) -> dict[str, Any]:
+def _row(path: Path, cell: dict[str, Any]) -> dict[str, Any]:
     real = _read_cell(path.with_stem(REAL))
-    return {"table": path.parent.name, "method": path.stem, "real_utility": real["utility"], **_read_cell(path)}
+    return {"table": path.parent.name, "method": path.stem, "real_utility": real["utility"], **cell}
 
 
 def finished_cells(folder: Path) -> Iterator[dict[str, Any]]:
@@ -76,8 +76,8 @@ def finished_cells(folder: Path) -> Iterator[dict[str, Any]]:
     for real in sorted(folder.glob(f"*/{REAL}.json")):
         for path in sorted(real.parent.glob("*.json")):
             try:
-                if "detection" in _read_cell(path):
-                    yield _row(path)
+                if "detection" in (cell := _read_cell(path)):
+                    yield _row(path, cell)
             except ValueError as error:
                 warnings.warn(str(error), stacklevel=2)
 
@@ -110,8 +110,7 @@ class Results:
         if key not in cell:
             self.folder.mkdir(parents=True, exist_ok=True)
             cell |= work()
-            with replacing(path) as scratch:
-                scratch.write_text(json.dumps(cell, indent=2), "utf-8")
+            write_json(cell, path)
         return cell
 
     def _fit(self, method: str) -> dict[str, Any]:
@@ -119,7 +118,8 @@ class Results:
             fit = self._stage("default", "fit_seconds", partial(self._fit, "default"))
             synthesizer, path = load_synthesizer(self.folder / "default.pkl"), self.folder / f"{method}.onnx"
             spent = timed("fit", lambda: synthesizer.export_onnx(path, optimize=EXPORTS[method]))[1]
-            synthesizer.save(self.folder / "default.pkl")  # with any speed model, which then need not be taught again
+            if EXPORTS[method] == "speed":  # apart, so that the next export has to teach a speed model too
+                synthesizer.save(path.with_suffix(".pkl"))
             return {key: fit[key] + spent[key] for key in spent if key in fit}  # older cells have no CPU seconds
         settings = methods.base_settings(method, self.table.target)
         if method == "paper":
@@ -167,5 +167,4 @@ class Results:
         else:
             self._stage(method, "fit_seconds", partial(self._fit, method))
             self._stage(method, "rows_per_second", partial(self._sample, method))
-        self._stage(method, "detection", partial(self._score, method))
-        return _row(self.folder / f"{method}.json")
+        return _row(self.folder / f"{method}.json", self._stage(method, "detection", partial(self._score, method)))
