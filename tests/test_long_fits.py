@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
+from sdv.sampling import Condition
 from sdv.utils import load_synthesizer
 
 from helpers import build, fit, given, people, rng, run_python, sample
 from sdv_tabddpm import hookimpl, plugin_manager
+from sdv_tabddpm.adapter.versions import only_frame
 from sdv_tabddpm.diffusion import precision, training
 from sdv_tabddpm.diffusion.settings import PAPER
 
@@ -201,3 +203,20 @@ def test_a_watcher_can_sample_and_leaves_the_fit_unchanged():
     alone = fit(real, sdtypes, key="id", train_steps=40)
     assert (weights(watched) == weights(alone)).all()
     assert sample(watched, 30).equals(sample(alone, 30))
+
+
+def test_a_watcher_can_give_conditions_and_impute():
+    real, sdtypes = people(400)
+    watched, drawn = build(real, sdtypes, key="id", train_steps=4), []
+
+    def watch(report):
+        drawn[:] = [
+            only_frame(watched.sample_from_conditions([Condition({"group": "c"}, 5)])),
+            only_frame(watched.sample_remaining_columns(pd.DataFrame({"group": ["c"] * 5}))),
+            watched.impute(pd.DataFrame({"group": ["c"] * 5, "height": np.nan})),
+        ]
+
+    with watching(watch):
+        watched.fit(given(watched, real))
+    assert [list(rows["group"]) for rows in drawn] == [["c"] * 5] * 3
+    assert all(rows["height"].between(130, 200).all() for rows in drawn)

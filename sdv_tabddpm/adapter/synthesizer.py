@@ -33,6 +33,7 @@ KEYWORDS_OF_CTGAN_AND_TVAE = {
     *("discriminator_dim", "discriminator_lr", "discriminator_decay", "discriminator_steps"),
     *("compress_dims", "decompress_dims", "l2scale", "loss_factor"),
 }
+DRAWING = ("sample", "sample_from_conditions", "sample_remaining_columns", "impute")  # a watcher may call these
 
 
 def _check_optimize(optimize: object) -> None:
@@ -135,7 +136,7 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         return {name: value for name, value in super().get_parameters().items() if name != "ignored"}
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_state({name: value for name, value in vars(self).items() if name != "sample"})
+        return to_state({name: value for name, value in vars(self).items() if name not in DRAWING})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(from_state(state))
@@ -157,13 +158,13 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         with as_invalid_data(), ExitStack() as while_training:
 
             def let_watchers_sample(as_it_stands: Callable[[], FittedTable]) -> None:
-                def sample(*arguments: Any, **keywords: Any) -> Any:
+                def draw(method: str, /, *arguments: Any, **keywords: Any) -> Any:
                     twin = copy.deepcopy(self)  # so that no key is spent and no random stream moves
                     twin.optimize = "fidelity"
                     twin._adopt(as_it_stands(), processed_data)
-                    return twin.sample(*arguments, **keywords)
+                    return getattr(twin, method)(*arguments, **keywords)
 
-                while_training.enter_context(overriding(self, sample=sample))
+                while_training.enter_context(overriding(self, **{name: partial(draw, name) for name in DRAWING}))
 
             fit = fit_table(table, options, checkpoint, self._preprocessing_seconds, on_start=let_watchers_sample)
         self._adopt(fit.table, processed_data)
