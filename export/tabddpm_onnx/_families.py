@@ -13,7 +13,8 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 
-from ._rows import RowSource, in_order
+from ._rows import RowSource
+from .core.batches import in_order
 from .core.cells import Request
 from .core.chain import Chain, open_session
 from .core.columns import Column, as_series

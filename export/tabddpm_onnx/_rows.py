@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .core.batches import BLOCK_ROWS, in_order
 from .core.cells import Request
 from .core.chain import Chain
 from .core.columns import as_series
@@ -20,26 +18,7 @@ from .core.described import DescribedPipeline
 from .core.layout import CHANCE, Floats, Known, Positions
 from .core.people import agreeing
 
-BLOCK_ROWS = 512
 _NOISE, _GENERATED = 0, 1  # separate streams of one seed
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
-
-def in_order(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> Iterator[Result]:
-    """Like `Executor.map`, but only `threads` jobs ahead of its reader, so that memory stays flat."""
-    if threads == 1 or len(jobs) == 1:
-        yield from map(work, jobs)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Result]] = deque()
-        for job in jobs:
-            running.append(pool.submit(work, job))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 @dataclass(frozen=True)

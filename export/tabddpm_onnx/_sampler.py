@@ -16,7 +16,8 @@ import pandas as pd
 
 from ._dask import lazy_frame, lazy_tables
 from ._families import Families, Stream, Tables
-from ._rows import BLOCK_ROWS, RowSource, in_order
+from ._rows import RowSource
+from .core.batches import BLOCK_ROWS, in_order
 from .core.cells import Request
 from .core.chain import Chain, DeviceError, is_out_of_memory, open_session
 from .core.columns import as_series

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,11 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from tabddpm_onnx.core.batches import BLOCK_ROWS, in_order
 from tabddpm_onnx.core.chain import Chain, open_session
 from tabddpm_onnx.core.layout import CHANCE, Floats, Layout
 from tabddpm_onnx.core.records import Data, Record, read_layout
-
-BLOCK_ROWS = 512  # more would fall out of the cache
 
 
 @dataclass(frozen=True)
@@ -32,13 +30,13 @@ class Distilled:
         """Processed columns of rows about which nothing is known, on as many threads as torch would use."""
         chain, layout = self._opened
         sizes = [min(BLOCK_ROWS, rows - first) for first in range(0, rows, BLOCK_ROWS)]
+        jobs = list(zip(sizes, random.integers(2**63, size=len(sizes)), strict=True))
 
-        def block(size: int, seed: int) -> tuple[Any, Any]:
+        def block(job: tuple[int, int]) -> tuple[Any, Any]:
+            size, seed = job
             return chain.run(layout.unknown(size), np.random.default_rng(seed))
 
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            blocks = pool.map(block, sizes, random.integers(2**63, size=len(sizes)))
-            numbers, codes = map(np.concatenate, zip(*blocks, strict=True))
+        numbers, codes = map(np.concatenate, zip(*in_order(block, jobs, torch.get_num_threads()), strict=True))
         return layout.decode(numbers, codes) | {CHANCE: random.random(rows)}
 
 

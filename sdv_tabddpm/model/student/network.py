@@ -31,6 +31,7 @@ def widths_for(fields: int) -> tuple[int, ...]:
 class SmoothTable(nn.Module):
     """One vector for each token: its own, plus straight lines through coarser grids over its field."""
 
+    field: Tensor  # of each token
     index: Tensor
     share: Tensor
 
@@ -46,6 +47,7 @@ class SmoothTable(nn.Module):
             index += [first + field * (resolution + 1) + below + side for side in (0, 1)]
             share += [1 - above_share, above_share]
             first += len(counts) * (resolution + 1)
+        self.register_buffer("field", field)
         self.register_buffer("index", torch.stack(index, 1))
         self.register_buffer("share", torch.stack(share, 1))
         self.vectors = nn.Parameter(scale * torch.randn(first, width))
@@ -58,7 +60,6 @@ class Student(nn.Module):
     """`counts` must ascend, which keeps the fields of a `Levels` group next to each other."""
 
     offsets: Tensor
-    field: Tensor  # of each token
 
     def __init__(self, counts: Sequence[int]) -> None:
         super().__init__()
@@ -66,9 +67,6 @@ class Student(nn.Module):
         self.register_buffer("offsets", self.levels.starts)
         self.drawn = SmoothTable(self.levels, widths[0], 0.2 / math.sqrt(len(counts)))
         self.stage = nn.Parameter(0.3 * torch.randn(len(counts), widths[0]))
-        self.register_buffer(
-            "field", self.levels.flatten([torch.full((count,), column) for column, count in enumerate(counts)])
-        )
         self.given = SmoothTable(self.levels, widths[0], 0.0)
         self.hidden = nn.ModuleList(map(nn.Linear, widths, widths[1:]))
         self.head = SmoothTable(self.levels, widths[-1], 0.0)
@@ -76,7 +74,7 @@ class Student(nn.Module):
 
     def increments(self) -> Tensor:
         """What each token adds to the running sum: its own vector, and the way from its stage's to the next one's."""
-        increments: Tensor = self.drawn() + (self.stage.roll(-1, 0) - self.stage)[self.field]
+        increments: Tensor = self.drawn() + (self.stage.roll(-1, 0) - self.stage)[self.drawn.field]
         return increments
 
     def activations(self, tokens: Tensor, is_known: Tensor) -> list[Tensor]:
