@@ -29,7 +29,7 @@ def test_a_known_float_and_category_on_every_row_in_one_batch(trained, side, bat
     rows = trained.complete(side, known)
     assert batches == [len(known)]
     assert_frame_equal(rows[list(known)], known)
-    assert (rows["weight"] - (rows["height"] - 100)).std() < 4  # 2 in the real rows, 17 if it were ignored
+    assert (rows["weight"] - (rows["height"] - 100)).std() < 3.5  # 2 in the real rows, 17 if it were ignored
 
 
 def test_a_class_of_one_in_a_thousand_needs_no_rejection(tmp_path, batches):
