@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-BLOCK_ROWS = 512  # more would fall out of the cache
+BLOCK_ROWS = 512  # fits the cache. Noise is seeded by block, so stored models give other rows if this changes
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
