@@ -1,13 +1,9 @@
 """What a release stored still opens, and what it offered is still there."""
 
-import argparse
-import dataclasses
-import inspect
 import json
 import shutil
-from importlib.metadata import entry_points
+from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
 import pandas as pd
 import pytest
@@ -16,8 +12,9 @@ from sdv.utils import load_synthesizer
 
 import sdv_tabddpm
 import tabddpm_onnx
-from released import make
-from sdv_tabddpm import evaluation
+from released import make, make_related
+from released.surface import public_surface
+from shops import sequences
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -83,9 +80,8 @@ def test_an_export_with_every_kind_of_rule_gives_the_rows_that_it_gave(path):
     assert ((rows == expected) | (rows.isna() & expected.isna())).all(axis=1).mean() >= 0.7
 
 
-@stored("*.ckpt")
-def test_a_checkpoint_resumes(path, tmp_path, monkeypatch):
-    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+@contextmanager
+def watched_steps():
     steps = []
 
     class Watcher:
@@ -95,10 +91,17 @@ def test_a_checkpoint_resumes(path, tmp_path, monkeypatch):
 
     sdv_tabddpm.plugin_manager().register(watcher := Watcher())
     try:
-        copy = shutil.copy(path, tmp_path)
-        synthesizer = make.fitted(**make.SMALL, **make.CHECKPOINTS[path.stem], checkpoint_path=copy)
+        yield steps
     finally:
         sdv_tabddpm.plugin_manager().unregister(watcher)
+
+
+@stored("*.ckpt")
+def test_a_checkpoint_resumes(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    with watched_steps() as steps:
+        copy = shutil.copy(path, tmp_path)
+        synthesizer = make.fitted(**make.SMALL, **make.CHECKPOINTS[path.stem], checkpoint_path=copy)
     assert min(steps) > 30 > synthesizer.get_loss_values()["Step"].min()
     rows = make.rows_of_synthesizer(synthesizer)
     assert (rows["net"] + rows["tax"] - rows["total"]).abs().median() < 1e-6
@@ -106,62 +109,22 @@ def test_a_checkpoint_resumes(path, tmp_path, monkeypatch):
         assert_as_released(rows, path, apart_from=["id"])
 
 
-def parameters_of(function):
-    """Each as a caller may pass it: by place, by name, or not at all."""
-    for place, each in enumerate(inspect.signature(function).parameters.values()):
-        yield each.name
-        if each.kind is each.POSITIONAL_OR_KEYWORD:
-            yield f"{each.name} at {place}"
-        if each.default is not each.empty:
-            yield f"{each.name} is optional"
+@stored("private/private.*[lx]")
+def test_a_private_model_gives_the_rows_that_it_gave_and_states_its_guarantee(path):
+    if path.suffix == ".pkl":
+        rows, about = make.rows_of_synthesizer(load_synthesizer(path)), load_synthesizer(path).get_info()
+    else:
+        rows, about = make.rows_of_export(path), tabddpm_onnx.Sampler(path).info()
+    assert_as_released(rows, path)
+    assert (about["epsilon"], about["delta"]) == (50, 1e-6)
 
 
-def flags_of(script):
-    with (
-        mock.patch.object(argparse.ArgumentParser, "parse_args", autospec=True, side_effect=SystemExit) as parse,
-        pytest.raises(SystemExit),
-    ):
-        entry_points(group="console_scripts")[script].load()([])
-    for name, command in parse.call_args.args[0]._subparsers._group_actions[0].choices.items():
-        flags = []
-        for action in command._actions:
-            names = action.option_strings or [action.dest]
-            flags += [*names, *(f"{names[-1]} {choice}" for choice in action.choices or ())]
-            flags += [] if action.required else [f"{names[-1]} is optional"]
-        yield f"{script} {name}", flags
-
-
-def public_surface():
-    from sdv_tabddpm.diffusion.denoisers import DenoiserShape
-    from sdv_tabddpm.diffusion.training import TrainingReport
-    from sdv_tabddpm.evaluation import closeness, efficiency, report, tuning
-    from sdv_tabddpm.measures import fidelity
-
-    surface = {}
-    for package in (sdv_tabddpm, tabddpm_onnx, evaluation):
-        surface[package.__name__] = package.__all__
-        for name in package.__all__:
-            member = getattr(package, name)
-            if inspect.isclass(member) or inspect.isfunction(member):
-                surface[name] = list(parameters_of(member))
-            for method, function in inspect.getmembers(member, inspect.isfunction) if inspect.isclass(member) else ():
-                if not method.startswith("_"):
-                    surface[f"{name}.{method}"] = list(parameters_of(function))
-    for package in (sdv_tabddpm, tabddpm_onnx):
-        surface |= {name: list(hook.spec.argnames) for name, hook in vars(package.plugin_manager().hook).items()}
-    results = {
-        "shape of a denoiser": DenoiserShape,
-        "report of training": TrainingReport,
-        "result of privacy": closeness.Privacy,
-        "result of ml_efficiency": efficiency.Efficiency,
-        "result of detection": fidelity.Detection,
-        "result of evaluate": report.Report,
-        "result of tune": tuning.Tuned,
-    }
-    for name, kind in results.items():
-        members = [*(field.name for field in dataclasses.fields(kind)), *vars(kind)]
-        surface[name] = sorted({member for member in members if not member.startswith("_")})
-    return surface | dict([*flags_of("sdv-tabddpm"), *flags_of("tabddpm-onnx")])
+@stored("related/checkpoint")
+def test_a_checkpoint_of_related_tables_resumes(path, tmp_path):
+    with watched_steps() as steps:
+        synthesizer = make_related.resumed(shutil.copytree(path, tmp_path / "checkpoint"))
+    assert steps == [4, 6]
+    assert_frame_equal(sequences(synthesizer, 5), pd.read_csv(f"{path}.csv"), atol=0.11, rtol=0)
 
 
 @stored("surface.json")

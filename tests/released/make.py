@@ -15,6 +15,8 @@ from sdv.metadata import Metadata
 
 from businesses import invoices
 from helpers import fit
+from released import make_related
+from released.surface import write_surface
 from sdv_tabddpm import SMOTESynthesizer, TabDDPMSynthesizer, hookimpl, plugin_manager
 from tabddpm_onnx import Sampler
 
@@ -90,7 +92,18 @@ def with_a_speed_model(folder):
     synthesizer.sample(ROWS)["t"].to_csv(folder / "speed.pkl.csv", index=False)
 
 
+def with_a_guarantee(folder):
+    folder.mkdir()
+    synthesizer = fitted(**SMALL, train_steps=60, epsilon=50, public={"kind": ["web", "shop", "phone"]})
+    synthesizer.save(folder / "private.pkl")
+    rows_of_synthesizer(synthesizer).to_csv(folder / "private.pkl.csv", index=False)
+    synthesizer.export_onnx(folder / "private.onnx")
+    rows_of_export(folder / "private.onnx").to_csv(folder / "private.onnx.csv", index=False)
+
+
 def main(folder):
+    folder.mkdir()
+
     def keep(name, rows):
         rows.to_csv(folder / f"{name}.csv", index=False)
 
@@ -110,6 +123,9 @@ def main(folder):
     keep("rules/invoices.onnx", Sampler(folder / "rules/invoices.onnx").sample(ROWS, seed=0))
 
     with_a_speed_model(folder / "fast")  # from version 2
+    with_a_guarantee(folder / "private")  # from version 2
+    make_related.main(folder / "related")  # from version 2
+    write_surface(folder / "surface.json")
 
     for name, options in CHECKPOINTS.items():
         plugin_manager().register(stop := StopHalfway())

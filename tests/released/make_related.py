@@ -1,33 +1,59 @@
-"""Write one release's stored files of related tables and sequences, with the rows that it drew from them.
+"""One release's stored files of related tables and sequences, with the rows that it drew from them."""
 
-Run it in tests/, as `make.py`: python -m released.make_related released/v2/related
-"""
-
-import sys
-from pathlib import Path
+import shutil
+import signal
+from contextlib import suppress
 
 from sdv.utils import load_synthesizer
 
-from sdv_tabddpm.adapter.access import sample_tables
+from sdv_tabddpm import hookimpl, plugin_manager
+from sdv_tabddpm.adapter.versions import TAKES_DICTS
 from shops import TINY, fit_sequences, fit_tables, readings, sequences, shop
 from tabddpm_onnx import Sampler
 
+OPTIONS = TINY | {"layers": [8]}
+
+
+def lines_of(synthesizer):
+    return (synthesizer.sample_scale if TAKES_DICTS else synthesizer.sample)(0.1)["lines"]
+
+
 DRAWS = {
-    "shop.pkl": lambda path: sample_tables(load_synthesizer(path), 0.1)["lines"],
+    "shop.pkl": lambda path: lines_of(load_synthesizer(path)),
     "shop.onnx": lambda path: Sampler(path).sample(15, seed=0)["lines"],
     "readings.pkl": lambda path: sequences(load_synthesizer(path), 5),
+    "readings.onnx": lambda path: Sampler(path).sample(5, seed=0)["readings"],
 }
 
 
+def resumed(checkpoint):
+    return fit_sequences(*readings(), **OPTIONS | {"train_steps": 6}, checkpoint_path=checkpoint)
+
+
+class InterruptTheSecondNetwork:
+    halfways = 0
+
+    @hookimpl
+    def tabddpm_watch(self, report):
+        self.halfways += report.step == 2
+        if self.halfways == 2:
+            signal.raise_signal(signal.SIGINT)
+
+
 def main(folder):
-    options = TINY | {"layers": [8]}
-    synthesizer = fit_tables(*shop(), reference_tables=["regions"], **options)
-    synthesizer.save(folder / "shop.pkl")
-    synthesizer.export_onnx(folder / "shop.onnx")
-    fit_sequences(*readings(), **options).save(folder / "readings.pkl")
+    folder.mkdir()
+    fitted = {
+        "shop": fit_tables(*shop(), reference_tables=["regions"], **OPTIONS),
+        "readings": fit_sequences(*readings(), **OPTIONS),
+    }
+    for name, synthesizer in fitted.items():
+        synthesizer.save(folder / f"{name}.pkl")
+        synthesizer.export_onnx(folder / f"{name}.onnx")
     for name, draw in DRAWS.items():
         draw(folder / name).to_csv(folder / f"{name}.csv", index=False)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    plugin_manager().register(interruption := InterruptTheSecondNetwork())
+    with suppress(KeyboardInterrupt):
+        resumed(folder / "checkpoint")
+    plugin_manager().unregister(interruption)
+    copy = shutil.copytree(folder / "checkpoint", folder / "resumed")
+    sequences(resumed(copy), 5).to_csv(folder / "checkpoint.csv", index=False)
