@@ -19,7 +19,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
-from sdv_tabddpm.evaluation.benchmark import Table
+from sdv_tabddpm.evaluation.benchmark import BenchmarkTable
 
 ROWS = 2_000
 DRAWS = 15
@@ -35,7 +35,7 @@ def seconds(call: Callable[[], Any]) -> float:
     return min(times)
 
 
-def best_guess(table: Table, synthesizer: Any, holed: pd.DataFrame) -> pd.DataFrame:
+def best_guess(table: BenchmarkTable, synthesizer: Any, holed: pd.DataFrame) -> pd.DataFrame:
     """Coded: the mean of several imputations for numbers, and their vote for categories."""
     draws = table.coding(synthesizer.impute(pd.concat([holed] * DRAWS))).groupby(lambda row: row % len(holed))
     return draws.mean().assign(
@@ -43,7 +43,7 @@ def best_guess(table: Table, synthesizer: Any, holed: pd.DataFrame) -> pd.DataFr
     )
 
 
-def iterative(table: Table, holed: pd.DataFrame) -> pd.DataFrame:
+def iterative(table: BenchmarkTable, holed: pd.DataFrame) -> pd.DataFrame:
     """scikit-learn's imputer at its defaults, on one-hot categories, fitted on the training rows."""
     coded = pd.concat([table.coding.real.copy(), table.coding(holed)], ignore_index=True)
     parts = {
@@ -66,7 +66,7 @@ def iterative(table: Table, holed: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def errors(table: Table, guess: pd.DataFrame, truth: pd.DataFrame, is_hidden: pd.DataFrame) -> str:
+def errors(table: BenchmarkTable, guess: pd.DataFrame, truth: pd.DataFrame, is_hidden: pd.DataFrame) -> str:
     gaps = (guess - table.coding(truth, "held-out")).where(is_hidden)
     numbers = gaps.drop(columns=table.coding.categorical)
     rmse = (numbers.pow(2).mean().pow(0.5) / table.real[numbers.columns].std()).mean()
@@ -76,7 +76,7 @@ def errors(table: Table, guess: pd.DataFrame, truth: pd.DataFrame, is_hidden: pd
     return f"RMSE {rmse:.3f} standard deviations, accuracy {accuracy:.3f}"
 
 
-def measure(table: Table, synthesizer: Any) -> None:
+def measure(table: BenchmarkTable, synthesizer: Any) -> None:
     known = table.real.head(ROWS).iloc[:, ::2]
     ratio = seconds(lambda: synthesizer.sample_remaining_columns(known)) / seconds(lambda: synthesizer.sample(ROWS))
     print(f"  completing {ROWS} rows takes {ratio:.2f} times as long as sampling them")

@@ -17,7 +17,7 @@ from sdv.utils import load_synthesizer
 
 from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
-from sdv_tabddpm.evaluation.benchmark import Table
+from sdv_tabddpm.evaluation.benchmark import BenchmarkTable
 from sdv_tabddpm.evaluation.methods import base_settings, drawn, fitted
 
 NAMES = ("layers", "batch_size", "timesteps", "learning_rate")
@@ -33,7 +33,7 @@ SAMPLE_ROWS = {
 }
 
 
-def settings_of(recipe: str, table: Table) -> dict[str, Any]:
+def settings_of(recipe: str, table: BenchmarkTable) -> dict[str, Any]:
     if recipe == "default":
         return {}
     return base_settings(recipe, table.target) | dict(

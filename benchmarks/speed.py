@@ -18,7 +18,7 @@ import torch
 from sdv.utils import load_synthesizer
 
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
-from sdv_tabddpm.evaluation.benchmark import Table
+from sdv_tabddpm.evaluation.benchmark import BenchmarkTable
 from sdv_tabddpm.evaluation.methods import base_settings, fitted
 from tabddpm_onnx import Sampler
 
@@ -37,7 +37,7 @@ def timed(sample: Callable[[int], Any], rows: int) -> float:
     return min(times)
 
 
-def of_sdv(method: str, table: Table, folder: Path) -> Any:
+def of_sdv(method: str, table: BenchmarkTable, folder: Path) -> Any:
     """Its speed does not depend on how long it trained, so one epoch stands in where there is no full fit."""
     full, short = folder / f"{method}.pkl", folder / f"{method}-1.pkl"
     if not full.exists() and not short.exists():
@@ -45,7 +45,7 @@ def of_sdv(method: str, table: Table, folder: Path) -> Any:
     return load_synthesizer(full if full.exists() else short)
 
 
-def measure(table: Table, folder: Path, threads: int) -> Iterator[dict[str, Any]]:
+def measure(table: BenchmarkTable, folder: Path, threads: int) -> Iterator[dict[str, Any]]:
     fast = load_synthesizer(folder / "speed-export.pkl")
     fast.optimize = "speed"
     untrained = base_settings("paper", table.target) | {"layers": PAPER_ADULT_NETWORK, "train_steps": 1}

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from .adapter.sequences import TabDDPMSequenceSynthesizer
     from .adapter.smote import SMOTESynthesizer
     from .adapter.synthesizer import TabDDPMSynthesizer
+    from .detect.detection import detect_metadata
     from .hookspecs import hookimpl, plugin_manager
-    from .sdtypes.detection import detect_metadata
 
 __all__ = [
     "SMOTESynthesizer",

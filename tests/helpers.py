@@ -15,6 +15,7 @@ from sdv_tabddpm.adapter.versions import as_sdv_takes, only_frame
 from tabddpm_onnx import Sampler
 
 ROOT = Path(__file__).parent.parent
+RELEASED = ROOT / "tests/released"
 SMALL = {"layers": [64, 64], "batch_size": 256, "learning_rate": 0.01, "random_state": 0}
 
 

@@ -10,13 +10,12 @@ import pandas as pd
 import pytest
 import torch
 
-from helpers import fit, linked, sample
+from helpers import RELEASED, fit, linked, sample
 from sdv_tabddpm.diffusion import model, precision
 from sdv_tabddpm.evaluation import tuning
 from sdv_tabddpm.storage import student_graph
 from tabddpm_onnx import Sampler
 from tabddpm_onnx._cli import main
-from test_released import RELEASED
 
 CUDA = "CUDAExecutionProvider"
 

@@ -16,7 +16,7 @@ from typing import Any
 from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli.benchmark_tables import read_benchmark_table
 from sdv_tabddpm.evaluation.timing import timed
-from tabddpm_onnx.core.files import write_json
+from tabddpm_onnx.core.io.files import write_json
 from tabddpm_rivals import RIVALS, ctabgan
 
 # From the paper's repository: the rows in a sample, and the columns that are scaled whole.

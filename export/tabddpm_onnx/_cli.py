@@ -17,8 +17,8 @@ def sample(arguments: argparse.Namespace) -> None:
     Of related tables and sequences, the numbers count roots, and several tables are written to a folder.
     """
     from ._sampler import Sampler
-    from .core.condition_flags import read_conditions
-    from .core.output import counted, format_of, paths_in, write_rows, write_tables
+    from .core.drawing.condition_text import read_conditions
+    from .core.io.output import counted, format_of, paths_in, write_rows, write_tables
 
     sampler = Sampler(arguments.model, device=arguments.device, threads=arguments.threads)
     names = list(sampler._families.shown_columns()) if sampler._families else []

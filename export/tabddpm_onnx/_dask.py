@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from .core.columns import Column, as_series, cast, object_array
+from .core.columns.column import Column, as_series, cast, object_array
 
 Sample = Callable[..., pd.DataFrame]  # (num_rows, start=) -> rows
 Dtypes = dict[Hashable, Any]

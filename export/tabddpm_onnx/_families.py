@@ -14,21 +14,21 @@ import onnxruntime
 import pandas as pd
 
 from ._rows import RowSource
-from .core.batches import in_order
-from .core.cells import Request
-from .core.chain import Chain, open_session
-from .core.columns import Column, as_series
-from .core.described import DescribedPipeline
+from .core.columns.cells import Request
+from .core.columns.column import Column, as_series
+from .core.columns.layout import Positions
+from .core.drawing.batches import in_order
+from .core.drawing.chain import Chain, open_session
+from .core.drawing.described import DescribedPipeline
+from .core.drawing.pipeline import is_of_family, readable
 from .core.families.blocks import Blocks
 from .core.families.database import Database
 from .core.families.drawing import Drawer, Drawing, Order
 from .core.families.kept import read_kept
 from .core.families.plan import read_plan
 from .core.families.sequences import joined
-from .core.generators import check_stock
-from .core.layout import Positions
-from .core.pipeline import is_of_family, readable
-from .core.records import COLUMN
+from .core.formats.records import COLUMN
+from .core.values.generators import check_stock
 
 Tables = dict[str, pd.DataFrame]
 Claim = Callable[[str, str, int], int]  # for a table, a column and a count: the first of so many unused row numbers

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .core.batches import BLOCK_ROWS, in_order
-from .core.cells import Request
-from .core.chain import Chain
-from .core.columns import as_series
-from .core.completion import Pilot, complete
-from .core.described import DescribedPipeline
-from .core.layout import CHANCE, Floats, Known, Positions
-from .core.people import agreeing
+from .core.columns.cells import Request
+from .core.columns.column import as_series
+from .core.columns.layout import CHANCE, Floats, Known, Positions
+from .core.drawing.batches import BLOCK_ROWS, in_order
+from .core.drawing.chain import Chain
+from .core.drawing.completion import Pilot, complete
+from .core.drawing.described import DescribedPipeline
+from .core.values.people import agreeing
 
 _NOISE, _GENERATED = 0, 1  # separate streams of one seed
 
@@ -59,7 +59,7 @@ class RowSource:
         table, part = self.table, slice(wanted.start, wanted.stop)
         names = [generator.column for generator in table.generators]
         generated = {name: self.generate(name, wanted) for name in names if name not in request.cells}
-        if request.cells or request.wishes or table.constraints or table.checks or table.rulebook.rules:
+        if request.cells or request.predicates or table.constraints or table.checks or table.rulebook.rules:
             plain = self.plain(request).iloc[part]
             plain.index = pd.RangeIndex(len(plain))  # `reset_index` would copy every cell
             made_up = {name: as_series(values) for name, values in generated.items()}

@@ -17,17 +17,17 @@ import pandas as pd
 from ._dask import lazy_frame, lazy_tables
 from ._families import Families, Stream, Tables
 from ._rows import RowSource
-from .core.batches import BLOCK_ROWS, in_order
-from .core.cells import Request
-from .core.chain import Chain, DeviceError, is_out_of_memory, open_session
-from .core.columns import as_series
-from .core.completion import PILOT_ROWS, Unreachable
-from .core.counts import as_count
-from .core.described import DescribedPipeline
-from .core.envelope import DESCRIPTION_KEY, VERSION_KEY, from_json, upgraded, verify
-from .core.generators import check_stock
-from .core.imputation import fill_in
-from .core.requests import as_conditions, check_conditions, check_keys, for_imputation
+from .core.arguments import as_count
+from .core.columns.cells import Request
+from .core.columns.column import as_series
+from .core.drawing.batches import BLOCK_ROWS, in_order
+from .core.drawing.chain import Chain, DeviceError, is_out_of_memory, open_session
+from .core.drawing.completion import PILOT_ROWS, Unreachable
+from .core.drawing.described import DescribedPipeline
+from .core.drawing.imputation import fill_in
+from .core.drawing.requests import as_conditions, check_conditions, check_keys, for_imputation
+from .core.formats.envelope import DESCRIPTION_KEY, VERSION_KEY, from_json, upgraded, verify
+from .core.values.generators import check_stock
 
 CHUNK_ROWS = 32 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
 

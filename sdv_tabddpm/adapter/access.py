@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.completion import ATTEMPTS
-from tabddpm_onnx.core.requests import as_conditions
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.drawing.completion import ATTEMPTS
+from tabddpm_onnx.core.drawing.requests import as_conditions
 
 from .making_up import seed_generators
 from .related import TabDDPMMultiTableSynthesizer
@@ -32,8 +32,8 @@ def keeping_checkpoint(synthesizer: TabDDPMSynthesizer) -> Iterator[None]:
 
 def learned_columns(synthesizer: TabDDPMSynthesizer) -> dict[str, Column]:
     """Known once the table is preprocessed."""
-    assert synthesizer._schema is not None
-    return dict(synthesizer._schema.columns)
+    assert synthesizer._column_set is not None
+    return dict(synthesizer._column_set.columns)
 
 
 def start_sampling(synthesizer: TabDDPMSynthesizer, seed: int | None) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from sdv.single_table.base import BaseSingleTableSynthesizer
 
-from tabddpm_onnx.core.counts import as_count
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.arguments import as_count
+from tabddpm_onnx.core.io.files import replacing
 
 from .making_up import seed_generators
 from .transformers import set_default_transformers

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from sdv import cag
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.constraints import OrderedDates
-from tabddpm_onnx.core.dates import RESOLUTIONS, padded
-from tabddpm_onnx.core.decoders import nanoseconds
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.constraints import OrderedDates
+from tabddpm_onnx.core.columns.dates import RESOLUTIONS, padded
+from tabddpm_onnx.core.columns.decoders import nanoseconds
 
 from ..table.columns import Declared
 from ..table.ranges import NANOSECONDS, outer_bounds

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tabddpm_onnx.core.envelope import to_json
+from tabddpm_onnx.core.formats.envelope import to_json
 
 from ..hookspecs import plugin_manager
 from .base import Synthesizer
@@ -64,7 +64,7 @@ def describe_table(synthesizer: Synthesizer) -> dict[str, Any]:
             table["generators"].append(_generator(route))
             continue
         entry, nulls = _decoder(route)
-        if set(route.outputs) & set(synthesizer._model.schema.decoders):
+        if set(route.outputs) & set(synthesizer._model.column_set.decoders):
             raise ValueError(f"Cannot export column {route.columns[0]!r}: its transformer's outputs are not numbers.")
         table["decoders"].append(entry | {"column": route.columns[0], "outputs": route.outputs})
         table["random_nulls"] |= nulls

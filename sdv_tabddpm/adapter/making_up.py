@@ -12,11 +12,11 @@ import pandas as pd
 from faker.exceptions import UniquenessException
 from rdt import transformers as rdt
 
-from tabddpm_onnx.core.clock import stopped_clock
-from tabddpm_onnx.core.entries import build
-from tabddpm_onnx.core.generators import GENERATORS
-from tabddpm_onnx.core.layout import Layout
-from tabddpm_onnx.core.pipeline import null_flag
+from tabddpm_onnx.core.columns.layout import Layout
+from tabddpm_onnx.core.drawing.pipeline import null_flag
+from tabddpm_onnx.core.formats.entries import build
+from tabddpm_onnx.core.values.clock import stopped_clock
+from tabddpm_onnx.core.values.generators import GENERATORS
 
 from .generators import describe_generator
 from .shortcuts import overriding

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.cells import Request
-from tabddpm_onnx.core.completion import complete
-from tabddpm_onnx.core.described import DescribedPipeline
+from tabddpm_onnx.core.columns.cells import Request
+from tabddpm_onnx.core.drawing.completion import complete
+from tabddpm_onnx.core.drawing.described import DescribedPipeline
 from tabddpm_onnx.core.families.drawing import Drawer
 
 from ..model.fitted_table import FittedTable
@@ -30,11 +30,11 @@ def without_links(table: dict[str, Any], foreign_keys: Collection[str]) -> dict[
 
 def to_learn(member: TabDDPMSynthesizer, frame: pd.DataFrame) -> tuple[Processed, pd.DataFrame]:
     """From what its `preprocess` gave. Also the plain rows, without generated columns."""
-    assert member._schema is not None
+    assert member._column_set is not None
     frame = frame.reset_index(drop=True)
     plain = plain_rows(member, frame).reindex(frame.index)
     sources = sources_of(member._data_processor)
-    return Processed(member._schema, frame, sources, lambda: plain, member.enforce_rounding), plain
+    return Processed(member._column_set, frame, sources, lambda: plain, member.enforce_rounding), plain
 
 
 def adopt(member: TabDDPMSynthesizer, table: FittedTable, frame: pd.DataFrame) -> None:
@@ -67,7 +67,7 @@ def drawer_of(
             return complete(described, request, table.draw, attempts).rows
         return member._complete(of_sdv, request, attempts).rows
 
-    def wishes(request: Request) -> pd.DataFrame:
+    def parent_traits(request: Request) -> pd.DataFrame:
         return complete(chosen, request, chooser.draw).rows if chooser and chosen else pd.DataFrame()
 
-    return Drawer(described or of_sdv, rows, wishes, lambda name, count: of_sdv.generate(count, [name])[name])
+    return Drawer(described or of_sdv, rows, parent_traits, lambda name, count: of_sdv.generate(count, [name])[name])

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from sdv.metadata import Metadata
 
-from tabddpm_onnx.core.columns import Column, Kind
-from tabddpm_onnx.core.dates import unboxed
+from tabddpm_onnx.core.columns.column import Column, Kind
+from tabddpm_onnx.core.columns.dates import unboxed
 
 from ..table.columns import Declared
 from ..table.preparation import Prepared

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tabddpm_onnx.core.records import Data
+from tabddpm_onnx.core.formats.records import Data, renamed
 
 from ..storage import saved
 from ..storage.distilled import DISTILLED
@@ -10,11 +10,11 @@ from ..storage.records import refuse_newer
 
 
 def to_state(attributes: Data) -> Data:
-    schema, table = attributes["_schema"], attributes["_model"]
+    column_set, table = attributes["_column_set"], attributes["_model"]
     distilled = attributes.get("_distilled")
-    return attributes | {
+    return renamed(attributes, _column_set="_schema") | {
         "_format_version": saved.FORMAT_VERSION,
-        "_schema": schema and saved.write_schema(schema),
+        "_schema": column_set and saved.write_column_set(column_set),
         "_model": table and saved.write_table(table),
         "_distilled": distilled and DISTILLED.write(distilled),
     }
@@ -26,11 +26,11 @@ def from_state(state: Data) -> Data:
     if state["_format_version"] == 1:
         state = state | {"_keeps_its_keys": True, "find_rules": True}
         facts, model, reports, _ = (state.pop(name) for name in ("_table", "_model", "_reports", "_in_hand"))
-        state["_schema"] = saved.schema_from_version_1(facts | {"own_decoders": {}}) if facts else None
+        state["_schema"] = saved.column_set_from_version_1(facts | {"own_decoders": {}}) if facts else None
         state["_model"] = saved.table_from_version_1(state, facts, model, reports) if state["_fitted"] else None
-    schema, table, distilled = state["_schema"], state["_model"], state["_distilled"]
-    return state | {
-        "_schema": schema and saved.read_schema(schema),
+    column_set, table, distilled = state["_schema"], state["_model"], state["_distilled"]
+    return renamed(state, _schema="_column_set") | {
+        "_column_set": column_set and saved.read_column_set(column_set),
         "_model": table and saved.read_table(table),
         "_distilled": distilled and DISTILLED.read(distilled),
     }

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.constraints import CONSTRAINTS, Constraint
-from tabddpm_onnx.core.decoders import DECODERS
-from tabddpm_onnx.core.entries import build
-from tabddpm_onnx.core.generators import check_stock
-from tabddpm_onnx.core.layout import Flags, Floats, Positions
-from tabddpm_onnx.core.pipeline import Pipeline, companion, is_of_family
+from tabddpm_onnx.core.columns.constraints import CONSTRAINTS, Constraint
+from tabddpm_onnx.core.columns.decoders import DECODERS
+from tabddpm_onnx.core.columns.layout import Flags, Floats, Positions
+from tabddpm_onnx.core.drawing.pipeline import Pipeline, companion, is_of_family
+from tabddpm_onnx.core.formats.entries import build
+from tabddpm_onnx.core.values.generators import check_stock
 
 from ..model.fitted_table import FittedTable
 from .base import Synthesizer
@@ -46,7 +46,7 @@ def as_constraint(constraint: Any, *, sees_finished_rows: bool = True) -> Constr
 
 def plain_rows(synthesizer: Synthesizer, processed: pd.DataFrame) -> pd.DataFrame:
     """What `preprocess` made `processed` from, as far as its transformers can give that back."""
-    processed, columns = processed.reset_index(drop=True), synthesizer._schema.columns
+    processed, columns = processed.reset_index(drop=True), synthesizer._column_set.columns
     routes = [route for route in routes_of(synthesizer._data_processor) if route.outputs]
     plain = {str(name): values for name, values in processed.items()}
     plain |= {str(name): each for route in routes for name, each in route.backward(plain).items()}
@@ -63,11 +63,11 @@ class SdvPipeline(Pipeline):
         table: FittedTable = synthesizer._model
         chained, checked = synthesizer._chained_constraints, synthesizer._reject_sampling_constraints
         super().__init__(
-            list(table.schema.columns.values()),
+            list(table.column_set.columns.values()),
             table.network.layout,
             [as_constraint(each, sees_finished_rows=index == 0) for index, each in enumerate(chained)],
             [as_constraint(each) for each in checked],
-            table.schema.rewritten,
+            table.column_set.rewritten,
             table.native,
         )
         self.processor, self.chained = (
@@ -77,7 +77,7 @@ class SdvPipeline(Pipeline):
         self.routes = [route for route in routes_of(self.processor) if route.outputs]
         self.generators = generators_of(self.processor)
         self.route_of = {route.columns[0]: route for route in self.routes if len(route.columns) == 1}
-        self.own = {name: build(DECODERS, entry) for name, entry in table.schema.decoders.items()}
+        self.own = {name: build(DECODERS, entry) for name, entry in table.column_set.decoders.items()}
         self.generated = pd.DataFrame()  # for the request in hand, if a programmed constraint may read them
 
     def encode(self, name: str, values: pd.Series) -> Mapping[str, Any]:

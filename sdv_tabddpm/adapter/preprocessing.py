@@ -13,13 +13,13 @@ import pandas as pd
 from sdv.data_processing import DataProcessor
 from sdv.errors import RefitWarning, SynthesizerInputError
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.pipeline import companion
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.drawing.pipeline import companion
 
 from ..table.columns import Declared, to_plain
 from ..table.guards import warn_of_leaks, warn_of_strays, with_text_names
 from ..table.people import with_people
-from ..table.preparation import Prepared, Schema, prepare, read_plain
+from ..table.preparation import ColumnSet, Prepared, prepare, read_plain
 from .base import Synthesizer
 from .constraints import columns_of
 from .dated import with_dated_constraints
@@ -49,7 +49,7 @@ class PreprocessingSynthesizer(Synthesizer):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._chosen_transformers: dict[Any, Any] = {}  # unfitted copies, for each later fit
-        self._schema: Schema | None = None
+        self._column_set: ColumnSet | None = None
         self._model: Any = None
 
     def add_constraints(self, constraints: list[Any]) -> None:
@@ -122,7 +122,7 @@ class PreprocessingSynthesizer(Synthesizer):
         frame = only_frame(synthetic_data)
         if self.get_constraints():
             named = with_text_names(frame)
-            frame = to_plain(named, self._schema.columns) if self._schema else self._prepare(frame, None).plain
+            frame = to_plain(named, self._column_set.columns) if self._column_set else self._prepare(frame, None).plain
         Synthesizer.validate_constraints(with_dated_constraints(self), frame)
 
     def preprocess(self, data: Any) -> Any:
@@ -141,7 +141,7 @@ class PreprocessingSynthesizer(Synthesizer):
             processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})
         flags = prepared.null_flags([name for name, each in self._chosen_transformers.items() if makes_no_nulls(each)])
         processed = pd.concat([processed, flags.set_axis(processed.index)], axis=1) if flags.size else processed
-        self._model, self._schema = None, Schema(self._with_people(prepared), rewritten)
+        self._model, self._column_set = None, ColumnSet(self._with_people(prepared), rewritten)
         self._preprocessing_seconds = time.perf_counter() - started
         return dict.fromkeys(data, processed) if TAKES_DICTS else processed
 

@@ -17,19 +17,19 @@ from sdv.logging import disable_single_table_logger
 from sdv.metadata import Metadata
 from sdv.multi_table.base import BaseMultiTableSynthesizer
 
-from tabddpm_onnx.core.completion import ATTEMPTS
+from tabddpm_onnx.core.drawing.completion import ATTEMPTS
+from tabddpm_onnx.core.drawing.pipeline import null_flag, readable
 from tabddpm_onnx.core.families.database import Database
 from tabddpm_onnx.core.families.drawing import BATCH_ROWS, Drawing, Order
 from tabddpm_onnx.core.families.kept import read_kept
-from tabddpm_onnx.core.files import replacing
-from tabddpm_onnx.core.pipeline import null_flag, readable
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.io.files import replacing
+from tabddpm_onnx.core.io.progress import stage
 
 from ..model.families import FittedFamilies, Interrupted, fit_families
 from ..model.options import Options
+from ..related.links import Relationship, parent_positions
+from ..related.planning import Planner, Real
 from ..storage.families import CheckpointFolder, read_families, write_families
-from ..table.families.links import Relationship, parent_positions
-from ..table.families.planning import Planner, Real
 from ..table.foreign_keys import parents_first
 from ..table.guards import TableError, with_text_names
 from .description import describe_table
@@ -233,12 +233,12 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
                 prepared = members[name]._prepare(frame, None)
                 real[name] = Real(prepared.plain, prepared.columns)
                 continue
-            if (schema := members[name]._schema) is None:
+            if (column_set := members[name]._column_set) is None:
                 raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
-            keys = {key: frame[_key(key)].to_numpy() for key in schema.columns if _key(key) in frame}
+            keys = {key: frame[_key(key)].to_numpy() for key in column_set.columns if _key(key) in frame}
             tables[name], plain = to_learn(members[name], frame.drop(columns=list(map(_key, keys))))
             index, is_sequence = self._sequences.get(name), name in self._sequences
-            real[name] = Real(plain.assign(**keys), schema.columns, index, is_sequence)
+            real[name] = Real(plain.assign(**keys), column_set.columns, index, is_sequence)
         options = {name: replace(Options.among(vars(members[name])), verbose=self.verbose) for name in tables}
         path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
         checkpoints = None if path is None else CheckpointFolder(path)

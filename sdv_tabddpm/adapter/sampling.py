@@ -11,11 +11,17 @@ import pandas as pd
 from sdv.sampling import Condition
 from sdv.single_table.base import FIXED_RNG_SEED
 
-from tabddpm_onnx.core.cells import Request
-from tabddpm_onnx.core.completion import ATTEMPTS, PILOT_ROWS, Completion, complete
-from tabddpm_onnx.core.imputation import fill_in
-from tabddpm_onnx.core.layout import CHANCE, Floats, Known, Positions
-from tabddpm_onnx.core.requests import as_conditions, check_conditions, check_keys, for_conditions, for_imputation
+from tabddpm_onnx.core.columns.cells import Request
+from tabddpm_onnx.core.columns.layout import CHANCE, Floats, Known, Positions
+from tabddpm_onnx.core.drawing.completion import ATTEMPTS, PILOT_ROWS, Completion, complete
+from tabddpm_onnx.core.drawing.imputation import fill_in
+from tabddpm_onnx.core.drawing.requests import (
+    as_conditions,
+    check_conditions,
+    check_keys,
+    for_conditions,
+    for_imputation,
+)
 
 from ..model.fitted_table import FittedTable
 from ..storage.distilled import Distilled

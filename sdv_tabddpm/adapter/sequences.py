@@ -16,13 +16,13 @@ from sdv.errors import InvalidDataError, SamplingError, SynthesizerInputError
 from sdv.metadata import Metadata
 from sdv.single_table.base import BaseSynthesizer
 
-from tabddpm_onnx.core.counts import as_count
+from tabddpm_onnx.core.arguments import as_count
+from tabddpm_onnx.core.drawing.requests import check_conditions, check_keys
 from tabddpm_onnx.core.families.drawing import Order
 from tabddpm_onnx.core.families.sequences import context_table, joined
-from tabddpm_onnx.core.files import replacing
-from tabddpm_onnx.core.requests import check_conditions, check_keys
+from tabddpm_onnx.core.io.files import replacing
 
-from ..table.families.planning import MAX_IN_TURN
+from ..related.planning import MAX_IN_TURN
 from ..table.guards import with_text_names
 from .constraints import columns_of, name_of
 from .errors import as_input_error, as_invalid_data

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sdv.errors import SynthesizerInputError
 
-from tabddpm_onnx.core.counts import as_count
+from tabddpm_onnx.core.arguments import as_count
 
 from ..measures.neighbours import min_max_scaled, nearest
 from ..storage.records import refuse_newer

@@ -143,12 +143,12 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
 
     def fit_processed_data(self, processed_data: Any) -> None:
         """Learn the table. Ctrl-C leaves the synthesizer usable, and says whether there is a checkpoint."""
-        if self._schema is None:
+        if self._column_set is None:
             raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
         frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
         self._check_released(frame)
         table = Processed(
-            self._schema,
+            self._column_set,
             frame,
             sources_of(self._data_processor),
             partial(plain_rows, self, frame),

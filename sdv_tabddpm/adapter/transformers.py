@@ -10,7 +10,7 @@ import pandas as pd
 from rdt import transformers as rdt
 
 from ..table.encoder import CategoryEncoder
-from ..table.fields import Source
+from ..table.fields import FieldSource
 from .shortcuts import overriding
 
 
@@ -97,17 +97,17 @@ def fit_and_transform(processor: Any, frame: pd.DataFrame) -> pd.DataFrame:
     return processed.set_axis(pd.Index(frame[processor._primary_key])) if processor._primary_key else processed
 
 
-def _sources(route: Route) -> list[Source]:
+def _sources(route: Route) -> list[FieldSource]:
     last, outputs, origin = route.transformers[-1], route.outputs, route.columns[0]
     if isinstance(last, rdt.OneHotEncoder) and len(route.transformers) == 1:
-        return [Source(f"{origin}#level", origin, True, one_hot_columns=outputs)]
+        return [FieldSource(f"{origin}#level", origin, True, one_hot_columns=outputs)]
     is_noisy = getattr(last, "add_noise", False)
     is_discrete = isinstance(last, CategoryEncoder | rdt.BinaryEncoder | rdt.LabelEncoder) and not is_noisy
     if len(outputs) == 2 and outputs[1].endswith(".is_null"):
-        return [Source(outputs[0], origin, is_discrete, null_column=outputs[1])]
+        return [FieldSource(outputs[0], origin, is_discrete, null_column=outputs[1])]
     declared = {name: sdtype for step in route.transformers for name, sdtype in step.get_output_sdtypes().items()}
     return [
-        Source(
+        FieldSource(
             name,
             origin,
             is_discrete or declared[name] in ("categorical", "boolean") or name.endswith((".is_null", ".component")),
@@ -116,5 +116,5 @@ def _sources(route: Route) -> list[Source]:
     ]
 
 
-def sources_of(processor: Any) -> list[Source]:
+def sources_of(processor: Any) -> list[FieldSource]:
     return [source for route in routes_of(processor) if route.outputs for source in _sources(route)]

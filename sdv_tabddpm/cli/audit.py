@@ -6,7 +6,7 @@ import argparse
 from dataclasses import replace
 
 from tabddpm_onnx.core.commands import check_outputs
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.io.progress import stage
 
 from .. import evaluation
 from .synthesis import _load
@@ -18,7 +18,7 @@ def audit(arguments: argparse.Namespace) -> int:
     The attacks guess who was in the real rows, and each --sensitive column. One of them fits a second model, which
     takes about as long as the first. The file is a pickle, and loading one runs code: use only files that you trust.
     """
-    from ..table_files.reading import read_table
+    from ..io.reading import read_table
     from .inputs import blank_words_among_dates, files_among, reading_of
     from .json_files import sdtypes_of
     from .reports import POOR_VERDICT

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..evaluation.benchmark import Table
+from ..detect.detection import as_metadata, detect
+from ..evaluation.benchmark import BenchmarkTable
 from ..evaluation.coding import hold_out
-from ..sdtypes.detection import as_metadata, detect
-from ..table_files.reading import Reading, read_table
+from ..io.reading import Reading, read_table
 from .inputs import blank_words_among_dates, refuse_doubts
 from .json_files import metadata_from, read_object, sdtypes_of
 
@@ -19,7 +19,7 @@ SPLITS = ("train", "val", "test")
 
 def read_benchmark_table(
     path: Path, target: str | None = None, reading: Reading | None = None, day_first: bool | None = None
-) -> Table:
+) -> BenchmarkTable:
     beside = path.with_suffix(".json")
     about = read_object(beside, ("target", "split", "metadata")) if beside.exists() else {}
     metadata = metadata_from(about["metadata"], beside) if "metadata" in about else None
@@ -43,4 +43,4 @@ def read_benchmark_table(
     else:
         real, test = hold_out(rows)
         is_validation = pd.Series(False, real.index)
-    return Table(path.stem, metadata, about.get("target", target), real, test, is_validation)
+    return BenchmarkTable(path.stem, metadata, about.get("target", target), real, test, is_validation)

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.condition_flags import read_conditions
-from tabddpm_onnx.core.output import counted
-from tabddpm_onnx.core.wishes import as_wish, is_wish
+from tabddpm_onnx.core.drawing.condition_text import read_conditions
+from tabddpm_onnx.core.drawing.predicates import as_predicate, is_predicate
+from tabddpm_onnx.core.io.output import counted
 
 from .. import TabDDPMSynthesizer
 from ..adapter.access import check_enough_keys, learned_columns, sample_quietly
-from ..table_files.writing import Destination
+from ..io.writing import Destination
 
 ROWS_PER_CHUNK = 20_000
 Conditions = Mapping[Hashable, Any]
@@ -25,8 +25,8 @@ def checked_conditions(synthesizer: TabDDPMSynthesizer, texts: Sequence[str]) ->
     conditions = read_conditions(texts, columns)
     for header, asked in conditions.items():
         column, enforce_bounds = columns[str(header)], synthesizer.enforce_min_max_values
-        if is_wish(column, asked):
-            as_wish(column, asked, enforce_bounds=enforce_bounds)
+        if is_predicate(column, asked):
+            as_predicate(column, asked, enforce_bounds=enforce_bounds)
         else:
             column.check_condition(column.to_plain(pd.Series([asked])), enforce_bounds=enforce_bounds)
     return conditions

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from tabddpm_onnx.core.commands import check_outputs
-from tabddpm_onnx.core.files import write_json
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.io.files import write_json
+from tabddpm_onnx.core.io.progress import stage
 
 from .. import evaluation
 from .related.flags import is_related
@@ -84,7 +84,7 @@ def benchmark(arguments: argparse.Namespace) -> None:
     if arguments.rival_seconds is not None and not (arguments.rivals and 0 < arguments.rival_seconds < math.inf):
         raise ValueError("--rival-seconds needs a number above 0, and --rivals to apply it to.")
     offered = {name: rivals.find_rival(name, taken=(*METHODS, cells.REAL)) for name in arguments.rivals}
-    options = cells.Options(arguments.paper_seconds, offered, arguments.rival_seconds)
+    options = cells.MethodLimits(arguments.paper_seconds, offered, arguments.rival_seconds)
     methods = [*(arguments.methods or ()), *offered] or USUAL_METHODS
     folder, paths = Path(arguments.output), [Path(path) for path in arguments.tables]
     if len({path.stem for path in paths}) < len(paths):

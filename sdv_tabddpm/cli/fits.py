@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from tabddpm_onnx.core.commands import describe_error
-from tabddpm_onnx.core.progress import say, stage
+from tabddpm_onnx.core.io.progress import say, stage
 
 from .. import TabDDPMSynthesizer
 from ..adapter.access import keeping_checkpoint

@@ -10,14 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.files import write_json
-from tabddpm_onnx.core.progress import say, stage
+from tabddpm_onnx.core.io.files import write_json
+from tabddpm_onnx.core.io.progress import say, stage
 
-from ..sdtypes.columns import LEARNED
-from ..sdtypes.detection import Detected, as_metadata, detect
-from ..table_files.cells import without_words
-from ..table_files.places import place_to_read
-from ..table_files.reading import Reading, Source, read_table
+from ..detect.columns import LEARNED
+from ..detect.detection import Detected, as_metadata, detect
+from ..io.cells import without_words
+from ..io.places import place_to_read
+from ..io.reading import Reading, Source, read_table
 from .json_files import metadata_from, read_object, sdtypes_of
 
 FLAGS = {"day_first": "Pass --day-first or --month-first", "decimal": "Pass --decimal . or --decimal ,"}

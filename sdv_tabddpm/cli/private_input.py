@@ -7,17 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.files import write_json
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.io.files import write_json
+from tabddpm_onnx.core.io.progress import stage
 
-from ..sdtypes.columns import LEARNED, made_up
-from ..sdtypes.detection import as_metadata
-from ..table_files.cells import SWAP_MARKS
-from ..table_files.databases import read_database
-from ..table_files.delimited import read_lines
-from ..table_files.places import Place, place_to_read
-from ..table_files.reading import Source
-from ..table_files.workbooks import as_text, read_sheet
+from ..detect.columns import LEARNED, made_up
+from ..detect.detection import as_metadata
+from ..io.cells import SWAP_MARKS
+from ..io.databases import read_database
+from ..io.delimited import read_lines
+from ..io.places import Place, place_to_read
+from ..io.reading import Source
+from ..io.workbooks import as_text, read_sheet
 from .inputs import chosen_types
 from .json_files import metadata_from, read_object
 

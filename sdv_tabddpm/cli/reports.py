@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 import pandas as pd
 
-from tabddpm_onnx.core.progress import say, stage
+from tabddpm_onnx.core.io.progress import say, stage
 
 from .. import evaluation
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tabddpm_onnx.core.commands import describe_error
-from tabddpm_onnx.core.progress import say
+from tabddpm_onnx.core.io.progress import say
 
 
 def private_path(name: str) -> Path:

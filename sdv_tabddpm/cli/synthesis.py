@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import Any
 
 from tabddpm_onnx.core.commands import STANDARD_OUTPUT, check_outputs
-from tabddpm_onnx.core.files import is_same_file
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.io.files import is_same_file
+from tabddpm_onnx.core.io.progress import stage
 
 from .json_files import read_object
 from .related.flags import is_related
@@ -77,7 +77,7 @@ def _load(path: str, *, quiet: bool) -> Any:
 
 def _place_of_rows(arguments: argparse.Namespace) -> tuple[Any, str | None]:
     """Where the rows go, and its file if it has one."""
-    from ..table_files.places import place_to_write
+    from ..io.places import place_to_write
 
     place = place_to_write(arguments.output, arguments.format)
     if arguments.replace and not place.is_database:
@@ -103,9 +103,9 @@ def synthesize(arguments: argparse.Namespace) -> int:
         return related.synthesize(arguments, _options(arguments))
     import pandas as pd
 
-    from tabddpm_onnx.core.condition_flags import column_of
+    from tabddpm_onnx.core.drawing.condition_text import column_of
 
-    from ..table_files.writing import Destination
+    from ..io.writing import Destination
     from .inputs import files_among
     from .reports import Reporter, split_for_report
 
@@ -145,7 +145,7 @@ def synthesize(arguments: argparse.Namespace) -> int:
 
 
 def _is_database(path: str) -> bool:
-    from ..table_files.places import place_to_read
+    from ..io.places import place_to_read
 
     return place_to_read(path).is_database
 
@@ -169,7 +169,7 @@ def sample(arguments: argparse.Namespace) -> None:
 
     The file is a pickle, and loading one runs code: use only files that you trust.
     """
-    from ..table_files.writing import Destination
+    from ..io.writing import Destination
 
     place, file = _place_of_rows(arguments)
     check_outputs([file], [arguments.model])

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import auc, roc_curve
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from tabddpm_onnx.core.layout import Flags, Floats
+from tabddpm_onnx.core.columns.layout import Flags, Floats
 
 from ..adapter.auditing import field_origins, field_values, fitted_table
 from ..adapter.versions import only_frame
@@ -100,7 +100,7 @@ def _from_rows(ranked: Ranked, lineup: Lineup) -> Floats:
 def _from_model(synthesizer: Any, table: FittedTable, real: Any, test: Any, lineup: Lineup) -> dict[str, Floats]:
     seen, unseen = (field_values(synthesizer, only_frame(rows)) for rows in (real, test))
     (suspects, known), origins = lineup.split(seen, unseen), field_origins(synthesizer)
-    categories = [field for field, name in origins.items() if table.schema.columns[name].kind == "category"]
+    categories = [field for field, name in origins.items() if table.column_set.columns[name].kind == "category"]
     numbers = {field: name for field, name in origins.items() if field not in categories}
     is_edited = table.options.min_count or table.options.epsilon
     if not is_edited and model_attacks.has_other_shares(table, seen, categories):
@@ -113,7 +113,7 @@ def _from_model(synthesizer: Any, table: FittedTable, real: Any, test: Any, line
     contents = [
         listed,
         model_attacks.curve_evidence(table, list(numbers), suspects, known),
-        model_attacks.telling_categories(categories, suspects, known),
+        model_attacks.identifying_categories(categories, suspects, known),
     ]
     losses = model_attacks.loss_clues(table, suspects, known, len(known) / len(seen))
     return {

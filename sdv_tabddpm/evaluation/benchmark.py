@@ -14,7 +14,7 @@ import pandas as pd
 from sdv.utils import load_synthesizer
 
 from tabddpm_onnx import Sampler
-from tabddpm_onnx.core.files import replacing, write_json
+from tabddpm_onnx.core.io.files import replacing, write_json
 
 from ..measures import fidelity
 from . import closeness, methods
@@ -31,7 +31,7 @@ REAL = "real"  # the cell that holds the utility of the real rows
 
 
 @dataclass(frozen=True)
-class Table:
+class BenchmarkTable:
     name: str
     metadata: Any
     target: str | None
@@ -53,7 +53,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Options:
+class MethodLimits:
     paper_seconds: float
     rivals: Mapping[str, Rival]
     rival_seconds: float | None
@@ -85,7 +85,7 @@ def finished_cells(folder: Path) -> Iterator[dict[str, Any]]:
 class Results:
     """One table's cells."""
 
-    def __init__(self, table: Table, folder: Path, options: Options) -> None:
+    def __init__(self, table: BenchmarkTable, folder: Path, options: MethodLimits) -> None:
         self.table, self.folder, self.options = table, folder / table.name, options
         self.job = {
             "format_version": FORMAT_VERSION,

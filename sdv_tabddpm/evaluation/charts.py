@@ -15,7 +15,7 @@ HEAT_MAP_COLUMNS = 30
 
 
 @dataclass(frozen=True)
-class Histogram:
+class BarChart:
     title: str
     labels: list[str]
     real: list[float]  # shares of the rows
@@ -28,7 +28,7 @@ def _shares(bins: np.ndarray, count: int) -> list[float]:
     return (np.bincount(bins.astype(int), minlength=count) / max(1, len(bins))).tolist()
 
 
-def number_histogram(title: str, real: pd.Series, fake: pd.Series, *, is_date: bool = False) -> Histogram:
+def number_histogram(title: str, real: pd.Series, fake: pd.Series, *, is_date: bool = False) -> BarChart:
     """The end bins take in the tails, which would otherwise flatten the rest."""
 
     def written(value: float) -> str:
@@ -45,10 +45,10 @@ def number_histogram(title: str, real: pd.Series, fake: pd.Series, *, is_date: b
     nulls = [side.isna().sum() / max(1, len(side)) for side in (real, fake)]
     note = "null in {:.1%} of real and {:.1%} of synthetic rows".format(*nulls) if any(nulls) else ""
     labels = [f"from {written(low + width * position)}" for position in range(count)]
-    return Histogram(title, labels, shares[0], shares[1], (written(low), written(high)), note)
+    return BarChart(title, labels, shares[0], shares[1], (written(low), written(high)), note)
 
 
-def column_histogram(name: str, coding: Coding, fake: pd.DataFrame) -> Histogram:
+def column_histogram(name: str, coding: Coding, fake: pd.DataFrame) -> BarChart:
     if name not in coding.categorical:
         return number_histogram(name, coding.real[name], fake[name], is_date=name in coding.dates)
     shown = coding.common_labels(name)[:BARS]
@@ -56,7 +56,7 @@ def column_histogram(name: str, coding: Coding, fake: pd.DataFrame) -> Histogram
     sides = [rows[name].clip(upper=len(shown)).fillna(len(shown) + 1).to_numpy() for rows in (coding.real, fake)]
     shares = pd.DataFrame([_shares(side, len(labels)) for side in sides], columns=labels)
     shares = shares.loc[:, (shares.sum() > 0).to_numpy()]
-    return Histogram(name, list(shares.columns), shares.iloc[0].tolist(), shares.iloc[1].tolist())
+    return BarChart(name, list(shares.columns), shares.iloc[0].tolist(), shares.iloc[1].tolist())
 
 
 def heat_maps(real: pd.DataFrame, fake: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -10,7 +10,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from ..measures.neighbours import min_max_scaled, nearest
-from .coding import COMMON_ROWS, at_most, row_hashes
+from ..table.ranges import COMMON
+from .coding import at_most, row_hashes
 
 QUERY_ROWS = 3_000  # the rows that they are compared with are never sampled: that would hide copies
 SMALL_TABLE = 2_000
@@ -118,7 +119,7 @@ def copied_values(real: pd.DataFrame, fake: pd.DataFrame) -> pd.Series:
     def excess(name: str) -> float:
         counts = real[name].value_counts()
         holders, other_holders = fake[name].map(counts), real[name].map(counts) - 1
-        return holders.between(1, COMMON_ROWS - 1).mean() - other_holders.between(1, COMMON_ROWS - 1).mean()
+        return holders.between(1, COMMON - 1).mean() - other_holders.between(1, COMMON - 1).mean()
 
     return 100 * pd.Series({name: excess(name) for name in real.columns}).sort_values(ascending=False, kind="stable")
 

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.dates import unboxed
+from tabddpm_onnx.core.columns.dates import unboxed
 
 from ..adapter.errors import as_invalid_data
 from ..adapter.versions import only_frame
-from ..sdtypes.columns import LEARNED
+from ..detect.columns import LEARNED
 from ..table.dates import find_date_form
 from ..table.guards import with_text_names
 from ..table.numbers import DECIMAL_MARK, declared_number_form
+from ..table.ranges import COMMON
 
 CATEGORY_SDTYPES = ("categorical", "boolean", "ordinal")
 MIN_ROWS = 10
-COMMON_ROWS = 5  # a value that fewer real rows have may point to someone
 
 
 def _loosely(label: str) -> str:
@@ -111,7 +111,7 @@ class Coding:
 
     def common_labels(self, name: str) -> list[str]:
         """Those that a report may show. They have the first codes."""
-        return list(self.levels[name][: (self.real[name].value_counts() >= COMMON_ROWS).sum()])
+        return list(self.levels[name][: (self.real[name].value_counts() >= COMMON).sum()])
 
     def column(self, target: Any) -> str:
         if str(target) not in self.entries:

@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.io.files import replacing
 
 FORMAT_VERSION = 1
 

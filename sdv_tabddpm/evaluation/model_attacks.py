@@ -13,8 +13,8 @@ import pandas as pd
 import torch
 from scipy.special import ndtr
 
-from tabddpm_onnx.core.layout import UNKNOWN, Field, Floats, Layout
-from tabddpm_onnx.core.records import write_layout
+from tabddpm_onnx.core.columns.layout import UNKNOWN, Field, Floats, Layout
+from tabddpm_onnx.core.formats.records import write_layout
 
 from ..diffusion.model import Diffusion
 from ..diffusion.rows import Rows
@@ -22,7 +22,7 @@ from ..diffusion.training import Trainer
 from ..model.fitted_table import FittedTable
 from ..model.network import build_diffusion, choose_device
 from ..table.encoding import intervals_and_codes
-from ..table.fields import Source, fit_layout
+from ..table.fields import FieldSource, fit_layout
 from ..table.ranges import step_of
 
 NOISE_LEVELS = (0.05, 0.1, 0.2, 0.35, 0.5)  # as shares of the timesteps
@@ -113,7 +113,7 @@ def _share_near(field: Field, values: Floats, reach: Floats) -> Floats:
 def curve_evidence(table: FittedTable, numbers: list[str], suspects: pd.DataFrame, known: pd.DataFrame) -> Floats:
     """How much likelier the model's curves make each row's numbers than curves of the `known` rows alone do."""
     own = {field.column: field for field in table.network.layout.number_fields if field.column in numbers}
-    sources = [Source(name, name, is_discrete=False) for name in own]
+    sources = [FieldSource(name, name, is_discrete=False) for name in own]
     evidence = np.zeros(len(suspects))
     for usual in fit_layout(
         {name: known[name] for name in own}, sources, as_paper=table.options.is_paper
@@ -127,7 +127,7 @@ def curve_evidence(table: FittedTable, numbers: list[str], suspects: pd.DataFram
     return evidence
 
 
-def telling_categories(categories: list[str], suspects: pd.DataFrame, known: pd.DataFrame) -> Floats:
+def identifying_categories(categories: list[str], suspects: pd.DataFrame, known: pd.DataFrame) -> Floats:
     """How many of each row's categories the model lists, although none of the `known` rows has them."""
     counts = (suspects[name].notna() & ~suspects[name].isin(known[name]) for name in categories)
     return np.asarray(sum(counts, np.zeros(len(suspects))), dtype=float)

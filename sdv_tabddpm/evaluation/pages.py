@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.io.files import replacing
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..detect.detection import as_metadata
 from ..measures import fidelity
-from ..sdtypes.detection import as_metadata
 from ..table.foreign_keys import ForeignKey, Tables
 from . import charts
 from .coding import MIN_ROWS, row_hashes
@@ -96,7 +96,7 @@ class RelatedEvaluation:
         report = _evaluate_families(real.tables[name], fake[name], real.entries[name], families, test, target)
         return Part(name, note, figures, report=report)
 
-    def _cardinality(self, key: ForeignKey, fake: Tables) -> tuple[float, float, charts.Histogram]:
+    def _cardinality(self, key: ForeignKey, fake: Tables) -> tuple[float, float, charts.BarChart]:
         sides = [pd.DataFrame({"count": counts(key, side)}, dtype=float) for side in self._real.evened(key, fake)]
 
         def error(left: pd.DataFrame, right: pd.DataFrame) -> float:

@@ -24,7 +24,7 @@ class Part:
     figures: dict[str, Any]
     findings: list[Finding] = field(default_factory=list)
     report: Report | None = None
-    chart: charts.Histogram | None = None
+    chart: charts.BarChart | None = None
 
     @property
     def sections(self) -> list[Section]:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.dates import instants_at
+from tabddpm_onnx.core.columns.dates import instants_at
 
-from ..sdtypes.columns import LEARNED
-from ..sdtypes.detection import as_metadata
+from ..detect.columns import LEARNED
+from ..detect.detection import as_metadata
 from ..table.foreign_keys import ForeignKey, Tables, split_off
 from .coding import MIN_ROWS, Coding, hold_out
 

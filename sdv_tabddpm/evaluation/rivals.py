@@ -16,7 +16,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.io.files import replacing
 
 from ..hookspecs import plugin_manager
 from . import timing

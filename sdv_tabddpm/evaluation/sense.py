@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import betabinom
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.dates import instants_at
-from tabddpm_onnx.core.layout import Floats
-from tabddpm_onnx.core.markers import ORDINARY_YEARS
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.dates import instants_at
+from tabddpm_onnx.core.columns.layout import Floats
+from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.rules.expressions import Values, evaluate
 from tabddpm_onnx.core.rules.floats import to_floats
 from tabddpm_onnx.core.rules.kinds import Rewrite

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tabddpm_onnx.core.files import replacing
+from tabddpm_onnx.core.io.files import replacing
 
 COLUMNS = {
     "detection": ("Detection", ".3f"),

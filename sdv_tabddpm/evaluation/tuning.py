@@ -16,7 +16,7 @@ import pandas as pd
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
-from tabddpm_onnx.core.passwords import without_passwords
+from tabddpm_onnx.core.io.passwords import without_passwords
 
 from . import closeness, methods, spaces
 from .coding import MIN_ROWS, Coding, fingerprint, hold_out

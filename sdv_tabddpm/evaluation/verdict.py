@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from ..table.ranges import COMMON
 from .closeness import SMALL_TABLE, clone_noise, copy_limits
-from .coding import COMMON_ROWS
 
 Grade = Literal["good", "fair", "poor", "unknown"]
 WORST_FIRST: tuple[Grade, ...] = ("poor", "fair", "unknown", "good")
@@ -130,7 +130,7 @@ def _against_copying(figures: Mapping[str, Any]) -> str:
         flags = " ".join(f"--type {shlex.quote(f'{name}=unknown')}" for name in labels[:NAMED])
         steps.append(
             f"Rare real labels come out in {_listed(labels)}: have them made up with {flags}, "
-            f"or hide them with --min-count {COMMON_ROWS}."
+            f"or hide them with --min-count {COMMON}."
         )
     if numbers or not labels:
         cause = f"Exact real values come out in {_listed(numbers)}" if numbers else "No single column is to blame"

@@ -9,9 +9,9 @@ import torch
 from scipy.special import ndtr
 from tqdm.auto import tqdm
 
-from tabddpm_onnx.core.layout import Field, Floats, Known, Layout
-from tabddpm_onnx.core.pipeline import is_context
-from tabddpm_onnx.core.progress import redraw_seconds
+from tabddpm_onnx.core.columns.layout import Field, Floats, Known, Layout
+from tabddpm_onnx.core.drawing.pipeline import is_context
+from tabddpm_onnx.core.io.progress import redraw_seconds
 
 from ..diffusion.rows import Rows
 from .network import Network

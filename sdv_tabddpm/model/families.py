@@ -10,19 +10,19 @@ from functools import partial
 
 import pandas as pd
 
-from tabddpm_onnx.core.families.choosing import traits, wished
+from tabddpm_onnx.core.columns.layout import Layout
+from tabddpm_onnx.core.drawing.pipeline import is_of_family, null_flag
+from tabddpm_onnx.core.families.choosing import trait, traits
 from tabddpm_onnx.core.families.database import NO_PARENT
 from tabddpm_onnx.core.families.kept import write_kept
-from tabddpm_onnx.core.families.plan import Plan, Table
-from tabddpm_onnx.core.layout import Layout
-from tabddpm_onnx.core.pipeline import is_of_family, null_flag
-from tabddpm_onnx.core.progress import say
-from tabddpm_onnx.core.records import Data
+from tabddpm_onnx.core.families.plan import Plan, TablePlan
+from tabddpm_onnx.core.formats.records import Data
+from tabddpm_onnx.core.io.progress import say
 
 from ..diffusion.settings import Settings
+from ..related.planning import Planner
 from ..table.columns import Declared
 from ..table.context import Context
-from ..table.families.planning import Planner
 from ..table.preparation import Processed, prepare
 from .fitted_table import FittedTable
 from .fitting import Checkpoint, Fit, fit_table
@@ -52,26 +52,28 @@ class Interrupted(KeyboardInterrupt):
 def _beside(table: Processed, more: Processed | None) -> Processed:
     if more is None:
         return table
-    added = more.schema
-    schema = replace(
-        table.schema, columns=table.schema.columns | added.columns, decoders=table.schema.decoders | added.decoders
+    added = more.column_set
+    column_set = replace(
+        table.column_set,
+        columns=table.column_set.columns | added.columns,
+        decoders=table.column_set.decoders | added.decoders,
     )
     plain = table.plain or (lambda: table.frame)
     frame = pd.concat([table.frame.reset_index(drop=True), more.frame], axis=1)
-    return replace(table, schema=schema, frame=frame, plain=lambda: pd.concat([plain(), more.frame], axis=1))
+    return replace(table, column_set=column_set, frame=frame, plain=lambda: pd.concat([plain(), more.frame], axis=1))
 
 
-def _choices(planner: Planner, table: Table, context: Context, layout: Layout) -> Processed | None:
+def _choices(planner: Planner, table: TablePlan, context: Context, layout: Layout) -> Processed | None:
     """The traits of each row's further parents, as a table of its own."""
     parents = planner.database.tables[table.name].parents
     inherited = planner.database.inherit(
         table.name, {link.foreign_key: parents[link.foreign_key] for link in table.others}
     )
     columns = {name: values for link in table.others for name, values in traits(table, link, layout, inherited).items()}
-    numbers = {wished(field.column) for field in layout.number_fields}
+    numbers = {trait(field.column) for field in layout.number_fields}
     for key in (link.foreign_key for link in table.others):
         if (is_null := parents[key] == NO_PARENT).any():
-            columns[wished(null_flag(key))] = is_null * 1.0
+            columns[trait(null_flag(key))] = is_null * 1.0
     if not columns:
         return None
     declared = {name: Declared("number" if name in numbers else "category") for name in columns}

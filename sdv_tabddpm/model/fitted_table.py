@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.cells import Request
-from tabddpm_onnx.core.completion import complete
-from tabddpm_onnx.core.described import DescribedPipeline
-from tabddpm_onnx.core.layout import CHANCE, Field, Floats, Known, Layout, Positions
-from tabddpm_onnx.core.records import COLUMN, write_layout
+from tabddpm_onnx.core.columns.cells import Request
+from tabddpm_onnx.core.columns.layout import CHANCE, Field, Floats, Known, Layout, Positions
+from tabddpm_onnx.core.drawing.completion import complete
+from tabddpm_onnx.core.drawing.described import DescribedPipeline
+from tabddpm_onnx.core.formats.records import COLUMN, write_layout
 
 from ..diffusion.settings import DEFAULT
 from ..diffusion.training import TrainingReport
-from ..table.preparation import Schema
+from ..table.preparation import ColumnSet
 from .network import Network, build_diffusion, choose_device
 from .options import Options
 
@@ -27,17 +27,17 @@ class FittedTable:
     """It has a random stream, which each draw continues."""
 
     options: Options
-    schema: Schema
+    column_set: ColumnSet
     network: Network
     reports: list[TrainingReport] = field(default_factory=list)
     training_cost: int = 0  # every row of every step; work that follows the fit is budgeted as a share of it
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @classmethod
-    def of_nothing(cls, options: Options, schema: Schema, context: Sequence[Field] = ()) -> FittedTable:
+    def of_nothing(cls, options: Options, column_set: ColumnSet, context: Sequence[Field] = ()) -> FittedTable:
         """For a table of keys and fakes alone, so that nothing else needs a special case."""
         settings, layout = replace(DEFAULT, layers=(2,), sampling_steps=1), Layout(list(context))
-        return cls(options, schema, Network(build_diffusion(settings, layout, None, seed=0), layout))
+        return cls(options, column_set, Network(build_diffusion(settings, layout, None, seed=0), layout))
 
     @property
     def native(self) -> list[str] | None:
@@ -59,17 +59,17 @@ class FittedTable:
     def describe(self) -> dict[str, Any]:
         """What `DescribedPipeline` is built from. Whoever transformed or constrained columns must add those."""
         return {
-            "columns": [COLUMN.write(column) for column in self.schema.columns.values()],
+            "columns": [COLUMN.write(column) for column in self.column_set.columns.values()],
             "layout": write_layout(self.network.layout),
             "decoders": [
                 entry | {"column": name, "outputs": [name], "limits": None}
-                for name, entry in self.schema.decoders.items()
+                for name, entry in self.column_set.decoders.items()
             ],
             "generators": [],
             "random_nulls": {},
             "constraints": [],
             "checks": [],
-            "rewritten": self.schema.rewritten,
+            "rewritten": self.column_set.rewritten,
             "native": self.native,
             "enforce_bounds": True,
         }

@@ -12,9 +12,9 @@ from typing import Any, Protocol
 import torch
 from tqdm.auto import tqdm
 
-from tabddpm_onnx.core.layout import Layout
-from tabddpm_onnx.core.pipeline import is_context
-from tabddpm_onnx.core.progress import redraw_seconds, stage
+from tabddpm_onnx.core.columns.layout import Layout
+from tabddpm_onnx.core.drawing.pipeline import is_context
+from tabddpm_onnx.core.io.progress import redraw_seconds, stage
 
 from ..diffusion.rows import Rows
 from ..diffusion.settings import Settings
@@ -35,7 +35,7 @@ CALIBRATION_SHARE = 0.08  # of the training's cost
 
 
 @dataclass(frozen=True)
-class Plan:
+class FitPlan:
     """What a fit decided at its start. A checkpoint holds it, so that a release with other defaults can resume."""
 
     layout: Layout
@@ -44,10 +44,10 @@ class Plan:
 
 
 class Checkpoint(Protocol):
-    def read(self) -> tuple[Plan, dict[str, Any]] | None:
+    def read(self) -> tuple[FitPlan, dict[str, Any]] | None:
         """The plan and the trainer's state, if any were written."""
 
-    def write(self, plan: Plan, trainer_state: dict[str, Any]) -> None: ...
+    def write(self, plan: FitPlan, trainer_state: dict[str, Any]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def fit_table(
     """
     if table.frame.empty:
         context = table.context.fields() if table.context else []
-        return Fit(FittedTable.of_nothing(options, table.schema, context), 1.0, False)
+        return Fit(FittedTable.of_nothing(options, table.column_set, context), 1.0, False)
     started, device = time.perf_counter() - spent, choose_device(options.enable_gpu)
     plan, state = (checkpoint and checkpoint.read()) or (None, None)
     layout, wants_rules = plan.layout if plan else None, options.find_rules and not options.is_paper
@@ -141,12 +141,12 @@ def fit_table(
         # As in SDV's own synthesizers, `torch.manual_seed` decides an unseeded fit.
         seed = int(torch.randint(2**62, ()) if options.random_state is None else options.random_state)
         settings = options.settings_for(len(rows), encoded.layout, on_gpu=device.type == "cuda")
-        plan = Plan(encoded.layout, adjust(settings), seed)
+        plan = FitPlan(encoded.layout, adjust(settings), seed)
     diffusion = build_diffusion(plan.settings, plan.layout, encoded.label, plan.seed)
     trainer = Trainer(diffusion, rows, plan.seed, device, _training_seconds(options, time.perf_counter() - started))
     if state:
         trainer.resume(state)
-    on_start(lambda: FittedTable(options, encoded.schema, Network(copy.deepcopy(diffusion), plan.layout)))
+    on_start(lambda: FittedTable(options, encoded.column_set, Network(copy.deepcopy(diffusion), plan.layout)))
 
     def save() -> None:
         if checkpoint:
@@ -161,4 +161,6 @@ def fit_table(
             told = rows if table.context else None
             layout = calibrated(network, budget, device, plan.seed, verbose=options.verbose, context=told)
             network = Network(diffusion, layout)
-    return Fit(FittedTable(options, encoded.schema, network, trainer.reports, cost), trainer.progress, bool(signals))
+    return Fit(
+        FittedTable(options, encoded.column_set, network, trainer.reports, cost), trainer.progress, bool(signals)
+    )

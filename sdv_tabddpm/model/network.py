@@ -12,8 +12,8 @@ import torch
 from torch import nn
 from torch.quasirandom import SobolEngine
 
-from tabddpm_onnx.core.layout import Floats, Known, Layout
-from tabddpm_onnx.core.noise import fill
+from tabddpm_onnx.core.columns.layout import Floats, Known, Layout
+from tabddpm_onnx.core.drawing.noise import fill
 
 from ..diffusion.denoisers import BUILT_IN, DenoiserShape
 from ..diffusion.model import Diffusion

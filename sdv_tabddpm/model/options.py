@@ -8,8 +8,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from tabddpm_onnx.core.counts import as_count
-from tabddpm_onnx.core.layout import Layout
+from tabddpm_onnx.core.arguments import as_count
+from tabddpm_onnx.core.columns.layout import Layout
 
 from ..diffusion.settings import PAPER, Settings
 from ..diffusion.sizing import default_settings

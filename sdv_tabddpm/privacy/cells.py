@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.dates import CLOCK_DAY
-from tabddpm_onnx.core.layout import Floats
-from tabddpm_onnx.core.markers import ORDINARY_YEARS
-from tabddpm_onnx.core.numbers import MINUS_SIGNS, NULL_WORDS, SPACES
+from tabddpm_onnx.core.columns.dates import CLOCK_DAY
+from tabddpm_onnx.core.columns.layout import Floats
+from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
+from tabddpm_onnx.core.columns.numbers import MINUS_SIGNS, NULL_WORDS, SPACES
 
 UNREADABLE = math.inf  # among numbers and dates, where a null is NaN
 NULL = "null"  # among categories, each of which is known by its JSON

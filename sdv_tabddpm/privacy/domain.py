@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import on_grid
 
 from ..table.guards import TableError

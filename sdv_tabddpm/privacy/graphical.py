@@ -9,7 +9,7 @@ from string import ascii_letters
 
 import numpy as np
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 
 from .histogram import evenly
 from .ledger import Counts

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 
 from .ledger import Counts
 

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 
 from .graphical import Clique, GraphicalModel, Measurement
 from .histogram import Histogram, pool, with_heavy_ends

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.dates import padded
-from tabddpm_onnx.core.markers import ORDINARY_YEARS
+from tabddpm_onnx.core.columns.dates import padded
+from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
 
 from ..table.columns import Declared
 from . import cells

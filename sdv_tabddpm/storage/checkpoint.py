@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from tabddpm_onnx.core.files import replacing
-from tabddpm_onnx.core.pipeline import null_flag
-from tabddpm_onnx.core.records import layout_from_version_1, read_layout, write_layout
+from tabddpm_onnx.core.drawing.pipeline import null_flag
+from tabddpm_onnx.core.formats.records import layout_from_version_1, read_layout, write_layout
+from tabddpm_onnx.core.io.files import replacing
 
-from ..model.fitting import Plan
+from ..model.fitting import FitPlan
 from ..model.network import choose_device
 from ..model.options import Options
 from .records import SETTINGS, refuse_newer
@@ -48,7 +48,7 @@ class CheckpointFile:
         self.path, self.processed, self.options = Path(path), processed, options
         self.fingerprint = _fingerprint(processed, options, FORMAT_VERSION)
 
-    def read(self) -> tuple[Plan, dict[str, Any]] | None:
+    def read(self) -> tuple[FitPlan, dict[str, Any]] | None:
         if not self.path.exists():
             return None
         try:
@@ -68,9 +68,11 @@ class CheckpointFile:
             )
         if version == 1:
             stored["layout"] = layout_from_version_1(stored["fields"])
-        return Plan(read_layout(stored["layout"]), SETTINGS.read(stored["settings"]), stored["seed"]), stored["trainer"]
+        return FitPlan(read_layout(stored["layout"]), SETTINGS.read(stored["settings"]), stored["seed"]), stored[
+            "trainer"
+        ]
 
-    def write(self, plan: Plan, trainer_state: dict[str, Any]) -> None:
+    def write(self, plan: FitPlan, trainer_state: dict[str, Any]) -> None:
         stored = {
             "tabddpm_checkpoint": FORMAT_VERSION,
             "fingerprint": self.fingerprint,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from tabddpm_onnx.core.batches import BLOCK_ROWS, in_order
-from tabddpm_onnx.core.chain import Chain, open_session
-from tabddpm_onnx.core.layout import CHANCE, Floats, Layout
-from tabddpm_onnx.core.records import Data, Record, read_layout
+from tabddpm_onnx.core.columns.layout import CHANCE, Floats, Layout
+from tabddpm_onnx.core.drawing.batches import BLOCK_ROWS, in_order
+from tabddpm_onnx.core.drawing.chain import Chain, open_session
+from tabddpm_onnx.core.formats.records import Data, Record, read_layout
 
 
 @dataclass(frozen=True)

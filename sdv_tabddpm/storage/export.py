@@ -10,9 +10,9 @@ from typing import Any
 import onnx
 
 from tabddpm_onnx import Sampler
-from tabddpm_onnx.core import envelope
-from tabddpm_onnx.core.files import replacing
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.formats import envelope
+from tabddpm_onnx.core.io.files import replacing
+from tabddpm_onnx.core.io.progress import stage
 
 from ..diffusion.reverse import ReverseStep
 from ..model.fitted_table import FittedTable

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from tabddpm_onnx.core.families.plan import read_plan, write_plan
-from tabddpm_onnx.core.records import Data
+from tabddpm_onnx.core.formats.records import Data
 
 from ..model.families import FittedFamilies
 from ..model.options import Options

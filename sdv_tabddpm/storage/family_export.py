@@ -12,8 +12,8 @@ from onnx import helper, numpy_helper
 
 from tabddpm_onnx import Sampler
 from tabddpm_onnx.core.families.plan import write_plan
-from tabddpm_onnx.core.files import replacing
-from tabddpm_onnx.core.progress import stage
+from tabddpm_onnx.core.io.files import replacing
+from tabddpm_onnx.core.io.progress import stage
 
 from ..model.families import FittedFamilies
 from .export import about, checked_graph, seal

@@ -12,9 +12,9 @@ import numpy as np
 import onnx
 import torch
 
-from tabddpm_onnx.core.chain import Chain, open_session
-from tabddpm_onnx.core.layout import Known
-from tabddpm_onnx.core.noise import fill
+from tabddpm_onnx.core.columns.layout import Known
+from tabddpm_onnx.core.drawing.chain import Chain, open_session
+from tabddpm_onnx.core.drawing.noise import fill
 
 from ..diffusion.reverse import ReverseStep, run_chain
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tabddpm_onnx.core.records import Record
+from tabddpm_onnx.core.formats.records import Record
 
 from ..diffusion.settings import Settings
 

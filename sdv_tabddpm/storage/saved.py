@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from tabddpm_onnx.core.records import (
+from tabddpm_onnx.core.formats.records import (
     COLUMN,
     Data,
     Record,
@@ -19,7 +19,7 @@ from ..diffusion.training import TrainingReport
 from ..model.fitted_table import FittedTable
 from ..model.network import Network, build_diffusion
 from ..model.options import Options
-from ..table.preparation import Schema
+from ..table.preparation import ColumnSet
 from .records import SETTINGS, refuse_newer
 
 FORMAT_VERSION = 2
@@ -32,13 +32,13 @@ OPTIONS = Record(
 REPORT = Record(TrainingReport, "step epoch loss held_out_loss progress")
 
 
-def write_schema(schema: Schema) -> Data:
-    columns = [COLUMN.write(column) for column in schema.columns.values()]
-    return {"columns": columns, "rewritten": schema.rewritten, "decoders": schema.decoders}
+def write_column_set(column_set: ColumnSet) -> Data:
+    columns = [COLUMN.write(column) for column in column_set.columns.values()]
+    return {"columns": columns, "rewritten": column_set.rewritten, "decoders": column_set.decoders}
 
 
-def read_schema(data: Data) -> Schema:
-    return Schema({each["name"]: COLUMN.read(each) for each in data["columns"]}, data["rewritten"], data["decoders"])
+def read_column_set(data: Data) -> ColumnSet:
+    return ColumnSet({each["name"]: COLUMN.read(each) for each in data["columns"]}, data["rewritten"], data["decoders"])
 
 
 def write_table(table: FittedTable) -> Data:
@@ -46,7 +46,7 @@ def write_table(table: FittedTable) -> Data:
     return {
         "format_version": FORMAT_VERSION,
         "options": OPTIONS.write(table.options),
-        "schema": write_schema(table.schema),
+        "schema": write_column_set(table.column_set),
         "layout": write_layout(table.network.layout),
         "settings": SETTINGS.write(diffusion.settings),
         "label": diffusion.shape.label,
@@ -63,26 +63,26 @@ def read_table(data: Data) -> FittedTable:
     diffusion = build_diffusion(SETTINGS.read(data["settings"]), layout, data["label"], seed=0)
     diffusion.load_state_dict({name: torch.tensor(array) for name, array in data["weights"].items()})
     options = OPTIONS.read(data["options"])
-    schema, reports = read_schema(data["schema"]), data["reports"]
-    table = FittedTable(options, schema, Network(diffusion, layout), list(map(REPORT.read, reports)))
+    column_set, reports = read_column_set(data["schema"]), data["reports"]
+    table = FittedTable(options, column_set, Network(diffusion, layout), list(map(REPORT.read, reports)))
     table.training_cost, table.random.bit_generator.state = data["training_cost"], data["stream"]
     return table
 
 
-def schema_from_version_1(facts: Data) -> Data:
+def column_set_from_version_1(facts: Data) -> Data:
     decoders = {name: decoder_from_version_1(entry) for name, entry in facts["own_decoders"].items()}
     return facts | {"columns": list(map(column_from_version_1, facts["columns"])), "decoders": decoders}
 
 
 def table_from_version_1(options: Data, facts: Data, model: Data | None, reports: list[Data]) -> Data:
     """Version 1 spread a table over these attributes of its synthesizer, and had no model of keys alone."""
-    schema = schema_from_version_1(facts)
+    column_set = column_set_from_version_1(facts)
     if model is None:
-        return write_table(FittedTable.of_nothing(OPTIONS.read(options), read_schema(schema)))
+        return write_table(FittedTable.of_nothing(OPTIONS.read(options), read_column_set(column_set)))
     return model | {
         "format_version": 2,
         "options": options,
-        "schema": schema,
+        "schema": column_set,
         "layout": layout_from_version_1(model["fields"]),
         "reports": reports,
         "training_cost": facts["trained_rows"],

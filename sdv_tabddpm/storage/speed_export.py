@@ -9,9 +9,9 @@ import onnx
 import pandas as pd
 import torch
 
-from tabddpm_onnx.core.layout import Layout
-from tabddpm_onnx.core.noise import fill
-from tabddpm_onnx.core.records import write_layout
+from tabddpm_onnx.core.columns.layout import Layout
+from tabddpm_onnx.core.drawing.noise import fill
+from tabddpm_onnx.core.formats.records import write_layout
 
 from ..measures import fidelity
 from ..model.fitted_table import FittedTable

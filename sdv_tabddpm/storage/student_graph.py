@@ -15,7 +15,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from tabddpm_onnx.core.layout import NOT_NULL
+from tabddpm_onnx.core.columns.layout import NOT_NULL
 
 from ..model.student.network import Student
 from ..model.student.tokens import BINS, Tokens, bin_edges

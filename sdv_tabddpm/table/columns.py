@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from tabddpm_onnx.core.columns import Column, Kind, cause_of, distinct_categories, loosely
-from tabddpm_onnx.core.dates import unboxed
-from tabddpm_onnx.core.markers import ORDINARY_YEARS
+from tabddpm_onnx.core.columns.column import Column, Kind, cause_of, distinct_categories, loosely
+from tabddpm_onnx.core.columns.dates import unboxed
+from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .dates import describe_zone, find_date_form, for_files, narrowed

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtri
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.layout import Field, Floats, Positions
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.layout import Field, Floats, Positions
 from tabddpm_onnx.core.rules.expressions import Values
 
 LATTICE = np.linspace(-6, 6, 96)  # no knot is at its centre
@@ -34,7 +34,7 @@ class Context:
     columns: dict[str, Column]  # what each of them is
     families: Positions  # the rows of one are held out together
     inherited: frozenset[str] = frozenset()  # the ancestors' columns
-    telling: frozenset[str] = frozenset()  # those of them that have a number of under five ancestors
+    identifying: frozenset[str] = frozenset()  # those of them that have a number of under five ancestors
     previous: dict[str, str] = field(default_factory=dict)  # for a column of the table, the last sibling's
     searched: list[str] = field(default_factory=list)  # what rules may read
     order: str | None = None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tabddpm_onnx.core.layout import Flags, Floats
+from tabddpm_onnx.core.columns.layout import Flags, Floats
 
 from ..diffusion.gaussian import LIMIT
 from .ranges import COMMON, beside, inner_ends, step_of

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format  # type: ignore[attr-defined]
 
-from tabddpm_onnx.core.dates import NUMBER_KINDS, RESOLUTIONS, SPELLINGS, DateForm, padded, unboxed
-from tabddpm_onnx.core.markers import ORDINARY_YEARS, stand_ins, strptime
+from tabddpm_onnx.core.columns.dates import NUMBER_KINDS, RESOLUTIONS, SPELLINGS, DateForm, padded, unboxed
+from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS, stand_ins, strptime
 
 from .ranges import is_common
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from rdt.transformers import BaseTransformer
 
-from tabddpm_onnx.core.columns import distinct_categories
-from tabddpm_onnx.core.decoders import Categories
+from tabddpm_onnx.core.columns.column import distinct_categories
+from tabddpm_onnx.core.columns.decoders import Categories
 
 
 class CategoryEncoder(BaseTransformer):  # type: ignore[misc]

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tabddpm_onnx.core.columns import distinct_categories
-from tabddpm_onnx.core.decoders import DECODERS
-from tabddpm_onnx.core.entries import Entry, build
-from tabddpm_onnx.core.layout import Floats, Layout
-from tabddpm_onnx.core.pipeline import companion, context_columns, flag_column, null_flag
+from tabddpm_onnx.core.columns.column import distinct_categories
+from tabddpm_onnx.core.columns.decoders import DECODERS
+from tabddpm_onnx.core.columns.layout import Floats, Layout
+from tabddpm_onnx.core.drawing.pipeline import companion, context_columns, flag_column, null_flag
+from tabddpm_onnx.core.formats.entries import Entry, build
 from tabddpm_onnx.core.rules.rulebook import Rulebook
 
-from .fields import Source, fit_layout, tie_at_the_middle
+from .fields import FieldSource, fit_layout, tie_at_the_middle
 from .guards import check_levels
-from .preparation import Processed, Schema
+from .preparation import ColumnSet, Processed
 from .rules import find_rules, order_rules
 
 
 @dataclass(frozen=True)
 class Encoded:
-    schema: Schema
+    column_set: ColumnSet
     layout: Layout
     low: NDArray[np.float32]  # (rows, numbers): where each value's interval of scores starts; NaN if it has none
     high: NDArray[np.float32]  # where it ends
@@ -33,13 +33,13 @@ class Encoded:
     label: int | None  # the code slot of the paper's class label
 
 
-def _all_sources(table: Processed) -> tuple[list[Source], dict[str, Entry]]:
+def _all_sources(table: Processed) -> tuple[list[FieldSource], dict[str, Entry]]:
     """The table's sources and decoders, with one of each for every column that no transformer made numeric."""
     frame, sources, decoders = table.frame, table.sources, {}
     transformed = {name for source in sources for name in source.columns}
     if missing := transformed - set(frame):
         raise ValueError(f"The processed data lacks column {min(missing)!r}. Pass what `preprocess` returned.")
-    categorical = {name for name, column in table.schema.columns.items() if column.kind == "category"}
+    categorical = {name for name, column in table.column_set.columns.items() if column.kind == "category"}
     categorical |= set(map(companion, categorical))
     for name in sorted(map(str, frame)):
         kind = frame[name].dtype.kind
@@ -49,8 +49,8 @@ def _all_sources(table: Processed) -> tuple[list[Source], dict[str, Entry]]:
         if is_category := name in categorical or kind not in "iufM":
             parameters["categories"] = distinct_categories(frame[name].dropna())
         entry = {"kind": "categories" if is_category else "timestamp" if kind == "M" else "number"}
-        decoders[name] = table.schema.decoders.get(name, entry | {"parameters": parameters})
-        sources = [*(source for source in sources if source.column != name), Source(name, name, is_category)]
+        decoders[name] = table.column_set.decoders.get(name, entry | {"parameters": parameters})
+        sources = [*(source for source in sources if source.column != name), FieldSource(name, name, is_category)]
     return sources, decoders
 
 
@@ -102,13 +102,13 @@ def encode_table(
 ) -> Encoded:
     """`layout` is a checkpoint's; without one, it is chosen here."""
     if layout is not None:  # one from format version 1 has no flags
-        absent = set(map(null_flag, table.schema.columns)) - layout.code_slots.keys()
+        absent = set(map(null_flag, table.column_set.columns)) - layout.code_slots.keys()
         table = replace(table, frame=table.frame.drop(columns=list(absent), errors="ignore"))
     (sources, decoders), frame = _all_sources(table), table.frame
     values: dict[str, Any] = {name: frame[name] for name in map(str, frame)}
     values |= {name: build(DECODERS, entry).encode(frame[name])[name] for name, entry in decoders.items()}
-    columns = table.schema.columns | {
-        null_flag(name): flag_column(name) for name in table.schema.columns if null_flag(name) in frame
+    columns = table.column_set.columns | {
+        null_flag(name): flag_column(name) for name in table.column_set.columns if null_flag(name) in frame
     }
     context, find = table.context, find_rules if wants_rules else order_rules
     plain = table.plain() if table.plain and (layout.rules if layout else wants_rules or context) else frame
@@ -118,7 +118,7 @@ def encode_table(
         plain = plain.assign(**{name: context.values[name] for name in context_columns(rules)})
     values |= (residuals := _residuals(Rulebook(rules, columns | context_columns(rules)), plain))
     if layout is None:
-        sources += [Source(name, name, is_discrete=False) for name in residuals]
+        sources += [FieldSource(name, name, is_discrete=False) for name in residuals]
         layout = Layout(
             fit_layout(values, sources, as_paper=as_paper).fields + (context.fields() if context else []), rules
         )
@@ -128,6 +128,6 @@ def encode_table(
     of_fields = {field.column: field.read(values) for field in layout.number_fields + layout.code_fields}
     low, high, codes = intervals_and_codes(layout, of_fields, len(frame), as_paper=as_paper)
     slot_of_label = None
-    if label is not None and table.schema.columns[label].kind == "category":
+    if label is not None and table.column_set.columns[label].kind == "category":
         slot_of_label = next((layout.code_slots.get(each.column) for each in sources if each.origin == label), None)
-    return Encoded(replace(table.schema, decoders=decoders), layout, low, high, codes, slot_of_label)
+    return Encoded(replace(table.column_set, decoders=decoders), layout, low, high, codes, slot_of_label)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from tabddpm_onnx.core.layout import Field, Floats, Layout, read_values
+from tabddpm_onnx.core.columns.layout import Field, Floats, Layout, read_values
 
 from ..diffusion.gaussian import LIMIT
 from .curves import mostly_repeats, paper_curve, scores_of, stepped_curve, tied_curve
@@ -23,7 +23,7 @@ PAPER_SNAP_LEVELS = 32  # the paper gives such whole numbers back as training va
 
 
 @dataclass(frozen=True)
-class Source:
+class FieldSource:
     """The processed columns behind one field, and whether their transformer made them discrete."""
 
     column: str
@@ -43,7 +43,7 @@ def spikes_of(values: Floats) -> Floats:
     return distinct[counts >= max(10, SPIKE_SHARE * counts.sum())]
 
 
-def fit_layout(processed: Mapping[str, Any], sources: list[Source], *, as_paper: bool) -> Layout:
+def fit_layout(processed: Mapping[str, Any], sources: list[FieldSource], *, as_paper: bool) -> Layout:
     numbers = sum(not source.is_discrete for source in sources)
     max_levels = min(MAX_NUMBER_LEVELS, max(2, NUMBER_LEVEL_BUDGET // max(1, numbers)))
     fields = []

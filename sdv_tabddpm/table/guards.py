@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.columns.column import Column
 
 from .columns import Declared
 

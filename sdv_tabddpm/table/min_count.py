@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.layout import Flags
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.layout import Flags
 
 
 def _is_rare(values: pd.DataFrame, min_count: int) -> Flags:

@@ -10,8 +10,8 @@ from dataclasses import replace
 import pandas as pd
 from faker.providers.currency import Provider as Currencies
 
-from tabddpm_onnx.core.dates import unboxed
-from tabddpm_onnx.core.numbers import MINUS_SIGNS, PARTS, NumberForm, is_dash, unit_of
+from tabddpm_onnx.core.columns.dates import unboxed
+from tabddpm_onnx.core.columns.numbers import MINUS_SIGNS, PARTS, NumberForm, is_dash, unit_of
 
 DECIMAL_MARK = "tabddpm_decimal_mark"  # a key of `DataFrame.attrs`
 STRAY_SHARE = 0.02  # more words than this make a column one of labels, unless it is declared to be numbers

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 from faker import Factory
 
-from tabddpm_onnx.core.columns import Column, positions_in
-from tabddpm_onnx.core.people import SLOT, Names, names_in, slots_of
+from tabddpm_onnx.core.columns.column import Column, positions_in
+from tabddpm_onnx.core.values.people import SLOT, Names, names_in, slots_of
 
 SDTYPES = ("first_name", "last_name", "name", "user_name", "email", "safe_email", "free_email", "company_email")
 ROWS, COLUMNS = 300, 24  # the most that are looked at

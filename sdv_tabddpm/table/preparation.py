@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.entries import Entry
-from tabddpm_onnx.core.pipeline import null_flag
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.drawing.pipeline import null_flag
+from tabddpm_onnx.core.formats.entries import Entry
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .columns import Declared, find_forms, to_plain, with_contents
 from .context import Context
-from .fields import Source
+from .fields import FieldSource
 from .guards import TableError, check_contents, with_text_names
 from .min_count import hide_rare
 
 
 @dataclass(frozen=True)
-class Schema:
+class ColumnSet:
     """All that is kept of a table's columns."""
 
     columns: dict[str, Column]
@@ -32,9 +32,9 @@ class Schema:
 class Processed:
     """A table that is ready to be learned."""
 
-    schema: Schema
+    column_set: ColumnSet
     frame: pd.DataFrame
-    sources: list[Source] = field(default_factory=list)  # the columns of `frame` that transformers made
+    sources: list[FieldSource] = field(default_factory=list)  # the columns of `frame` that transformers made
     plain: Callable[[], pd.DataFrame] | None = None  # the same rows before those, if they differ
     is_rounded: bool = True  # drawn numbers get the decimals of real ones
     context: Context | None = None  # of a table that has parents
@@ -59,7 +59,7 @@ class Prepared:
             for name, column in learned.items()
             if column.kind == "number"
         }
-        return Processed(Schema(learned, decoders=decoders), self.plain[list(learned)])
+        return Processed(ColumnSet(learned, decoders=decoders), self.plain[list(learned)])
 
 
 def read_plain(frame: pd.DataFrame, declared: Mapping[str, Declared]) -> Prepared:

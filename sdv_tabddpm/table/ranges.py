@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
 COMMON = 5  # the rows that must have a value before a file may list it

@@ -12,9 +12,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .files import check_writable, is_same_file
-from .passwords import without_passwords
-from .progress import say
+from .io.files import check_writable, is_same_file
+from .io.passwords import without_passwords
+from .io.progress import say
 
 STANDARD_OUTPUT = "-"
 Command = Callable[[argparse.Namespace], int | None]  # may return an exit status

@@ -9,20 +9,20 @@ from typing import Any
 
 import pandas as pd
 
-from ...sdtypes import headers
-from ...sdtypes.columns import LEARNED, UUID, Entry, Evidence, as_id, made_up
-from ...sdtypes.detection import Detected, detect
-from ...sdtypes.headers import Header
-from ...sdtypes.personal import name_sdtype
+from ...detect import headers
+from ...detect.columns import LEARNED, UUID, ColumnEntry, Evidence, as_id, made_up
+from ...detect.detection import Detected, detect
+from ...detect.headers import Header
+from ...detect.personal import name_sdtype
+from ...io.column_types import WHOLE
+from ...io.schemas import TableSchema
 from ...table.foreign_keys import Key
 from ...table.numbers import DECIMAL_MARK
-from ...table_files.column_types import WHOLE
-from ...table_files.schemas import TableSchema
 
 SHAPELESS = ("unknown", "sentence")  # made up with no regard for the real values' form
 
 
-def _as_its_type_allows(column: Evidence, entry: Entry, kind: str, *, is_key: bool) -> Entry:
+def _as_its_type_allows(column: Evidence, entry: ColumnEntry, kind: str, *, is_key: bool) -> ColumnEntry:
     sdtype = entry["sdtype"]
     if kind == "enum" or column.text.empty:
         return {"sdtype": "categorical"}
@@ -36,7 +36,7 @@ def _as_its_type_allows(column: Evidence, entry: Entry, kind: str, *, is_key: bo
     return as_id(column) if kind in (*WHOLE, "decimal", "float") and sdtype not in LEARNED else entry
 
 
-def _as_a_things_name(column: Evidence, entry: Entry, table: str) -> Entry:
+def _as_a_things_name(column: Evidence, entry: ColumnEntry, table: str) -> ColumnEntry:
     """The `name` of a product is no person's, and reads better as "Product 104" than as random letters."""
     subject = Header(re.sub("(?<![su])s$", "", re.sub("ies$", "y", table)))
     if column.header.words != ["name"] or entry["sdtype"] not in ("name", *SHAPELESS) or subject.has(headers.PERSON):
@@ -75,7 +75,9 @@ def describe_table(
     return detected
 
 
-def empty_what_cannot_be_made_up(name: str, rows: pd.DataFrame, table: TableSchema, entries: dict[str, Entry]) -> None:
+def empty_what_cannot_be_made_up(
+    name: str, rows: pd.DataFrame, table: TableSchema, entries: dict[str, ColumnEntry]
+) -> None:
     """In place. A server's own type, such as a point, would refuse made-up text after the fit."""
     for column, entry in entries.items():
         if table.columns[column].type.kind == "other" and entry["sdtype"] == "unknown":

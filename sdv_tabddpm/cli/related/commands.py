@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tabddpm_onnx.core.commands import STANDARD_OUTPUT, check_outputs, describe_error
-from tabddpm_onnx.core.progress import say, stage
+from tabddpm_onnx.core.io.progress import say, stage
 
 from ... import evaluation
+from ...io.copies import DatabaseCopy
+from ...io.folders import FolderCopy
+from ...io.places import DATABASES, Place, place_to_write
+from ...io.schemas import RelatedSource
 from ...table.foreign_keys import Tables
-from ...table_files.copies import DatabaseCopy
-from ...table_files.folders import FolderCopy
-from ...table_files.places import DATABASES, Place, place_to_write
-from ...table_files.schemas import RelatedSource
 from ..inputs import files_among
 from ..reports import POOR_VERDICT
 from ..rescue import private_path, rescuing

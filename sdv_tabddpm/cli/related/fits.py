@@ -6,11 +6,11 @@ import argparse
 import warnings
 from typing import Any
 
-from tabddpm_onnx.core.progress import say
+from tabddpm_onnx.core.io.progress import say
 
 from ... import TabDDPMMultiTableSynthesizer
 from ...adapter.access import sample_tables, set_sizes
-from ...sdtypes.detection import load_metadata
+from ...detect.detection import load_metadata
 from ...table.foreign_keys import Tables
 from ..json_files import add_constraints
 from .rows import Learnable

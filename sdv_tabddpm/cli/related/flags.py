@@ -36,9 +36,9 @@ def add_related(parser: argparse.ArgumentParser, *, scale: bool) -> None:
 
 
 def is_related(address: str, arguments: argparse.Namespace) -> bool:
-    from ...table_files.catalogs import names_in
-    from ...table_files.folders import holds_tables
-    from ...table_files.places import place_to_read
+    from ...io.catalogs import names_in
+    from ...io.folders import holds_tables
+    from ...io.places import place_to_read
 
     place = place_to_read(address)
     if os.path.isdir(address):

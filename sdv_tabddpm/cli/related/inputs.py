@@ -8,17 +8,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tabddpm_onnx.core.files import write_json
-from tabddpm_onnx.core.progress import say, stage
+from tabddpm_onnx.core.io.files import write_json
+from tabddpm_onnx.core.io.progress import say, stage
 
-from ...sdtypes.columns import Entry
-from ...sdtypes.detection import Detected, shared_order
-from ...sdtypes.headers import Header
-from ...table_files.catalogs import read_tables
-from ...table_files.folders import METADATA, read_folder
-from ...table_files.places import place_to_read
-from ...table_files.reading import Reading
-from ...table_files.schemas import RelatedSource
+from ...detect.columns import ColumnEntry
+from ...detect.detection import Detected, shared_order
+from ...detect.headers import Header
+from ...io.catalogs import read_tables
+from ...io.folders import METADATA, read_folder
+from ...io.places import place_to_read
+from ...io.reading import Reading
+from ...io.schemas import RelatedSource
 from ..inputs import blank_words_among_dates, chosen_types, print_columns, reading_of, refuse_doubts
 from .columns import describe_table, empty_what_cannot_be_made_up
 from .keys import Keys, Path, blank_unset_keys, listed
@@ -76,7 +76,9 @@ class RelatedInput:
             self.keys.settle_orphans(drop=arguments.drop_orphans)
         with stage("Detecting columns", shown=not arguments.quiet):
             detected = self._detect()
-        self.entries: dict[str, dict[str, Entry]] = {name: each.table["columns"] for name, each in detected.items()}
+        self.entries: dict[str, dict[str, ColumnEntry]] = {
+            name: each.table["columns"] for name, each in detected.items()
+        }
         self._settle_columns(detected)
         self._print()
 
@@ -148,7 +150,7 @@ class RelatedInput:
         alone = "No keys between the tables were found, so each is learned alone. --metadata can give them."
         say("\n  ".join(["Keys:", *keys]) if keys else alone)
 
-    def entry(self, table: str, column: str, seen: tuple[Path, ...] = ()) -> Entry:
+    def entry(self, table: str, column: str, seen: tuple[Path, ...] = ()) -> ColumnEntry:
         """A foreign key's is its parent's."""
         for key in self.keys.of(table):
             if column in key.columns and (table, column) not in seen:

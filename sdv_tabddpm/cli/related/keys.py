@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from tabddpm_onnx.core.numbers import NULL_WORDS
-from tabddpm_onnx.core.progress import say
+from tabddpm_onnx.core.columns.numbers import NULL_WORDS
+from tabddpm_onnx.core.io.progress import say
 
-from ...sdtypes.headers import Header
-from ...sdtypes.keys import find_foreign_keys, find_primary_key
+from ...detect.headers import Header
+from ...detect.keys import find_foreign_keys, find_primary_key
+from ...io.schemas import RelatedSource
 from ...table.foreign_keys import ForeignKey, Key, key_text, parents_first, split_off
 from ...table.repeats import is_repeat
-from ...table_files.schemas import RelatedSource
 from .metadata import Given
 
 Path = tuple[str, str]  # a table and one of its columns

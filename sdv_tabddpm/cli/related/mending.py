@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from ...sdtypes.columns import LEARNED
+from ...detect.columns import LEARNED
 from ...table.foreign_keys import Key, split_off
 from ...table.repeats import (
     Alternatives,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...sdtypes.columns import LEARNED, Entry
+from ...detect.columns import LEARNED, ColumnEntry
 from ...table.foreign_keys import ForeignKey, Tables, at, parents_first
 from .inputs import RelatedInput
 from .mending import Mending, without_misfits
@@ -35,7 +35,7 @@ class Learnable:
         self._pointers: dict[ForeignKey, str] = {}
         for key in self._keys:
             self._pointers[key] = self._pointer(key)
-        self._entries: dict[str, dict[str, Entry]] = {}
+        self._entries: dict[str, dict[str, ColumnEntry]] = {}
         self._primary: dict[str, str] = {}
         for name in self.names:
             self._plan(name)

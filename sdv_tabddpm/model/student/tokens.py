@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from tabddpm_onnx.core.layout import Field, Floats, Layout
+from tabddpm_onnx.core.columns.layout import Field, Floats, Layout
 
 BINS = 128
 TAIL_EMPHASIS = 0.7  # how much narrower than even the end bins are: outliers in two columns go together

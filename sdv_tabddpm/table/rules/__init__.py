@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.columns import Column
+from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 
 from ..context import Context
@@ -103,7 +103,7 @@ def _in_order(search: Search) -> list[Rewrite]:
     return [rule for _, rule in sorted(enumerate(search.rewrites), key=turn)]
 
 
-def _with_knobs(rule: Rewrite, search: Search) -> Rewrite:
+def _with_adjustable(rule: Rewrite, search: Search) -> Rewrite:
     """The free columns and residuals that a formula is made from, the most finely graded first."""
     if not isinstance(rule, Formula) or rule.is_lookup:
         return rule
@@ -116,8 +116,8 @@ def _with_knobs(rule: Rewrite, search: Search) -> Rewrite:
     # Between a few scattered levels lie values that no row has.
     names = [name for name, each in distinct.items() if len(each) > 30 or np.ptp(each) < 1.2 * len(each) * steps[name]]
     names.sort(key=lambda name: -len(distinct[name]))
-    knobs = tuple((name, steps[name], *inner_ends(search.values[name])) for name in names)
-    return replace(rule, knobs=knobs, is_dated=rule.target in search.of_kind("date"))
+    adjustable = tuple((name, steps[name], *inner_ends(search.values[name])) for name in names)
+    return replace(rule, adjustable=adjustable, is_dated=rule.target in search.of_kind("date"))
 
 
 def _rules_of(search: Search) -> list[Rule]:
@@ -129,7 +129,7 @@ def _rules_of(search: Search) -> list[Rule]:
         else [*find_cycles(search), *find_limits(search), *find_exclusions(search)]
     )
     words = Words(search)
-    rules = [words.named(rule) for rule in [*(_with_knobs(rule, search) for rule in _in_order(search)), *checks]]
+    rules = [words.named(rule) for rule in [*(_with_adjustable(rule, search) for rule in _in_order(search)), *checks]]
     return across.finished(rules, search)
 
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import spearmanr
 
+from tabddpm_onnx.core.columns.layout import Floats
+from tabddpm_onnx.core.drawing.pipeline import is_context, readable
 from tabddpm_onnx.core.families.siblings import LEFT, POSITION
-from tabddpm_onnx.core.layout import Floats
-from tabddpm_onnx.core.pipeline import is_context, readable
 from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 
 from ..fields import spikes_of
-from ..ranges import inner_ends
+from ..ranges import COMMON, inner_ends
 from .bits import bits_of_choices
 from .cycles import find_cycles
 from .exclusions import find_exclusions
@@ -25,7 +25,6 @@ from .search import EVIDENCE, Search
 
 STEP_BITS = 0.6  # that a step must save. Errors add up along a family, so it pays sooner than other formulas
 PLACES = frozenset({POSITION, LEFT})  # these compare with any small number, by accident
-FAMILIES = 5  # that must stand behind each fact about a parent, since siblings repeat it
 
 
 def is_sound(rule: Formula, search: Search) -> bool:
@@ -38,7 +37,7 @@ def is_sound(rule: Formula, search: Search) -> bool:
     if not rule.is_lookup or context.inherited.isdisjoint(rule.inputs):
         return True
     families = context.families.max() + 1
-    return context.telling.isdisjoint(rule.inputs) and FAMILIES * len(rule.expression[1]["values"]) <= families
+    return context.identifying.isdisjoint(rule.inputs) and COMMON * len(rule.expression[1]["values"]) <= families
 
 
 def _correlation(first: Floats, second: Floats) -> float:
@@ -98,7 +97,7 @@ def learn_steps(search: Search) -> None:
 def _is_shown_by_families(rule: Exclusion, search: Search) -> bool:
     assert search.context
     by_chance = np.array(rule.shares[0]) @ ~rule.allowed @ np.array(rule.shares[1])
-    return search.context.inherited.isdisjoint(rule.names) or by_chance * search.context.families.max() >= 2 * FAMILIES
+    return search.context.inherited.isdisjoint(rule.names) or by_chance * search.context.families.max() >= 2 * COMMON
 
 
 def checks(search: Search) -> Iterator[Rule]:
@@ -113,7 +112,7 @@ def checks(search: Search) -> Iterator[Rule]:
         if not is_context(rule.target) or (rule.by == "+" and not is_context(rule.expression)):
             yield rule
     view = search.without(())
-    view.values = {name: values for name, values in search.values.items() if name not in context.telling}
+    view.values = {name: values for name, values in search.values.items() if name not in context.identifying}
     for exclusion in find_exclusions(view):
         if not all(map(is_context, exclusion.names)) and _is_shown_by_families(exclusion, search):
             yield exclusion
@@ -124,9 +123,9 @@ def finished(rules: list[Rule], search: Search) -> list[Rule]:
     result = []
     for rule in rules:
         if isinstance(rule, Formula) and is_context(rule.target):
-            knob = rule.expression, search.steps[rule.expression], *inner_ends(search.values[rule.expression])
+            free = rule.expression, search.steps[rule.expression], *inner_ends(search.values[rule.expression])
             rule = replace(
-                rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, knobs=(knob,)
+                rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, adjustable=(free,)
             )
         result.append(replace(rule, text=readable(rule.text)))
     return result

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 
 WINDOWS = (1, 3, 12, 48, 192, 768)  # neighbours
 

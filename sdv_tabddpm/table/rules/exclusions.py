@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from tabddpm_onnx.core.layout import Flags, Positions
+from tabddpm_onnx.core.columns.layout import Flags, Positions
 from tabddpm_onnx.core.rules.kinds import Cycle, Exclusion, states_of
 
 from ..curves import mostly_repeats
@@ -28,7 +28,7 @@ Links = dict[str, dict[str, Flags]]  # for two variables, which of their states 
 
 
 @dataclass(frozen=True)
-class Variable:
+class Discretized:
     name: str
     levels: list[float]
     states: Positions
@@ -42,7 +42,7 @@ class Variable:
         return self.is_residual, not self.counts[-3:-1].any()
 
 
-def _variable(search: Search, name: str) -> Variable:
+def _variable(search: Search, name: str) -> Discretized:
     values = search.values[name]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     is_category = name in search.of_kind("category")
@@ -53,7 +53,7 @@ def _variable(search: Search, name: str) -> Variable:
     categories = search.columns[name].categories or [] if is_category else []
     null = int(np.searchsorted(levels, categories.index(None))) if None in categories else len(levels) + 2
     counts = np.bincount(states, minlength=len(levels) + 3)
-    return Variable(name, levels.tolist(), states, counts, null, name not in search.columns)
+    return Discretized(name, levels.tolist(), states, counts, null, name not in search.columns)
 
 
 def _log_choose(total: Positions, chosen: Positions) -> np.ndarray:
@@ -70,14 +70,14 @@ def _forbidden(table: Positions, needed: float) -> tuple[Flags, float]:
     surprise = _log_choose(np.full(len(own), total), kept) - _log_choose(reach, kept) - naming
     surprise -= (own - kept) * math.log(total)
     is_closed = (np.where(is_seen, table, total).min(1) >= LEAST_ROWS) | (is_seen & (other < 2 * LEAST_ROWS)).all(1)
-    is_telling = (surprise >= needed) & is_closed & (own >= LEAST_ROWS)
+    is_significant = (surprise >= needed) & is_closed & (own >= LEAST_ROWS)
     expected = np.outer(own, other) / total
     # Where other states come near to ruling something out, those that do are only the luckiest of them.
-    if (is_seen & (table < LEAST_ROWS) & (table < expected / 5)).sum() > is_telling.sum() / 2:
-        is_telling[:] = False
+    if (is_seen & (table < LEAST_ROWS) & (table < expected / 5)).sum() > is_significant.sum() / 2:
+        is_significant[:] = False
     is_narrow = (is_seen.sum(1) == 1) | (reach < total / 5)
     is_missed = ~is_seen & (other > 0) & (is_narrow[:, None] | (expected >= SURPRISE))
-    return is_telling[:, None] & is_missed, float(surprise[is_telling].sum())
+    return is_significant[:, None] & is_missed, float(surprise[is_significant].sum())
 
 
 def _key_of(search: Search, name: str) -> str:
@@ -87,7 +87,7 @@ def _key_of(search: Search, name: str) -> str:
     return _key_of(search, rules[0].inputs[0]) if is_decided else name
 
 
-def _is_made_from(search: Search, made: Variable, part: Variable) -> bool:
+def _is_made_from(search: Search, made: Discretized, part: Discretized) -> bool:
     rules = search.formulas(made.name) if made.name in search.settled else []
     is_exact = rules and len(rules[0].levels) == 1 and not np.isnan(search.values[rules[0].field or ""]).any()
     return bool(is_exact and part.name in rules[0].inputs)
@@ -146,7 +146,7 @@ def _reachable(links: Links, start: str) -> dict[str, Flags]:
 
 
 def _without_implied(
-    found: list[tuple[float, Variable, Variable, Flags]], allowed: Links, ranks: dict[str, int], search: Search
+    found: list[tuple[float, Discretized, Discretized, Flags]], allowed: Links, ranks: dict[str, int], search: Search
 ) -> list[Exclusion]:
     rules = []
     for _, first, second, forbidden in found:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import DAY, Expression, Values, decimals_of, evaluate, names_in
 from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite
 

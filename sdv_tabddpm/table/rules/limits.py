@@ -18,7 +18,7 @@ MIN_RISK = 0.01  # the share of rows that would break it if the two columns were
 EDGE_ROWS, EDGE_WIDTH = 0.02, 0.08  # a bound is sharp if this share of rows lies this near it, in interquartile ranges
 
 
-def _is_telling(rule: Formula, search: Search, min_risk: float) -> bool:
+def _is_significant(rule: Formula, search: Search, min_risk: float) -> bool:
     """Whether the rows keep the rule where chance would not."""
     for values in (search.sample, search.values):
         applies = ~np.isnan(rule.residual(values))
@@ -40,7 +40,7 @@ def _orderings(search: Search, names: list[str]) -> Iterator[Formula]:
         is_likely = ((values < table).mean(1) <= SLIPS) & ((np.roll(values, 1) < table).sum(1) >= EVIDENCE)
         for low in itertools.compress(names, is_likely):
             rule = Formula(target=high, step=0.0, expression=low, low=0.0)
-            if low != high and _is_telling(rule, search, MIN_RISK):
+            if low != high and _is_significant(rule, search, MIN_RISK):
                 is_strict = not (search.values[high] == search.values[low]).any()
                 least = min(search.steps[high], search.steps[low]) / 2
                 found[high, low] = replace(rule, low=least * is_strict)
@@ -69,7 +69,7 @@ def _ratio_bounds(search: Search, names: list[str]) -> Iterator[Formula]:
             highest = float(residual[np.isfinite(residual)].max())
             digit = 10 ** (np.floor(np.log10(highest)) - 2)
             rule = replace(rule, high=round(float(np.ceil(highest / digit - 1e-9) * digit), 12))
-            if _is_telling(rule, search, 10 * MIN_RISK):
+            if _is_significant(rule, search, 10 * MIN_RISK):
                 yield rule
 
 
@@ -80,8 +80,8 @@ def find_limits(search: Search) -> Iterator[Formula]:
     ):
         pairs = itertools.permutations([rule.target, *rule.inputs])
         if not any(_follows(search, rule, target, other) for target, other in pairs):
-            knob = (rule.target, search.steps[rule.target], *inner_ends(search.values[rule.target]))
-            yield replace(rule, knobs=(knob,))
+            free = (rule.target, search.steps[rule.target], *inner_ends(search.values[rule.target]))
+            yield replace(rule, adjustable=(free,))
 
 
 def _follows(search: Search, limit: Formula, target: str, other: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import Expression, evaluate, names_in, paired
 from tabddpm_onnx.core.rules.kinds import Formula
 

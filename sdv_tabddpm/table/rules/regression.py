@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 
 MAX_TERMS = 16
 TRIMMED = 0.1  # the share of rows that may be exceptions

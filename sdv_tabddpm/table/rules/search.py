@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.columns import Column
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import DAY, Values, decimals_of
 from tabddpm_onnx.core.rules.floats import to_floats
 from tabddpm_onnx.core.rules.kinds import PRECISION, Formula, Rewrite

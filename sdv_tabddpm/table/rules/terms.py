@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, month_number, names_in, on_grid
 from tabddpm_onnx.core.rules.kinds import Formula
 

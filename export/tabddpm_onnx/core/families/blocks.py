@@ -8,10 +8,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..layout import Positions
+from ..columns.layout import Positions
 from .database import Database, at
 from .drawing import Order
-from .plan import Link, Plan, Table, root_of
+from .plan import Link, Plan, TablePlan, root_of
 
 BLOCK_ROWS = 16_384
 BLOCK_ROOTS = (128, 1_024)
@@ -43,7 +43,7 @@ class Blocks:
             for link in plan[name].others
         )
 
-    def _shared_trees(self, drawn: list[Table]) -> set[str]:
+    def _shared_trees(self, drawn: list[TablePlan]) -> set[str]:
         """Small ones that others choose from, as order lines choose products."""
         plan = self.plan
         links = [(root_of(plan, table.name), link) for table in drawn for link in table.others]
@@ -58,8 +58,8 @@ class Blocks:
             trees -= tied
         return trees
 
-    def _stays_in_family(self, table: Table, link: Link) -> bool:
-        def ends_at_root(start: Table, path: list[str]) -> bool:
+    def _stays_in_family(self, table: TablePlan, link: Link) -> bool:
+        def ends_at_root(start: TablePlan, path: list[str]) -> bool:
             if not path:
                 return not start.main
             is_main = start.main is not None and start.main.foreign_key == path[0] and not start.null_share

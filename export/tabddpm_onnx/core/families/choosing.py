@@ -8,10 +8,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..layout import Flags, Floats, Layout, Positions
+from ..columns.layout import Flags, Floats, Layout, Positions
 from ..rules.expressions import Values
 from .database import NO_PARENT, Database, Parents
-from .plan import Link, Table
+from .plan import Link, TablePlan
 
 CANDIDATES = 256  # for each row, so that the time is linear in the rows
 BATCHES, BATCH_ROWS = 128, (4, 1_024)  # the rows of a batch do not see each other fill places
@@ -27,17 +27,17 @@ ABSENT = -100.0  # far from every score and category
 NO_CHOICE = -2
 
 
-def wished(name: str) -> str:
+def trait(name: str) -> str:
     return f"{name}#wished"
 
 
-def traits(table: Table, link: Link, layout: Layout, inherited: Values) -> Values:
+def traits(table: TablePlan, link: Link, layout: Layout, inherited: Values) -> Values:
     """What a parent is chosen by: its categories, and coarse scores of its numbers, which give away no real value."""
     result = {}
     for field in layout.fields_in(inherited):
         if table.inherited[field.column][0][0] == link.foreign_key:
             values = inherited[field.column]
-            result[wished(field.column)] = field.interval_of(values)[0].round(1) if field.scores else values
+            result[trait(field.column)] = field.interval_of(values)[0].round(1) if field.scores else values
     return result
 
 
@@ -45,13 +45,13 @@ class Chooser:
     """For one link, while `rows` children are drawn. `layout` is the child's."""
 
     def __init__(
-        self, database: Database, table: Table, link: Link, layout: Layout, rows: int, random: np.random.Generator
+        self, database: Database, table: TablePlan, link: Link, layout: Layout, rows: int, random: np.random.Generator
     ) -> None:
         self.database, self.table, self.link, self.rows, self.random = database, table, link, rows, random
         everyone = {link.foreign_key: np.arange(len(parents := database.tables[link.parent]))}
         found = traits(table, link, layout, database.inherit(table.name, everyone))
         self.traits = {name: _comparable(values) for name, values in found.items()}
-        self.categories = {wished(field.column) for field in layout.fields if not field.scores}
+        self.categories = {trait(field.column) for field in layout.fields if not field.scores}
         self.counts = parents.floats[link.count]
         self.shares = (self.counts + CHILDLESS) / (self.counts + CHILDLESS).sum()
         self.taken, self.pairs = np.zeros(len(parents), dtype=np.int64), set[tuple[str, int, int]]()
@@ -79,7 +79,7 @@ class Chooser:
         least, most = (self.counts.min(), self.counts.max()) if is_in_proportion else (0, np.inf)
         return least, 1 if self.link.is_unique else most
 
-    def choose(self, parents: Parents, wishes: Mapping[str, Floats], is_wanted: Flags) -> Positions:
+    def choose(self, parents: Parents, parent_traits: Mapping[str, Floats], is_wanted: Flags) -> Positions:
         """Given the rows' earlier `parents`. NO_CHOICE where none keeps the link's rules."""
         choices, step = np.where(is_wanted, NO_CHOICE, NO_PARENT), int(np.clip(self.rows // BATCHES, *BATCH_ROWS))
         self.asked, self.wanted = self.asked + len(is_wanted), self.wanted + int(is_wanted.sum())
@@ -96,7 +96,7 @@ class Chooser:
                     )
                 theirs = {key: positions[rows] for key, positions in parents.items()}
                 candidates, has_any = self._candidates(theirs, len(rows))
-                costs = self._costs(candidates, {name: wishes[name][rows] for name in self.traits})
+                costs = self._costs(candidates, {name: parent_traits[name][rows] for name in self.traits})
                 ranked = np.take_along_axis(candidates, costs.argsort(axis=1), axis=1)
                 for row in np.flatnonzero(has_any).tolist():
                     choices[rows[row]] = self._take(
@@ -119,14 +119,14 @@ class Chooser:
         places = (np.searchsorted(self.running, spots, "right") - 1).clip(first[:, None], last[:, None] - 1)
         return self.order[places], last > first
 
-    def _costs(self, candidates: Positions, wishes: Values) -> Floats:
+    def _costs(self, candidates: Positions, parent_traits: Values) -> Floats:
         """In nats, with noise: the lowest is a draw by likeness and by the places that are left."""
         places = self.shares[candidates] * self._demand
         left = places - self.taken[candidates]
         costs = np.log(self.weights[candidates] / (left.clip(0) + CROWDED * places))
         costs += MISMATCH * (1 - left).clip(0) / np.maximum(1, SLACK * places) - self.random.gumbel(size=costs.shape)
         for name, values in self.traits.items():
-            gaps = values[candidates] - _comparable(wishes[name])[:, None]
+            gaps = values[candidates] - _comparable(parent_traits[name])[:, None]
             costs += np.minimum(MISMATCH, MISMATCH * gaps**2 if name in self.categories else (gaps / TOLERANCE) ** 2)
         return costs
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..layout import Flags, Positions
-from ..pipeline import Pipeline
-from .database import Rows, drawn_range
+from ..columns.layout import Flags, Positions
+from ..drawing.pipeline import Pipeline
+from .database import LinkedRows, drawn_range
 
 ROUNDS = 40
 MANY_FAMILIES, FAR = 30, 2
 LAST_RESORT = 1e-9  # the weight of a change that starts or ends a family
 
 
-def with_total(parents: Rows, pipeline: Pipeline, name: str, total: int, random: np.random.Generator) -> Positions:
+def with_total(
+    parents: LinkedRows, pipeline: Pipeline, name: str, total: int, random: np.random.Generator
+) -> Positions:
     """The column `name`, changed in as few rows as will do, and in none where that breaks a rule of the parents.
 
     Chance misses the total mostly through the largest families, so those take up most of the difference.

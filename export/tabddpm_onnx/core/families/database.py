@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..columns import Column
-from ..layout import Positions
-from ..pipeline import of_family
+from ..columns.column import Column
+from ..columns.layout import Positions
+from ..drawing.pipeline import of_family
 from ..rules.expressions import Values
 from ..rules.floats import bounds_of, to_floats
-from .plan import Path, Plan
+from .plan import KeyPath, Plan
 
 Parents = dict[str, Positions]  # by foreign key; NO_PARENT where it is null
 NO_PARENT = -1
@@ -41,7 +41,7 @@ def drawn_range(column: Column) -> tuple[float, float]:
 
 
 @dataclass
-class Rows:
+class LinkedRows:
     plain: pd.DataFrame
     floats: Values
     parents: Parents
@@ -51,10 +51,10 @@ class Rows:
 
 
 class Database:
-    def __init__(self, plan: Plan, tables: Mapping[str, Rows]) -> None:
+    def __init__(self, plan: Plan, tables: Mapping[str, LinkedRows]) -> None:
         self.plan, self.tables = plan, dict(tables)
 
-    def follow(self, name: str, parents: Parents, path: Path) -> tuple[str, Positions]:
+    def follow(self, name: str, parents: Parents, path: KeyPath) -> tuple[str, Positions]:
         """Where a path leads from rows of the table `name` that have those `parents`."""
         name, positions = self.plan[name].link(path[0]).parent, parents[path[0]]
         for key in path[1:]:

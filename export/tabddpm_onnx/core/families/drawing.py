@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ..attempt import InContext
-from ..cells import Cells, Request
-from ..columns import as_series
-from ..layout import Positions
-from ..pipeline import Pipeline, is_of_family, null_flag
+from ..columns.cells import Cells, Request
+from ..columns.column import as_series
+from ..columns.layout import Positions
+from ..drawing.attempt import InContext
+from ..drawing.pipeline import Pipeline, is_of_family, null_flag
 from ..rules.expressions import Values
 from ..rules.floats import from_floats
-from .choosing import NO_CHOICE, Chooser, wished
+from .choosing import NO_CHOICE, Chooser, trait
 from .counts import with_total
-from .database import NO_PARENT, Database, Parents, Rows, at, drawn_range, floats_of
-from .plan import Table
+from .database import NO_PARENT, Database, LinkedRows, Parents, at, drawn_range, floats_of
+from .plan import TablePlan
 from .siblings import POSITION, Siblings, previous
 from .totals import add_up, forced_cells
 
@@ -33,7 +33,7 @@ class Drawer:
 
     pipeline: Pipeline
     rows: Draw
-    wishes: Draw  # what each row's further parents are like
+    parent_traits: Draw  # what each row's further parents are like
     generate: Callable[[str, int], pd.Series]  # so many keys or fakes for a column
 
 
@@ -68,7 +68,7 @@ class Drawing:
             self.finished[table.name] = self._finish(table, orders[table.name])
         return self.finished
 
-    def _families(self, table: Table, order: Order) -> tuple[Positions, Positions]:
+    def _families(self, table: TablePlan, order: Order) -> tuple[Positions, Positions]:
         """Each family's parent, and its number of children. A row without a main parent is a family of one."""
         alone, counts = order.rows, np.zeros(0, dtype=np.int64)
         if link := table.main:
@@ -88,20 +88,20 @@ class Drawing:
             parents.floats[link.count] = counts.astype(float)
         return np.append(np.arange(len(counts)), np.full(alone, NO_PARENT)), np.append(counts, np.ones(alone, np.int64))
 
-    def _choose(self, table: Table, choosers: Iterable[Chooser], parents: Parents, request: Request) -> Positions:
+    def _choose(self, table: TablePlan, choosers: Iterable[Chooser], parents: Parents, request: Request) -> Positions:
         """Add the further parents, and return the rows that found them all."""
-        wishes = self.drawers[table.name].wishes(request)
-        values = {str(name): column.to_numpy(dtype=float, na_value=np.nan) for name, column in wishes.items()}
+        parent_traits = self.drawers[table.name].parent_traits(request)
+        values = {str(name): column.to_numpy(dtype=float, na_value=np.nan) for name, column in parent_traits.items()}
         is_placed = np.ones(request.rows, dtype=bool)
         for chooser in choosers:
             key = chooser.link.foreign_key
-            is_null = values.get(wished(null_flag(key)), np.zeros(request.rows)) > 0
+            is_null = values.get(trait(null_flag(key)), np.zeros(request.rows)) > 0
             choices = chooser.choose(parents, values, is_placed & ~is_null)
             is_placed &= (choices != NO_CHOICE) | self.drawers[table.name].pipeline.columns[key].nullable
             parents[key] = choices.clip(NO_PARENT)
         return np.flatnonzero(is_placed)
 
-    def _starts(self, table: Table, parents: Parents, context: Values) -> Cells:
+    def _starts(self, table: TablePlan, parents: Parents, context: Values) -> Cells:
         """The first children's place in the order, which their parents drew."""
         if not (table.main and table.order and table.start):
             return {}
@@ -111,7 +111,7 @@ class Drawing:
         column = self.drawers[table.name].pipeline.columns[table.order]
         return {table.order: as_series(from_floats(column, starts[rows].clip(*drawn_range(column)))).set_axis(rows)}
 
-    def _rows(self, table: Table, order: Order) -> Rows:
+    def _rows(self, table: TablePlan, order: Order) -> LinkedRows:
         database, drawer = self.database, self.drawers[table.name]
         heads, counts = self._families(table, order)
         siblings, parts = Siblings(table, counts), []
@@ -139,14 +139,14 @@ class Drawing:
                 plain, floats = plain[is_later], _take(floats, np.flatnonzero(is_later))
             siblings.add(runs[kept := plain.index.to_numpy()], floats)
             shown = {name: floats[name] for name in floats.keys() & {*columns, *drawer.pipeline.rulebook.columns}}
-            parts.append((runs[kept], Rows(plain, shown, _take(parents, kept))))
+            parts.append((runs[kept], LinkedRows(plain, shown, _take(parents, kept))))
 
         for runs, positions in siblings.turns():
             for first in range(0, len(runs), order.batch_rows):
                 take_turn(runs[first : first + order.batch_rows], positions[first : first + order.batch_rows])
         return _gathered(table, drawer.pipeline, siblings, [part for part in parts if len(part[1])])
 
-    def _finish(self, table: Table, order: Order) -> pd.DataFrame:
+    def _finish(self, table: TablePlan, order: Order) -> pd.DataFrame:
         drawer, rows = self.drawers[table.name], self.database.tables[table.name]
         pipeline, given = drawer.pipeline, order.given.cells if order.given else {}
         if len(rows):
@@ -171,16 +171,18 @@ def _take(values: Values | Parents, rows: Positions) -> dict[str, np.ndarray]:
     return {name: column[rows] for name, column in values.items()}
 
 
-def _gathered(table: Table, pipeline: Pipeline, siblings: Siblings, parts: list[tuple[Positions, Rows]]) -> Rows:
+def _gathered(
+    table: TablePlan, pipeline: Pipeline, siblings: Siblings, parts: list[tuple[Positions, LinkedRows]]
+) -> LinkedRows:
     """Family by family, each in its order. The plain rows are indexed by family."""
     if not parts:
         nothing = np.zeros(0, dtype=np.int64)
         floats: Values = dict.fromkeys([*pipeline.columns, *pipeline.rulebook.columns], np.zeros(0))
-        return Rows(pd.DataFrame(), floats, {link.foreign_key: nothing for link in table.links})
+        return LinkedRows(pd.DataFrame(), floats, {link.foreign_key: nothing for link in table.links})
     runs, drawn = np.concatenate([runs for runs, _ in parts]), [rows for _, rows in parts]
     floats = {name: np.concatenate([rows.floats[name] for rows in drawn]) for name in drawn[0].floats}
     parents = {key: np.concatenate([rows.parents[key] for rows in drawn]) for key in drawn[0].parents}
     families = siblings.families[runs]
     order = np.lexsort((runs, *([floats[table.order]] if table.order else []), families))
     plain = pd.concat([rows.plain for rows in drawn]).set_axis(pd.Index(families)).take(order)
-    return Rows(plain, _take(floats, order), _take(parents, order))
+    return LinkedRows(plain, _take(floats, order), _take(parents, order))

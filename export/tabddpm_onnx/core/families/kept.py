@@ -7,15 +7,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, as_series, object_array
-from ..layout import Layout
-from ..pipeline import Pipeline
-from ..records import COLUMN, Data
-from .database import ROW, Parents, Rows, floats_of
-from .plan import Table
+from ..columns.column import Column, as_series, object_array
+from ..columns.layout import Layout
+from ..drawing.pipeline import Pipeline
+from ..formats.records import COLUMN, Data
+from .database import ROW, LinkedRows, Parents, floats_of
+from .plan import TablePlan
 
 
-def write_kept(table: Table, rows: Rows, columns: Mapping[str, Column]) -> Data:
+def write_kept(table: TablePlan, rows: LinkedRows, columns: Mapping[str, Column]) -> Data:
     """`columns` are the user's."""
     cells = rows.plain[list(columns)].astype(object)
     return {
@@ -26,7 +26,7 @@ def write_kept(table: Table, rows: Rows, columns: Mapping[str, Column]) -> Data:
     }
 
 
-def read_kept(table: Table, data: Data) -> tuple[Rows, pd.DataFrame]:
+def read_kept(table: TablePlan, data: Data) -> tuple[LinkedRows, pd.DataFrame]:
     """Also as the user gets them."""
     pipeline = Pipeline(list(map(COLUMN.read, data["columns"])), Layout([]), [], [], [], None)
     cells = {name: as_series(object_array(each)) for name, each in zip(pipeline.columns, data["cells"], strict=True)}
@@ -38,4 +38,4 @@ def read_kept(table: Table, data: Data) -> tuple[Rows, pd.DataFrame]:
     parents: Parents = {
         link.foreign_key: np.array(each) for link, each in zip(table.links, data["parents"], strict=True)
     }
-    return Rows(plain, floats | {ROW: np.arange(len(plain), dtype=float)}, parents), pipeline.restore(plain)
+    return LinkedRows(plain, floats | {ROW: np.arange(len(plain), dtype=float)}, parents), pipeline.restore(plain)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ..records import Data, Record
+from ..formats.records import Data, Record
 
-Path = list[str]  # foreign keys, followed one after another
+KeyPath = list[str]  # foreign keys, followed one after another
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,20 @@ class Link:
     is_unique: bool = False
     differs_from: list[str] = field(default_factory=list)
     pairs_once_with: list[str] = field(default_factory=list)
-    meets: list[list[Path]] = field(default_factory=list)  # a path from the child and one from the parent, to one row
+    meets: list[list[KeyPath]] = field(
+        default_factory=list
+    )  # a path from the child and one from the parent, to one row
 
 
 @dataclass(frozen=True)
-class Table:
+class TablePlan:
     name: str
     rows: int  # in the real table
     is_kept: bool = False  # a reference table, whose real rows are given out
     main: Link | None = None  # the parent whose children are drawn together
     others: list[Link] = field(default_factory=list)  # the parents that each row then chooses
     null_share: float = 0.0  # of the main key
-    inherited: dict[str, tuple[Path, str]] = field(default_factory=dict)  # context that is an ancestor's column
+    inherited: dict[str, tuple[KeyPath, str]] = field(default_factory=dict)  # context that is an ancestor's column
     remembered: list[str] = field(default_factory=list)  # what the next sibling is told of the last
     averaged: list[str] = field(default_factory=list)  # and of all earlier ones
     # A parent's column, as context, that is the sum of a child's column, or counts one of its categories.
@@ -50,11 +52,11 @@ class Table:
         return next(link for link in self.links if link.foreign_key == foreign_key)
 
 
-Plan = Mapping[str, Table]  # parents come first
+Plan = Mapping[str, TablePlan]  # parents come first
 
 _LINK = Record(Link, "foreign_key parent parent_key count is_unique differs_from pairs_once_with meets")
 _TABLE = Record(
-    Table, "name rows is_kept main others null_share inherited remembered averaged totals order start is_strict end"
+    TablePlan, "name rows is_kept main others null_share inherited remembered averaged totals order start is_strict end"
 )
 
 

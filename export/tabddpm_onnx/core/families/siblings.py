@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..layout import Floats, Positions
-from ..pipeline import as_context
+from ..columns.layout import Floats, Positions
+from ..drawing.pipeline import as_context
 from ..rules.expressions import Values
-from .plan import Table
+from .plan import TablePlan
 
 RUN = 1_000  # a larger family is drawn as several runs side by side, unless that could make two siblings tie
 POSITION, LEFT = as_context("siblings before"), as_context("siblings after")
@@ -39,7 +39,7 @@ def summand(floats: Values, column: str, category: float | None) -> Floats:
 class Siblings:
     """For families with `counts` children each. A run is a family, or a stretch of a very large one."""
 
-    def __init__(self, table: Table, counts: Positions) -> None:
+    def __init__(self, table: TablePlan, counts: Positions) -> None:
         longest = max(1, counts.max(initial=0)) if table.is_strict or table.totals else RUN
         runs = -(-counts // longest)
         self.table, self.families = table, np.repeat(np.arange(len(counts)), runs)

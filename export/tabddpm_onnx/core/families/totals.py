@@ -5,18 +5,18 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..cells import Cells
-from ..columns import as_series
-from ..layout import Floats
-from ..pipeline import Pipeline, is_context
+from ..columns.cells import Cells
+from ..columns.column import as_series
+from ..columns.layout import Floats
+from ..drawing.pipeline import Pipeline, is_context
 from ..rules.expressions import Values
 from ..rules.floats import from_floats
-from .database import Rows, drawn_range, floats_of
-from .plan import Table
+from .database import LinkedRows, drawn_range, floats_of
+from .plan import TablePlan
 from .siblings import remaining, remaining_others, summand
 
 
-def forced_cells(table: Table, pipeline: Pipeline, context: Values) -> Cells:
+def forced_cells(table: TablePlan, pipeline: Pipeline, context: Values) -> Cells:
     """Where the counts that are left allow a row only one category."""
     cells = {}
     for name in dict.fromkeys(column for _, column, category in table.totals if category is not None):
@@ -34,7 +34,7 @@ def forced_cells(table: Table, pipeline: Pipeline, context: Values) -> Cells:
     return cells
 
 
-def _with_value(parents: Rows, pipeline: Pipeline, name: str, values: Floats) -> pd.DataFrame:
+def _with_value(parents: LinkedRows, pipeline: Pipeline, name: str, values: Floats) -> pd.DataFrame:
     """And with the columns that rules make from it."""
     rulebook, count = pipeline.rulebook, len(parents)
     context = {each: parents.floats[each] for each in rulebook.columns if is_context(each)}
@@ -50,7 +50,7 @@ def _with_value(parents: Rows, pipeline: Pipeline, name: str, values: Floats) ->
     return frame.drop(columns=list(context))
 
 
-def add_up(table: Table, children: Rows, parents: Rows, pipeline: Pipeline) -> None:
+def add_up(table: TablePlan, children: LinkedRows, parents: LinkedRows, pipeline: Pipeline) -> None:
     """Children come near their parent's totals. It now takes the exact ones, within its bounds and constraints."""
     for total, column, category in table.totals if len(children) else ():
         assert table.main

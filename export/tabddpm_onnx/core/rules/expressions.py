@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import Floats
+from ..columns.layout import Floats
 
 Expression = Any
 Values = dict[str, Floats]

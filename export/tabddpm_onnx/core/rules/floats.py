@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, as_series, object_array, positions_in
-from ..dates import from_clock, instants_at, to_clock
-from ..layout import Floats
+from ..columns.column import Column, as_series, object_array, positions_in
+from ..columns.dates import from_clock, instants_at, to_clock
+from ..columns.layout import Floats
 
 
 def to_floats(column: Column, plain: pd.Series) -> Floats:

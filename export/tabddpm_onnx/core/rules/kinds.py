@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..layout import Flags, Floats, Positions
+from ..columns.layout import Flags, Floats, Positions
 from .expressions import DAY, Expression, Values, day_of_month, evaluate, month_number, month_start, names_in, on_grid
 
 RATE_DIGITS = 7
@@ -79,7 +79,7 @@ class Formula(Rewrite):
     by: Literal["+", "*"] = "+"
     grain: float = 0.0  # the residual's last digit, where it has one of its own, as a price does
 
-    knobs: tuple[tuple[str, float, float, float], ...] = ()  # what may move to keep the rule: name, step, range
+    adjustable: tuple[tuple[str, float, float, float], ...] = ()  # what may move to keep the rule: name, step, range
     is_dated: bool = False
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from ..layout import Flags, Floats
+from ..columns.layout import Flags, Floats
 from .expressions import Values, on_grid
 from .kinds import Exclusion, Formula, Rewrite, kept_exclusions, states_of
 
@@ -62,7 +62,7 @@ def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values
     """
     values, moved = dict(values), {}
     for rule in [*limits, *limits]:  # one move can break an earlier limit
-        [(target, step, low, high)] = rule.knobs
+        [(target, step, low, high)] = rule.adjustable
         if not (is_wrong := ~rule.keeps(values) & ~settled[target]).any():
             continue
         residual = rule.exact_residual(values)[0]
@@ -86,7 +86,7 @@ def solve(
     """
     is_near = {}
     for field, rule in rewrites.items():
-        if not isinstance(rule, Formula) or not rule.knobs or not fixed[rule.target].any():
+        if not isinstance(rule, Formula) or not rule.adjustable or not fixed[rule.target].any():
             continue
 
         def miss(values: Values, held: Fixed, rule: Formula = rule, field: str = field) -> Floats:
@@ -95,10 +95,10 @@ def solve(
         missed = miss(drawn, fixed)
         is_open = fixed[rule.target] & (np.abs(missed) > rule.step / 2)
         given = dict(fixed)
-        if len(rule.knobs) == 1:  # then it is bound by the target, also where it need not move
-            name, rows = rule.knobs[0][0], fixed[rule.target] & ~is_open & np.isfinite(missed)
+        if len(rule.adjustable) == 1:  # then it is bound by the target, also where it need not move
+            name, rows = rule.adjustable[0][0], fixed[rule.target] & ~is_open & np.isfinite(missed)
             drawn[name], fixed[name] = np.where(rows, forward(drawn, fixed)[name], drawn[name]), fixed[name] | rows
-        for name, step, *ends in [*rule.knobs, *rule.knobs[:1]]:  # the finest takes up what the others leave
+        for name, step, *ends in [*rule.adjustable, *rule.adjustable[:1]]:  # the finest takes up what the others leave
             if not (rows := is_open & ~given[name] & ~np.isnan(drawn[name])).any():
                 continue
             held, start = fixed | {name: fixed[name] | rows}, forward(drawn, fixed)[name]

@@ -7,8 +7,8 @@ from collections.abc import Container, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, as_series
-from ..layout import Flags, Floats
+from ..columns.column import Column, as_series
+from ..columns.layout import Flags, Floats
 from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
 from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule, kept_exclusions
@@ -99,7 +99,9 @@ class Rulebook:
         for rule in reversed(self.rewrites.values()):
             if not isinstance(rule, Formula) or not len(rule.levels) == len(set(rule.inputs)) == rule.share == 1:
                 continue
-            for name, _, low, high in (knob for knob in rule.knobs if knob[0] in set(rule.inputs) & set(self.columns)):
+            for name, _, low, high in (
+                free for free in rule.adjustable if free[0] in set(rule.inputs) & set(self.columns)
+            ):
                 if not (is_new := np.isfinite(values[rule.target]) & ~fixed[name]).any():
                     continue
                 inputs = np.linspace(low, high, HINT_POINTS)
@@ -129,7 +131,7 @@ class Rulebook:
         frame: pd.DataFrame,
         residuals: Values,
         fixed: Fixed,
-        aimed: Fixed,
+        proposed: Fixed,
         needed: Fixed,
         chances: Floats,
         *,
@@ -137,20 +139,20 @@ class Rulebook:
     ) -> dict[Rule, Flags]:
         """Change the cells of `frame` that are not fixed so that they keep the rules, and say which rows now keep each.
 
-        An aimed cell steers the rest of its row, and is then rebuilt like any other. A needed one must not be null,
+        A proposed cell steers the rest of its row, and is then rebuilt like any other. A needed one must not be null,
         whatever a rule says. On the last attempt, a row that comes near to a fixed value will do.
         """
         original = self.floats(frame)
-        drawn, held = original | residuals, {name: fixed[name] | aimed[name] for name in fixed}
+        drawn, held = original | residuals, {name: fixed[name] | proposed[name] for name in fixed}
         if is_last:
             solve_by_entries(self.rewrites, drawn, held, self._forward(drawn, held))
             solve_lookups(self.rewrites, drawn, held, chances)
         is_extreme = {name: (np.clip(drawn[name], *ends) != drawn[name]) | is_last for name, ends in self.ends.items()}
         is_near = solve(self.rewrites, drawn, held, self._forward, self.bounds, is_extreme)
-        held = {name: held[name] & ~aimed[name] for name in held}
+        held = {name: held[name] & ~proposed[name] for name in held}
         values = self._forward(drawn, held)
         derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
-        settled = {name: held[name] | aimed[name] | derived.get(name, False) for name in held}
+        settled = {name: held[name] | proposed[name] | derived.get(name, False) for name in held}
         repaired = reflect(self.limits, values, settled)
         if repaired := repaired | repair(self.exclusions, values | repaired, settled, needed, chances):
             values = self._forward(drawn := drawn | repaired, held)

@@ -1,0 +1,1 @@
+"""The stored forms that saved synthesizers and exports share."""

@@ -1,0 +1,81 @@
+"""How columns and fields are stored, in every kind of file. A change here needs new format versions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+from ..columns.column import Column
+from ..columns.layout import Field, Layout
+from ..rules.kinds import Cycle, Exclusion, Formula, Rule
+from .entries import Entry
+
+Data = dict[str, Any]
+Stored = TypeVar("Stored")
+
+
+class Record(Generic[Stored]):
+    """The keys of one class's stored form, so that a new or renamed attribute cannot change a format unnoticed.
+
+    `key:attribute` is a key whose attribute has another name.
+    """
+
+    def __init__(self, kind: Callable[..., Stored], keys: str, optional: str = "") -> None:
+        self.kind, self.optional = kind, optional.split()
+        self.names = {each.split(":")[0]: each.split(":")[-1] for each in keys.split() + self.optional}
+
+    def write(self, value: Stored) -> Data:
+        return {key: getattr(value, name) for key, name in self.names.items()}
+
+    def read(self, data: Mapping[str, Any]) -> Stored:
+        given = (key for key in self.names if key in data or key not in self.optional)
+        return self.kind(**{self.names[key]: data[key] for key in given})
+
+
+COLUMN = Record(
+    Column, "name header kind dtype nullable is_key bounds categories dates numbers booleans person", "ends digits"
+)
+FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
+_REWRITE = "text columns share target step field levels low high"
+RULES: dict[str, Record[Any]] = {
+    "formula": Record(Formula, f"{_REWRITE} expression by grain knobs:adjustable is_dated"),
+    "cycle": Record(Cycle, f"{_REWRITE} tick period"),
+    "exclusion": Record(Exclusion, "text columns share names ranks levels nulls shares forbidden"),
+}
+
+
+def _write_rule(rule: Rule) -> Data:
+    return next({"kind": kind, **record.write(rule)} for kind, record in RULES.items() if record.kind is type(rule))
+
+
+def write_layout(layout: Layout) -> Data:
+    return {"fields": [FIELD.write(field) for field in layout.fields], "rules": list(map(_write_rule, layout.rules))}
+
+
+def read_layout(data: Mapping[str, Any]) -> Layout:
+    return Layout(
+        [FIELD.read(field) for field in data["fields"]], [RULES[each["kind"]].read(each) for each in data["rules"]]
+    )
+
+
+def renamed(data: Mapping[str, Any], **new_names: str) -> Data:
+    return {new_names.get(key, key): value for key, value in data.items()}
+
+
+def column_from_version_1(column: Data) -> Data:
+    kind = "category" if column["kind"] == "label" else column["kind"]
+    return (
+        renamed(column, label="header", labels="categories")
+        | {"kind": kind}
+        | dict.fromkeys(("numbers", "booleans", "person"))
+    )
+
+
+def decoder_from_version_1(entry: Entry) -> Entry:
+    if entry["kind"] != "labels":
+        return entry
+    return entry | {"kind": "categories", "parameters": renamed(entry["parameters"], labels="categories")}
+
+
+def layout_from_version_1(fields: list[Data]) -> Data:
+    return {"fields": fields, "rules": []}

@@ -1,0 +1,1 @@
+"""Files, rows written to them, and messages."""

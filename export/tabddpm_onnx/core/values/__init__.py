@@ -1,0 +1,1 @@
+"""Values that are made up, or mended after they are drawn."""

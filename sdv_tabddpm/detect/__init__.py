@@ -1,0 +1,1 @@
+"""What cells, columns and keys are."""

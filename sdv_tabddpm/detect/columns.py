@@ -1,0 +1,301 @@
+"""The metadata entry for one column, from its values and its name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from tabddpm_onnx.core.columns.numbers import NULL_WORDS
+
+from ..table.dates import AmbiguousDatesError, guess_format
+from ..table.numbers import AmbiguousNumbersError, find_number_form
+from . import headers
+from .headers import Header
+from .ids import id_regex
+from .personal import contact_sdtype, name_sdtype
+
+ColumnEntry = dict[str, Any]
+LEARNED = ("numerical", "datetime", "categorical", "ordinal", "boolean")  # any other sdtype is made up
+MANY_LABELS = 10  # fewer are categories, however rare
+MANY_NUMBERS = 20
+MANY_IDS = 50  # fewer are codes, such as those of shops, unless they are people's
+JUDGED_VALUES = 2_000
+IDS_IN_RESERVE, NUMBERS_IN_RESERVE = 500_000, 20_000_000  # keys for a model that may be asked for any number of rows
+_MONTH = r"[a-z]{3,9}\.?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?|\d\d? ?[ap]m"
+DATE = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d\d){{1,2}}"
+    rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:,?[ T]\d.*)?|(?:{_CLOCK})"
+    r"|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])",
+    re.IGNORECASE,
+)
+AMOUNT = re.compile(r"(?:[A-Z]{3} |[A-Z]{1,2}(?=\$))?[^\w]*\d[\d.,\s']*[^\w]*(?: [^\W\d]{1,3})?")
+CODE = re.compile(r"(?=.*\d)(?![\d.:]*[.:][\d.:]*$)[\w./#:-]{1,40}(?: [\w./-]*\d\w*)?")  # 3:45 and 07.5 are measures
+LONG_CODE = re.compile(r"(?=(?:\D*\d){9})[A-Z]{0,2}[\d(+][\dA-Z ()-]{8,33}")
+MEASURED = re.compile(r"[-+]?\d+[.,]\d+ ?[^\W\d]{1,4}")  # as in 1.2M, or 3.5 kg beside 80.0 g
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+class Doubt(ValueError):
+    """A column can be read in more than one way. `entry` is one of them, to start editing from."""
+
+    def __init__(self, problem: str, settled_by: str | None, entry: ColumnEntry) -> None:
+        super().__init__(problem)
+        self.settled_by, self.entry = settled_by, entry
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A column, and what is known of its table."""
+
+    name: str
+    values: pd.Series
+    decimal: str | None = None
+    day_first: bool | None = None
+    rows: int | None = None  # how many will be made, if that is known
+
+    @cached_property
+    def header(self) -> Header:
+        return Header(self.name)
+
+    @cached_property
+    def present(self) -> pd.Series:
+        values = self.values.dropna()
+        return values.astype(values.cat.categories.dtype) if values.dtype == "category" else values
+
+    @cached_property
+    def kind(self) -> str:
+        return pd.api.types.infer_dtype(self.present)
+
+    @cached_property
+    def is_number(self) -> bool:
+        return self.kind in ("integer", "floating", "mixed-integer-float", "decimal")
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.is_number and bool((self.present.astype(float) % 1 == 0).all())
+
+    @cached_property
+    def text(self) -> pd.Series:
+        text = (self.present.map(int) if self.is_whole else self.present).astype(object).map(str)
+        return text[text.str.strip() != ""] if len(text) else text
+
+    @cached_property
+    def counts(self) -> pd.Series:
+        return self.text.value_counts()
+
+    @cached_property
+    def is_unique(self) -> bool:
+        return len(self.counts) == len(self.values)
+
+    @cached_property
+    def is_near_unique(self) -> bool:
+        """Most rows share their label with one other at most."""
+        is_many = len(self.counts) >= MANY_LABELS or len(self.counts) == len(self.text) > 3
+        return bool(is_many and 2 * self.counts[self.counts <= 2].sum() > len(self.text))
+
+    def share_like(self, pattern: re.Pattern[str]) -> float:
+        """Of the different values, leaving out words for null."""
+        values = [value for value in self.counts.index[:JUDGED_VALUES] if value.strip().lower() not in NULL_WORDS]
+        return sum(pattern.fullmatch(value.strip()) is not None for value in values) / max(1, len(values))
+
+
+def made_up(sdtype: str) -> ColumnEntry:
+    return {"sdtype": sdtype, "pii": True}
+
+
+def as_id(column: Evidence) -> ColumnEntry:
+    if column.text.empty:
+        return {"sdtype": "id"}
+    is_open = column.is_unique and column.rows is None
+    reserve = 0 if not is_open else NUMBERS_IN_RESERVE if column.is_whole else IDS_IN_RESERVE
+    rows = (column.rows or 0) if column.is_unique else 0
+    return {"sdtype": "id", "regex_format": id_regex(column.text, rows, reserve)}
+
+
+def _date_format(column: Evidence) -> str:
+    text = column.counts.index.to_series()
+    return guess_format(text.str.zfill(8) if column.is_whole else text, column.day_first)
+
+
+def as_dates(column: Evidence) -> ColumnEntry:
+    if column.kind != "string" and not column.is_whole:
+        return {"sdtype": "datetime"}
+    dated = Evidence(column.name, column.text[column.text.str.contains(r"\d")], day_first=column.day_first)
+    try:
+        return {"sdtype": "datetime", "datetime_format": _date_format(dated)}
+    except AmbiguousDatesError as error:
+        entry = {"sdtype": "datetime", "datetime_format": re.findall("'(.*?)'", str(error))[0]}
+        raise Doubt(str(error), "day_first", entry) from error
+    except ValueError as error:
+        raise Doubt(str(error), None, {"sdtype": "datetime"}) from error
+
+
+def _by_type(column: Evidence) -> ColumnEntry | None:
+    if column.kind == "date" and column.values.dtype == object:
+        return {"sdtype": "datetime", "datetime_format": "%Y-%m-%d"}  # SDV warns of objects without one
+    if column.kind in ("datetime64", "datetime", "date") or column.values.dtype.kind == "M":
+        return {"sdtype": "datetime"}
+    if column.text.empty or column.kind == "boolean":
+        return {"sdtype": "categorical"}
+    return {"sdtype": "numerical"} if column.is_number and not column.is_whole else None
+
+
+def _dates(column: Evidence) -> ColumnEntry | None:
+    if column.is_whole:
+        if column.header.has(headers.DATE) and column.text.str.fullmatch(r"\d{8}").all():
+            for format in ("%Y%m%d", "%m%d%Y", "%d%m%Y")[:: -1 if column.day_first else 1]:
+                if pd.to_datetime(column.text, format=format, errors="coerce").notna().all():
+                    return {"sdtype": "datetime", "datetime_format": format}
+        return None
+    dated = [value for value in column.counts.index[:JUDGED_VALUES] if re.search(r"\d", value)]
+    words = column.counts[~column.counts.index.str.contains(r"\d")]
+    is_dated = dated and sum(DATE.fullmatch(value.strip()) is not None for value in dated) >= 0.9 * len(dated)
+    if not is_dated or len(words) > min(3, len(dated) // 3):
+        return None
+    try:
+        return as_dates(column)
+    except Doubt as doubt:
+        # Only a four-digit year is beyond doubt. Scores, versions and codes can look like the rest.
+        if doubt.settled_by or all(re.search(r"\b(?:19|20)\d\d\b", value) for value in dated[:MANY_NUMBERS]):
+            raise
+        return None
+
+
+def _contacts(column: Evidence) -> ColumnEntry | None:
+    sdtype = contact_sdtype(column.header, column.text)
+    return made_up(sdtype) if sdtype else None
+
+
+def _postcodes(column: Evidence) -> ColumnEntry | None:
+    if not column.header.has(headers.POSTCODE):
+        return None
+    if not column.is_near_unique:
+        return {"sdtype": "categorical"}
+    return as_id(column)  # in the country's own form, which Faker's need not be
+
+
+def _named_ids(column: Evidence) -> ColumnEntry | None:
+    header = column.header
+    if not header.names_an_id or column.text.str.contains(r"\d").mean() < 0.5 or column.text.str.match(r"-\d").any():
+        return None
+    if column.is_whole and column.counts.get("0", 0) > len(column.text) / 2:
+        return None  # a measure that most rows lack
+    is_of_people = header.has(headers.PERSON | {"ssn", "iban", "mrn", "passport", "account", "card"})
+    if column.is_near_unique or (is_of_people and len(column.counts) > MANY_LABELS):
+        return as_id(column)
+    if not header.has(headers.ID | {"code"}):
+        return None  # a flight's number, or a squirrel's
+    is_rare = len(column.counts) > MANY_IDS and column.counts.median() < 10
+    return as_id(column) if is_rare else {"sdtype": "categorical"}
+
+
+def _is_card_number(digits: str) -> bool:
+    """Luhn's check."""
+    doubled = "".join(str(int(digit) * (1 + place % 2)) for place, digit in enumerate(digits.lstrip("-")[::-1]))
+    return len(digits) >= 12 and sum(map(int, doubled)) % 10 == 0
+
+
+def _whole_numbers(column: Evidence) -> ColumnEntry | None:
+    if not column.is_whole:
+        return None
+    numbers = column.present.astype(float)
+    if len(numbers) > 5 and not column.header.has(headers.MEASURE | headers.DATE):
+        counts_rows = column.is_unique and numbers.iloc[0] in (0, 1) and (numbers.diff().dropna() == 1).all()
+        # Accounts and cards have one length. Seconds since 1970 have too, and start with a 1.
+        is_code = (
+            column.text.str.len().nunique() == 1 and column.text.str.fullmatch(r"(?!1\d{9}(?:\d{3})*$)\d{10,}").all()
+        )
+        is_card = all(map(_is_card_number, column.counts.index))
+        if counts_rows or ((is_code or is_card) and len(column.counts) >= MANY_LABELS):
+            return as_id(column)
+    is_graded = len(column.values) > 5 and len(column.counts) <= min(10, round(len(column.values) / 10))
+    return {"sdtype": "ordinal" if is_graded and column.kind != "decimal" else "numerical"}
+
+
+def as_numbers(column: Evidence, *, is_declared: bool = True) -> ColumnEntry:
+    """Raises a ValueError with the cause if the text is not numbers."""
+    if not column.is_number:
+        values = column.present.astype(object)
+        try:
+            find_number_form(values, None, is_declared=is_declared)
+        except AmbiguousNumbersError as error:
+            if column.decimal is None:
+                raise Doubt(str(error), "decimal", {"sdtype": "numerical"}) from error
+    return {"sdtype": "numerical"}
+
+
+def _spelled_numbers(column: Evidence) -> ColumnEntry | None:
+    words = column.counts.index[~column.counts.index.str.contains(r"\d")]
+    if len(column.counts) > MANY_NUMBERS and column.share_like(MEASURED) >= 0.5 > column.share_like(AMOUNT):
+        problem = f"it looks like numbers, but the units of values such as {column.counts.index[0]!r} are not read"
+        raise Doubt(problem, None, {"sdtype": "numerical"})
+    if (
+        len(words) == len(column.counts)
+        or column.text.str.match(r"0\d|\d{19}").any()
+        or column.share_like(AMOUNT) < 0.5
+    ):
+        return None
+    is_many = len(column.counts) - len(words) > MANY_NUMBERS
+    try:
+        # Among many numbers, a few words such as "unknown" stand for no value, however often they come.
+        return as_numbers(column, is_declared=is_many and len(words) <= 3)
+    except Doubt:
+        raise
+    except ValueError as error:
+        is_amounts = column.text.str.contains(r"\d[.,]\d|[$€£¥%]").mean() > 0.5 and column.share_like(AMOUNT) >= 0.9
+        if is_many and is_amounts and not column.text.str.contains(r"\.\d\d?\.").any():  # as versions have
+            raise Doubt(f"it looks like numbers, but {error}", None, {"sdtype": "numerical"}) from error
+        return None
+
+
+def _long_codes(column: Evidence) -> ColumnEntry | None:
+    """So many digits tell people or their accounts apart, however many rows each has."""
+    is_code = len(column.counts) >= MANY_LABELS and column.share_like(LONG_CODE) >= 0.9
+    return as_id(column) if is_code and column.share_like(re.compile(UUID)) < 0.9 else None
+
+
+def _names(column: Evidence) -> ColumnEntry | None:
+    sdtype = name_sdtype(column.header, column.text, is_near_unique=column.is_near_unique)
+    return made_up(sdtype) if sdtype else None
+
+
+def _labels(column: Evidence) -> ColumnEntry:
+    """Labels that rows share are learned. Rare ones would point at their rows."""
+    once = column.counts.index[column.counts == 1].to_series()
+    is_prose = len(once) >= 5 and once.str.count(r"\s+[^\W\d]").mean() >= 2
+    if not column.is_near_unique and not (is_prose and 2 * len(once) > len(column.counts)):
+        return {"sdtype": "categorical"}
+    if place := next((headers.PLACES[word] for word in column.header.words if word in headers.PLACES), None):
+        return made_up(place)
+    if column.share_like(re.compile(UUID)) > 0.9:
+        return made_up("uuid4")
+    if column.share_like(CODE) > 0.7 and not column.header.has(headers.MEASURE):
+        return as_id(column)
+    return made_up("sentence" if is_prose else "unknown")
+
+
+JUDGES: list[Callable[[Evidence], ColumnEntry | None]] = [
+    *(_by_type, _dates, _contacts, _postcodes, _named_ids, _whole_numbers, _spelled_numbers, _long_codes, _names)
+]
+
+
+def detect_column(column: Evidence) -> ColumnEntry:
+    """The entry of the first judge that knows the column. Raises a `Doubt`."""
+    return next(filter(None, (judge(column) for judge in JUDGES)), None) or _labels(column)
+
+
+def complete_entry(column: Evidence, sdtype: str, format: str | None) -> ColumnEntry:
+    """The entry for an sdtype that the user chose, with the format or pattern that the values have."""
+    if format is not None:
+        if sdtype not in ("datetime", "id"):
+            raise ValueError(f"Column {column.name!r}: only datetime and id take a format, and {sdtype} does not.")
+        return {"sdtype": sdtype, "datetime_format" if sdtype == "datetime" else "regex_format": format}
+    if sdtype in ("datetime", "id"):
+        return as_dates(column) if sdtype == "datetime" else as_id(column)
+    return {"sdtype": sdtype} if sdtype in LEARNED else made_up(sdtype)

@@ -1,0 +1,1 @@
+"""Files, workbooks, folders and databases, to and from a `Dataset`."""

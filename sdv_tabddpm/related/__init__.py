@@ -1,0 +1,1 @@
+"""From keys of any shape to plain links, and the plan of families."""

@@ -1,0 +1,281 @@
+"""The real tables as a database with a plan, and the context that each of their rows would have been drawn in."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.dates import instants_at
+from tabddpm_onnx.core.columns.layout import Floats, Positions
+from tabddpm_onnx.core.drawing.pipeline import as_context, is_of_family, of_family, readable
+from tabddpm_onnx.core.families import siblings
+from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, LinkedRows, floats_of
+from tabddpm_onnx.core.families.plan import KeyPath, TablePlan
+from tabddpm_onnx.core.rules.expressions import Values
+from tabddpm_onnx.core.rules.floats import bounds_of
+
+from ..table.columns import Declared
+from ..table.context import Context
+from ..table.foreign_keys import parents_first
+from ..table.guards import TableError
+from ..table.preparation import Processed, prepare
+from ..table.ranges import COMMON
+from .links import Relationship, linked, parent_positions, paths_from, with_link_rules
+
+MAX_INHERITED = 48  # columns; the nearest ancestors' come first
+MAX_REMEMBERED = 64
+MAX_IN_TURN = 20_000  # siblings that must be drawn one after another
+ROWS_PER_CATEGORY = 10  # with fewer, an ancestor's category is rather its name
+ROWS_PER_REFERENCE = 20  # with as many, the reference row itself is context
+FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
+MIN_FAMILIES = 30  # to hold out a tenth of
+LONG_FAMILY = 12  # rows, on average
+NEARLY_ALL = 0.995  # of the steps between siblings
+ORDER_EVIDENCE = 10  # steps
+
+
+@dataclass(frozen=True)
+class Real:
+    """One table's plain rows, with its keys."""
+
+    plain: pd.DataFrame
+    columns: dict[str, Column]
+    order: str | None = None  # if the user says by which column siblings ascend
+    is_sequence: bool = False  # so that, without an order, its rows are in order as they stand
+
+
+def _number(name: str) -> Column:
+    return Column(name, readable(name), "number", {"name": "float64"}, True)
+
+
+def _varies(values: Floats) -> bool:
+    return len(pd.unique(values)) > 1
+
+
+class Planner:
+    def __init__(self, real: Mapping[str, Real], relationships: Sequence[Relationship], kept: Collection[str]) -> None:
+        frames, sizes = (
+            {name: each.plain for name, each in real.items()},
+            {name: len(real[name].plain) for name in real},
+        )
+        self.columns = {name: dict(each.columns) for name, each in real.items()}
+        self.plan: dict[str, TablePlan] = {}
+        self.database = Database(self.plan, {})
+        for name in parents_first(real, relationships):
+            parents = {each.foreign_key: parent_positions(each, frames) for each in relationships if each.child == name}
+            self.plan[name] = linked(name, relationships, parents, sizes, kept)
+            self.database.tables[name] = LinkedRows(frames[name], floats_of(frames[name], real[name].columns), parents)
+            for link in self.plan[name].links:
+                counts = np.bincount(parents[link.foreign_key] + 1, minlength=sizes[link.parent] + 1)[1:]
+                self._add(link.parent, _number(link.count), counts)
+            self.plan[name] = self._ordered(self.plan[name], real[name])
+            if name in kept:
+                rows = np.arange(sizes[name])
+                self._add(name, replace(_number(ROW), kind="category", categories=rows.tolist()), rows)
+        for name in [name for name in self.plan if name not in kept]:
+            self.plan[name] = replace(with_link_rules(self.database, self.plan[name]), inherited=self._inherited(name))
+            if self.plan[name].main:
+                self.plan[name] = self._with_siblings(self.plan[name])
+
+    def _add(self, name: str, column: Column, values: ArrayLike) -> None:
+        self.columns[name][column.name], self.database.tables[name].floats[column.name] = (
+            column,
+            np.asarray(values, dtype=float),
+        )
+
+    def of_family(self, name: str) -> Processed | None:
+        """The columns that a table draws for its children."""
+        floats, columns = self.database.tables[name].floats, self.columns[name]
+        frame = pd.DataFrame({each: values for each, values in floats.items() if is_of_family(each)})
+        for each in map(str, frame):
+            if columns[each].kind == "date":  # on its own zone's clock, as the floats are
+                frame[each] = instants_at(frame[each])
+        declared = {each: Declared(columns[each].kind) for each in map(str, frame)}
+        return prepare(frame, declared).without_transformers() if declared else None
+
+    def _inherited(self, name: str) -> dict[str, tuple[KeyPath, str]]:
+        """Where several ancestors are equally near, they take turns."""
+        rows, found, reached = self.plan[name].rows, [], list[tuple[str, Positions]]()
+        for path, ancestor, positions in paths_from(self.database, name):
+            if any(ancestor == end and np.array_equal(positions, there) for end, there in reached):
+                continue
+            reached.append((ancestor, positions))
+            for turn, (column, values) in enumerate(self.database.tables[ancestor].floats.items()):
+                categories = len(self.columns[ancestor][column].categories or ())
+                most = rows / (ROWS_PER_REFERENCE if column == ROW else ROWS_PER_CATEGORY)
+                if _varies(values) and categories <= max(FEW_CATEGORIES, most):
+                    found.append((len(path), 0 if is_of_family(column) else turn, path, column))
+        found.sort(key=lambda each: each[:2])
+        return {as_context(".".join([*path, column])): (path, column) for _, _, path, column in found[:MAX_INHERITED]}
+
+    def _family_of(self, table: TablePlan) -> Positions:
+        """As `Drawing` numbers them: the main parents, then each row that has none."""
+        if not table.main:
+            return np.arange(table.rows)
+        parents = self.database.tables[table.name].parents[table.main.foreign_key]
+        is_alone = parents == NO_PARENT
+        return np.where(is_alone, self.plan[table.main.parent].rows + is_alone.cumsum() - 1, parents)
+
+    def _ranked(self, table: TablePlan) -> Positions:
+        """Family by family, each by its order or else as the rows stand."""
+        floats = self.database.tables[table.name].floats
+        return np.lexsort((*([floats[table.order]] if table.order else []), self._family_of(table)))
+
+    def _steps(self, table: TablePlan, name: str) -> Floats:
+        ranked = self._ranked(table)
+        is_sibling = np.diff(self._family_of(table)[ranked]) == 0
+        return np.diff(self.database.tables[table.name].floats[name][ranked])[is_sibling]
+
+    def _order(self, table: TablePlan, *, may_sort: bool) -> str | None:
+        """A date or number in which siblings ascend as they stand; or else one that counts them off, or any date."""
+        columns, options = self.columns[table.name], list[tuple[bool, bool, bool, int, int, str]]()
+        for name, values in self.database.tables[table.name].floats.items():
+            if columns[name].kind == "category" or is_of_family(name) or np.isnan(values).any():
+                continue
+            steps, is_date = self._steps(table, name), columns[name].kind == "date"
+            if np.count_nonzero(steps) < ORDER_EVIDENCE:
+                continue
+            ascends = (steps < 0).sum() <= (1 - NEARLY_ALL) * (steps > 0).sum()
+            when_sorted = self._steps(replace(table, order=name), name)
+            is_even = (when_sorted == when_sorted[when_sorted > 0].min()).mean() >= NEARLY_ALL
+            if ascends or (may_sort and (is_even or is_date)):
+                options.append(
+                    (ascends, is_even and not ascends, is_date, len(np.unique(values)) * ascends, -len(options), name)
+                )
+        return max(options)[-1] if options else None
+
+    def _totals(self, table: TablePlan) -> list[tuple[str, str, float | None]]:
+        assert table.main
+        rows, parent, totals = self.database.tables[table.name], self.database.tables[table.main.parent], {}
+        heads = rows.parents[table.main.foreign_key]
+        if table.main.is_unique or np.bincount(heads + 1)[1:].max(initial=0) > siblings.RUN:
+            return []
+        for name in rows.floats:
+            column = self.columns[table.name][name]
+            levels: list[float | None] = [None] if column.kind == "number" else []
+            if len(column.categories or ()) <= FEW_CATEGORIES:
+                levels += map(float, range(len(column.categories or ())))
+            for level in levels:
+                sums = np.bincount(heads + 1, siblings.summand(rows.floats, name, level), len(parent) + 1)[1:]
+                for alias, (path, total) in table.inherited.items():
+                    is_number = self.columns[table.main.parent].get(total, column).kind == "number"
+                    is_parents = path == [table.main.foreign_key] and is_number and not is_of_family(total)
+                    if is_parents and np.allclose(np.nan_to_num(parent.floats[total]), sums, rtol=1e-9, atol=1e-9):
+                        totals[alias] = alias, name, level
+        return list(totals.values())
+
+    def _ordered(self, table: TablePlan, real: Real) -> TablePlan:
+        """Its main parent gets a column for where each family starts."""
+        if not table.main or not (order := real.order or self._order(table, may_sort=not real.is_sequence)):
+            return table
+        column, start = self.columns[table.name][order], of_family(f"first {order} of {table.name}")
+        table = replace(table, order=order, start=start, end=float(np.nan_to_num(bounds_of(column, is_drawn=False)[1])))
+        table = replace(table, is_strict=not (self._steps(table, order) == 0).any())
+        if table.is_strict and (largest := np.bincount(self._family_of(table)).max()) > MAX_IN_TURN:
+            raise TableError(
+                f"Table {table.name!r} has {largest:,} rows with one key, in order of {order!r}; the limit is "
+                f"{MAX_IN_TURN:,}. Split such a series among several keys, such as one for each year."
+            )
+        parent = self.plan[table.links[0].parent]
+        starts = pd.Series(self.database.tables[table.name].floats[order]).groupby(self._family_of(table)).min()
+        self._add(parent.name, replace(column, name=start), starts.reindex(range(parent.rows)).to_numpy())
+        return table
+
+    def _with_siblings(self, table: TablePlan) -> TablePlan:
+        columns, floats = self.columns[table.name], self.database.tables[table.name].floats
+        if np.bincount(self._family_of(table)).max() == 1 and not table.order:
+            return table
+        table = replace(table, totals=self._totals(table))
+        own = [name for name in floats if name == table.order or _varies(floats[name])]
+        own = sorted(own, key=lambda name: name != table.order)[:MAX_REMEMBERED]
+        chosen = [
+            alias
+            for alias, (path, _) in table.inherited.items()
+            if len(path) == 1 and path[0] != table.links[0].foreign_key
+        ]
+        averaged = [
+            name
+            for name in own
+            if name != table.order
+            and columns[name].kind != "date"
+            and len(columns[name].categories or ()) <= FEW_CATEGORIES
+        ]
+        return replace(table, remembered=own + chosen, averaged=averaged)
+
+    def _replayed(self, table: TablePlan, inherited: Values) -> Values:
+        """What each real row would have been told of its siblings."""
+        floats, ranked = self.database.tables[table.name].floats | inherited, self._ranked(table)
+        counts = np.bincount(self._family_of(table))
+        memory, firsts, context = siblings.Siblings(table, counts), counts.cumsum() - counts, Values()
+        for runs, positions in memory.turns():
+            rows = ranked[firsts[memory.families[runs]] + positions]
+            theirs = {name: values[rows] for name, values in floats.items()}
+            for name, values in memory.context(runs, positions, theirs).items():
+                if name not in context:
+                    context[name] = np.empty(table.rows)
+                context[name][rows] = values
+            memory.add(runs, theirs)
+        is_long = table.rows >= LONG_FAMILY * np.count_nonzero(counts)  # so that it has time to wander off
+        numbers = [name for name in table.averaged if is_long and self.columns[table.name][name].kind == "number"]
+        unused = {siblings.deviation(name) for name in table.averaged if name not in numbers}
+        return {name: values for name, values in context.items() if name not in unused}
+
+    def _held_out_together(self, table: TablePlan) -> Positions:
+        """The descendants of one root; or, if those are few, of the farthest ancestor of which there are enough."""
+        families, path, ancestor = np.arange(table.rows), [], table
+        while ancestor.main:
+            path.append(ancestor.main.foreign_key)
+            name, positions = self.database.follow(table.name, self.database.tables[table.name].parents, path)
+            wider = pd.factorize(np.where(positions == NO_PARENT, -1 - families, positions))[0]
+            if wider.max() < MIN_FAMILIES:
+                break
+            families, ancestor = wider, self.plan[name]
+        return families.astype(np.int64)
+
+    def context(self, name: str) -> Context | None:
+        table, rows = self.plan[name], self.database.tables[name]
+        if not table.links:
+            return None
+        inherited, sources, identifying = self.database.inherit(name, rows.parents), dict(self.columns[name]), set()
+        for alias, (path, column) in table.inherited.items():
+            ancestor = self.database.follow(name, rows.parents, path)[0]
+            sources[alias] = self.columns[ancestor][column]
+            shared_by = pd.Series(self.database.tables[ancestor].floats[column]).value_counts()
+            if sources[alias].kind != "category" and not self.plan[ancestor].is_kept and shared_by.min() < COMMON:
+                identifying.add(alias)
+        previous = {each: siblings.previous(each) for each in table.remembered}
+        sources |= {last: sources[each] for each, last in previous.items()}
+        values = {
+            alias: each for alias, each in (inherited | self._replayed(table, inherited)).items() if _varies(each)
+        }
+        columns = {
+            alias: replace(sources.get(alias) or _number(alias), name=alias, header=readable(alias), nullable=True)
+            for alias in values
+        }
+        counted = [
+            each(total) for total, _, _ in table.totals for each in (siblings.remaining, siblings.remaining_others)
+        ]
+        previous = {each: last for each, last in previous.items() if each in rows.floats}
+        starts = {alias for alias, (_, column) in table.inherited.items() if column == table.start}  # they are given
+        searched = [
+            *(alias for alias in inherited if alias not in starts),
+            *previous.values(),
+            siblings.POSITION,
+            siblings.LEFT,
+            *counted,
+        ]
+        return Context(
+            values,
+            columns,
+            self._held_out_together(table),
+            frozenset(inherited),
+            frozenset(identifying),
+            previous,
+            [alias for alias in searched if alias in values],
+            table.order,
+        )
