@@ -9,21 +9,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .adapter.detection import detect_metadata
     from .adapter.related import TabDDPMMultiTableSynthesizer
     from .adapter.sequences import TabDDPMSequenceSynthesizer
     from .adapter.smote import SMOTESynthesizer
     from .adapter.synthesizer import TabDDPMSynthesizer
-    from .detect.detection import detect_metadata
+    from .api import PoorVerdict, fit, synthesize
     from .hookspecs import hookimpl, plugin_manager
 
 __all__ = [
+    "PoorVerdict",
     "SMOTESynthesizer",
     "TabDDPMMultiTableSynthesizer",
     "TabDDPMSequenceSynthesizer",
     "TabDDPMSynthesizer",
     "detect_metadata",
+    "fit",
     "hookimpl",
     "plugin_manager",
+    "synthesize",
 ]
 
 _HOMES = {
@@ -31,7 +35,8 @@ _HOMES = {
     "TabDDPMMultiTableSynthesizer": ".adapter.related",
     "TabDDPMSequenceSynthesizer": ".adapter.sequences",
     "TabDDPMSynthesizer": ".adapter.synthesizer",
-    "detect_metadata": ".sdtypes.detection",
+    "detect_metadata": ".adapter.detection",
+    **dict.fromkeys(("PoorVerdict", "fit", "synthesize"), ".api"),
     "hookimpl": ".hookspecs",
     "plugin_manager": ".hookspecs",
 }
@@ -40,6 +45,4 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name.endswith("Synthesizer"):
-        import_module("sdv")  # first, or its entry point would find our module half imported
     return getattr(import_module(_HOMES[name], __name__), name)

@@ -32,7 +32,7 @@ class _Hooks:
 
     @hookspec(firstresult=True)
     def tabddpm_rival(self, name: str) -> dict[str, Any] | None:
-        """Called by the benchmark, for each name in `--rivals`. Return None if it is not yours.
+        """Called by the benchmark, for each rival that it is given. Return None if it is not yours.
 
         Otherwise return "file", the path of a Python file that defines `fit`, and optionally
         "python", the interpreter that runs it, and "settings", more keywords for `fit`.

@@ -12,6 +12,8 @@ from sdv.sampling import Condition
 
 from sdv_tabddpm import TabDDPMSynthesizer
 from sdv_tabddpm.adapter.versions import as_sdv_takes, only_frame
+from sdv_tabddpm.detect.cells import typed_table
+from sdv_tabddpm.io import reading
 from tabddpm_onnx import Sampler
 
 ROOT = Path(__file__).parent.parent
@@ -142,3 +144,9 @@ def linked(rows, seed):
 
 def shuffled(frame):
     return pd.DataFrame({name: rng(seed).permutation(frame[name]) for seed, name in enumerate(frame)})
+
+
+def read_table(source, sdtypes=None, decimal=None, **options):
+    """Read and typed, as `synthesize` has it before it detects anything."""
+    dataset = reading.read(source, reading.Reading(**options))
+    return typed_table(dataset.only_table, dataset.schema.tables[dataset.only_name], sdtypes or {}, decimal)[0]

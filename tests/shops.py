@@ -164,3 +164,7 @@ def shop_sense(tables):
             tables["customers"]["id"].isin(tables["firms"]["id"]) == tables["customers"]["is_firm"]
         ).mean(),
     }
+
+
+def sample_tables(synthesizer, scale=1.0):
+    return (synthesizer.sample_scale if TAKES_DICTS else synthesizer.sample)(scale)

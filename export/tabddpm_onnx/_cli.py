@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from .core import commands
+from .core.io.files import STANDARD_OUTPUT, check_outputs
 
 
 def sample(arguments: argparse.Namespace) -> None:
@@ -28,15 +29,15 @@ def sample(arguments: argparse.Namespace) -> None:
     chunks = sampler.stream(arguments.rows, seed=arguments.seed, start=arguments.start, conditions=conditions)
     if len(names) > 1:
         paths = paths_in(arguments.output, names, format := arguments.format or "csv")
-        commands.check_outputs(list(paths.values()), [arguments.model])
+        check_outputs(list(paths.values()), [arguments.model])
         root = sampler.info()["root"]
         chunks = counted(chunks, arguments.rows, quiet=arguments.quiet, size=lambda chunk: len(chunk[root]))
         return write_tables(
             ({paths[name]: chunk[name] for name in names} for chunk in chunks), format, raw=arguments.raw
         )
     format = format_of(arguments.output, arguments.format)
-    if arguments.output != commands.STANDARD_OUTPUT:
-        commands.check_outputs([arguments.output], [arguments.model])
+    if arguments.output != STANDARD_OUTPUT:
+        check_outputs([arguments.output], [arguments.model])
     frames = (chunk[names[0]] for chunk in chunks) if names else chunks
     total = None if names else arguments.rows
     write_rows(counted(frames, total, quiet=arguments.quiet), arguments.output, format, raw=arguments.raw)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -20,17 +20,19 @@ from .core.columns.layout import Positions
 from .core.drawing.batches import in_order
 from .core.drawing.chain import Chain, open_session
 from .core.drawing.described import DescribedPipeline
-from .core.drawing.pipeline import is_of_family, readable
+from .core.drawing.pipeline import empty, is_of_family, join, readable
 from .core.families.blocks import Blocks
 from .core.families.database import Database
 from .core.families.drawing import Drawer, Drawing, Order
 from .core.families.kept import read_kept
+from .core.families.keys import Tables
 from .core.families.plan import read_plan
+from .core.families.restoring import Restored, read_restoration
 from .core.families.sequences import joined
 from .core.formats.records import COLUMN
 from .core.values.generators import check_stock
+from .core.values.mending import Mender
 
-Tables = dict[str, pd.DataFrame]
 Claim = Callable[[str, str, int], int]  # for a table, a column and a count: the first of so many unused row numbers
 _SHARED, _BLOCK, _KEYS = range(3)  # separate streams of one seed
 
@@ -39,9 +41,11 @@ _SHARED, _BLOCK, _KEYS = range(3)  # separate streams of one seed
 class Block:
     tables: Tables
     owners: dict[str, Positions]
+    numbers: dict[str, int]  # of each table's first row
 
     def part(self, first: int, last: int) -> Tables:
-        return {name: self.tables[name][(first <= each) & (each < last)] for name, each in self.owners.items()}
+        owners = {name: each[self.tables[name].index] for name, each in self.owners.items()}
+        return {name: self.tables[name][(first <= each) & (each < last)] for name, each in owners.items()}
 
 
 class Stream:
@@ -72,6 +76,13 @@ class Families:
         columns = {name: list(map(COLUMN.read, data["columns"])) for name, data in description["kept"]}
         columns |= {name: list(pipeline.columns.values()) for name, pipeline in self.pipelines.items()}
         self.columns = {name: [each for each in columns[name] if not is_of_family(each.name)] for name in self.plan}
+        self.restoration = read_restoration(stored) if (stored := description.get("restoration")) else None
+        for name, shown in self.restoration.columns.items() if self.restoration else ():
+            drawn = {each.name: each for each in self.columns.pop(name, [])}
+            needs = self.restoration and self.restoration.requirements.get(name)
+            self.columns[name] = [
+                drawn[each.name] if needs and each.name not in needs.foreign else each for each in shown
+            ]
         counts = {
             name: self.pipelines[each.main.parent].columns[each.main.count]
             for name, each in self.plan.items()
@@ -81,18 +92,21 @@ class Families:
         self.shared = lru_cache(maxsize=2)(self._draw_shared)
 
     def info(self) -> dict[str, Any]:
+        keys = (
+            self.restoration.keys if self.restoration else [link for each in self.plan.values() for link in each.links]
+        )
         return {
             "root": self.blocks.root,
             "block_roots": self.blocks.size,
             "tables": {
                 name: {
-                    "drawn": "never" if name in self.kept else "once" if name in self.blocks.shared else "by root",
+                    "drawn": "by root" if name in self.blocks.own else "once" if pipeline else "never",
                     "columns": {each.header: each.dtype["name"] for each in self.columns[name]},
-                    "foreign_keys": {link.foreign_key: link.parent for link in table.links},
+                    "foreign_keys": {", ".join(key.columns): key.parent for key in keys if key.child == name},
                     "constraints": [each.name for each in pipeline.constraints + pipeline.checks] if pipeline else [],
                     "rules": [readable(str(each["rule"])) for each in pipeline.rulebook.describe()] if pipeline else [],
                 }
-                for name, table in self.plan.items()
+                for name in self.columns
                 for pipeline in [self.pipelines.get(name)]
             },
         }
@@ -105,7 +119,17 @@ class Families:
         return {self.joined["name"]: [columns[str(header)] for header in self.joined["headers"]]}
 
     def shared_names(self) -> list[str]:
-        return [name for name in self.plan if name not in self.blocks.own]
+        return [name for name in self.columns if name not in self.blocks.own]
+
+    def menders(self) -> dict[str, Mender]:
+        """For one call. No two blocks share a parent of their own, so a key to one cannot repeat between them."""
+        menders = {}
+        for name, needs in self.restoration.requirements.items() if self.restoration else ():
+            keys = self.restoration.pointers if self.restoration else ()
+            local = [key.columns for key in keys if key.child == name and key.parent in self.blocks.own]
+            if name in self.blocks.own:
+                menders[name] = Mender(needs, self.pipelines[name].columns, local)
+        return menders
 
     def check(self, roots: int, start: int, stream: Stream | None) -> None:
         """Whatever can be refused before any row is drawn."""
@@ -114,7 +138,7 @@ class Families:
             raise ValueError(f"its families refer to each other, so `start` must be a multiple of {size:,}")
         block, rest = divmod(start + roots - 1, size)
         for name in self.blocks.own if roots else ():
-            foreign = {link.foreign_key for link in self.plan[name].links}
+            foreign = {link.column for link in self.plan[name].links}
             for each in self.pipelines[name].generators:
                 if each.unique and each.stock is not None and each.column not in foreign:
                     if stream:
@@ -147,17 +171,31 @@ class Families:
         database = Database(self.plan, {name: rows for name, (rows, _) in self.kept.items()})
         return Drawing(database, drawers, random, {name: frame for name, (_, frame) in self.kept.items()})
 
-    def _draw_shared(self, seed: int) -> Drawing:
+    def _draw_shared(self, seed: int) -> tuple[Drawing, Restored | None]:
         drawing = self._drawing(None, seed, (_SHARED,), lambda *_: 0)
         drawing.draw({name: Order(self.plan[name].rows) for name in self.blocks.shared})
-        return drawing
+        restored = Restored.start(self.restoration) if self.restoration else None
+        for name, needs in restored.restoration.requirements.items() if restored else ():
+            if restored and name in self.blocks.shared:
+                restored.add(name, drawing.finished, Mender(needs, self.pipelines[name].columns))
+        return drawing, restored
+
+    def _restored(self, seed: int, block: Block, menders: Mapping[str, Mender]) -> Block:
+        if not (shared := self.shared(seed)[1]):
+            return block
+        restored = shared.copy()
+        for name, mender in menders.items():
+            restored.add(name, block.tables, mender, block.numbers[name])
+        return replace(block, tables=restored.tables)
 
     def _block(self, seed: int, first: int, roots: int, stream: Stream | None) -> Block:
         def claim(name: str, column: str, count: int) -> int:
             return stream.claim(name, column, count) if stream else first // self.blocks.size * self.blocks.stride(name)
 
-        drawing = self._drawing(self.shared(seed), seed, (_BLOCK, first), claim)
-        return Block(drawing.draw(self.blocks.orders(first, roots)), self.blocks.owners(drawing.database, roots))
+        drawing = self._drawing(self.shared(seed)[0], seed, (_BLOCK, first), claim)
+        tables = drawing.draw(self.blocks.orders(first, roots))
+        numbers = {name: claim(name, "", len(tables[name])) for name in self.blocks.own}
+        return Block(tables, self.blocks.owners(drawing.database, roots), numbers)
 
     def parts(
         self, seed: int, wanted: range, end: int, chunk: int, threads: int, stream: Stream | None
@@ -171,18 +209,20 @@ class Families:
             return first, self._block(seed, stream.claim("", "", roots) if stream else first, roots, stream)
 
         starts = range(wanted.start // size * size, wanted.stop, size) if wanted else range(0)
-        for first, block in in_order(draw, starts, threads):
+        menders = self.menders()
+        for first, drawn in in_order(draw, starts, threads):
+            block = self._restored(seed, drawn, menders)
             low, high = max(wanted.start, first) - first, min(wanted.stop, first + size) - first
             yield from (block.part(edge, min(edge + chunk, high)) for edge in range(low, high, chunk))
 
-    def whole(self, seed: int, parts: list[Tables], *, with_shared: bool) -> Tables:
+    def whole(self, seed: int, parts: list[Tables], *, with_shared: bool) -> dict[str, pd.DataFrame]:
         """As the user gets them, with every table."""
-        tables = {}
-        for name in self.plan:
+        tables, (drawing, restored) = {}, self.shared(seed)
+        for name, columns in self.columns.items():
             if name in self.blocks.own:
-                pipeline, names = self.pipelines[name], [each.name for each in self.columns[name]]
                 frames = [part[name] for part in parts if len(part[name])]
-                tables[name] = (pipeline.join(frames) if frames else pipeline.empty()[names]).reset_index(drop=True)
+                rows = join(columns, frames) if frames else empty(columns)
             else:
-                tables[name] = self.shared(seed).finished[name].iloc[: None if with_shared else 0].copy()
+                rows = (restored.tables if restored else drawing.finished)[name].iloc[: None if with_shared else 0]
+            tables[name] = rows.reset_index(drop=True)
         return {self.joined["name"]: joined(tables, **self.joined)} if self.joined else tables

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import warnings
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ._dask import lazy_frame, lazy_tables
-from ._families import Families, Stream, Tables
+from ._families import Families, Stream
 from ._rows import RowSource
 from .core.arguments import as_count
 from .core.columns.cells import Request
@@ -25,9 +25,12 @@ from .core.drawing.chain import Chain, DeviceError, is_out_of_memory, open_sessi
 from .core.drawing.completion import PILOT_ROWS, Unreachable
 from .core.drawing.described import DescribedPipeline
 from .core.drawing.imputation import fill_in
+from .core.drawing.pipeline import join
 from .core.drawing.requests import as_conditions, check_conditions, check_keys, for_imputation
+from .core.families.keys import Tables
 from .core.formats.envelope import DESCRIPTION_KEY, VERSION_KEY, from_json, upgraded, verify
 from .core.values.generators import check_stock
+from .core.values.mending import Mender
 
 CHUNK_ROWS = 32 * BLOCK_ROWS  # decoded at a time, which bounds the working memory
 
@@ -71,6 +74,8 @@ class Sampler:
                 self._chain = Chain(session, self._description["chain"], source["device"])
                 self._table = DescribedPipeline(self._description["table"])
                 self._stocks = {each.column: each.stock for each in self._table.generators if each.unique}
+                if mender := self._mender():  # its rows need their place in a stream too
+                    self._stocks = dict.fromkeys([*mender.tagged, *mender.needs.serials]) | self._stocks
             self._about = dict(self._description["about"])
         if source["device"] == "cuda" and self._about.get("optimize") == "speed":
             warnings.warn(
@@ -119,7 +124,7 @@ class Sampler:
         chunks = list(self.stream(num_rows, seed=seed, start=start, conditions=conditions))
         if len(chunks) == 1:
             return chunks[0]
-        rows = self._table.join(chunks)
+        rows = join(self._table.columns.values(), chunks)
         rows.index = pd.RangeIndex(num_rows)
         return rows
 
@@ -145,7 +150,7 @@ class Sampler:
         one_row = self._checked(num_rows, seed, start, conditions)
         starts = range(start, start + max(num_rows, 1), chunk_rows)
 
-        def chunk(first: int) -> pd.DataFrame:
+        def chunk(first: int) -> tuple[int, pd.DataFrame]:
             count = min(chunk_rows, start + num_rows - first)
             # Each chunk claims its own rows, so that an abandoned stream leaves the other keys.
             stream_seed, low = self._claim(count, seed, 0 if seed is None else first, conditions or ())
@@ -155,10 +160,10 @@ class Sampler:
             request = one_row.take(np.zeros(max(1, lead + high - low + tail), np.int64))
             with self._naming_the_file("sample"):
                 rows = self._rows(stream_seed, low - lead, max(1, self._threads // len(starts)))
-                return rows.finished(request, range(lead, lead + high - low))
+                return low, rows.finished(request, range(lead, lead + high - low))
 
         # Whole chunks run side by side, so that decoding and the reader's work overlap with the network.
-        return in_order(chunk, starts, self._threads)
+        return self._mended(in_order(chunk, starts, self._threads), start, conditions or ())
 
     def to_dask(
         self,
@@ -175,6 +180,7 @@ class Sampler:
         num_rows = as_count("num_rows", num_rows)
         seed = as_count("seed", seed)
         partition_rows = as_count("partition_rows", partition_rows, 1)
+        self._refuse_a_late_start(partition_rows if num_rows > partition_rows else 0)
         if self._families:
             self._family_parts(self._families, num_rows, seed, 0, conditions, CHUNK_ROWS)
             part = partial(self._family_partition, seed, num_rows)
@@ -199,7 +205,8 @@ class Sampler:
             return self.sample(0)
         rows = self._rows(*self._claim(request.rows, seed, start, request.cells), self._threads)
         with self._naming_the_file("sample"):
-            return rows.finished(request, range(request.rows)).set_axis(known_columns.index)
+            [frame] = self._mended([(rows.first, rows.finished(request, range(request.rows)))], start, known_columns)
+        return frame.set_axis(known_columns.index)
 
     def impute(self, frame: pd.DataFrame, *, seed: int | None = None) -> pd.DataFrame:
         """A copy of `frame` with a value drawn for each null, given the rest of its row."""
@@ -219,6 +226,31 @@ class Sampler:
         with self._naming_the_file("impute with"):
             plain = rows.plain(request)
         return fill_in(frame, self._table.columns, plain, generate)
+
+    def _mender(self) -> Mender | None:
+        return Mender(needs, self._table.columns, local=()) if (needs := self._table.requirements) else None
+
+    def _refuse_a_late_start(self, start: int) -> None:
+        menders = self._families.menders().values() if self._families else filter(None, [self._mender()])
+        if start and (names := [name for mender in menders for name in mender.remembered]):
+            raise ValueError(
+                f"In {self._source['path']}, the key {names[0]!r} depends on all earlier rows. So they must be drawn "
+                "in one call or one partition, with no `start`."
+            )
+
+    def _mended(
+        self, chunks: Iterable[tuple[int, pd.DataFrame]], start: int, given: Iterable[Hashable]
+    ) -> Iterator[pd.DataFrame]:
+        """Each chunk comes with its first row's number."""
+        self._refuse_a_late_start(start)
+        mender, names = self._mender(), set(map(str, given))
+
+        def mend(first: int, rows: pd.DataFrame) -> pd.DataFrame:
+            if len(mended := mender.mend(rows, first, names) if mender else rows) < len(rows):
+                raise ValueError(f"{self._source['path']} has too few different values for its unique keys.")
+            return mended
+
+        return (mend(*each) for each in chunks)
 
     def _refuse_families(self, what: str) -> None:
         if self._families:
@@ -241,6 +273,7 @@ class Sampler:
             self._refuse_families("conditions")
         if start and seed is None:
             raise ValueError("`start` needs a `seed`: it counts roots of that seed's tables.")
+        self._refuse_a_late_start(start)
         stream = self._family_streams.setdefault(os.getpid(), Stream(_random_seed())) if seed is None else None
         own_seed = stream.seed if stream else as_count("seed", seed)
         with self._naming_the_file("sample"):
@@ -254,7 +287,7 @@ class Sampler:
 
         return own_seed, parts()
 
-    def _family_partition(self, seed: int, end: int, roots: range) -> Tables:
+    def _family_partition(self, seed: int, end: int, roots: range) -> dict[str, pd.DataFrame]:
         assert self._families
         with self._naming_the_file("sample"):
             parts = list(self._families.parts(seed, roots, end, CHUNK_ROWS, self._threads, None))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tabddpm_onnx.core.formats.envelope import to_json
+from tabddpm_onnx.core.formats.records import REQUIREMENTS
 
 from ..hookspecs import plugin_manager
 from .base import Synthesizer
@@ -75,4 +76,5 @@ def describe_table(synthesizer: Synthesizer) -> dict[str, Any]:
         "constraints": [_constraint(each) for each in synthesizer._chained_constraints],
         "checks": [_constraint(each) for each in synthesizer._reject_sampling_constraints],
         "enforce_bounds": synthesizer.enforce_min_max_values,
+        "requirements": synthesizer._requirements and REQUIREMENTS.write(synthesizer._requirements),
     }

@@ -83,7 +83,7 @@ def describe_generator(transformer: Any) -> dict[str, Any]:
     has_nulls = getattr(transformer, "missing_value_generation", None) == "random"
     shared = {
         "column": transformer.columns[0],
-        "unique": rule == "unique",
+        "unique": rule == "unique" and parameters.get("function") != "uuid4",  # which a row's number would spoil
         "null_share": float(getattr(transformer, "_nan_frequency", 0)) if has_nulls else 0.0,
     }
     return {"kind": kind, "parameters": shared | parameters}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -27,11 +26,11 @@ def generators_of(processor: Any) -> dict[str, Any]:
     return {route.columns[0]: route.transformers[0] for route in routes_of(processor) if not route.outputs}
 
 
-def seed_generators(processor: Any, *seeds: int | None, apart_from: Collection[str] = ()) -> None:
+def seed_generators(processor: Any, *seeds: int | None) -> None:
     """RDT seeds each from its column's first values. It returns to these seeds whenever sampling is reset."""
     given = [seed for seed in seeds if seed is not None]
     for name, generator in generators_of(processor).items():
-        if given and name not in apart_from:
+        if given:
             entropy = np.random.SeedSequence([zlib.crc32(ascii(name).encode()), *given])
             generator.random_seed = generator._faker_random_seed = int(entropy.generate_state(1)[0]) // 2
             generator.reset_randomization()

@@ -37,7 +37,7 @@ def _default_kind(entry: Mapping[str, Any], is_key: bool) -> Kind:
     return KINDS.get(sdtype, "category" if sdtype == "id" or not entry.get("pii", True) else "generated")
 
 
-def declared_by(metadata: Any, chosen: Mapping[Any, Any]) -> dict[str, Declared]:
+def declared_by(metadata: Any, chosen: Mapping[Any, Any], decimal: str | None) -> dict[str, Declared]:
     table = metadata._convert_to_single_table()
     declared, keys = {}, {table.primary_key, *table.alternate_keys}
     for name, entry in table.columns.items():
@@ -45,7 +45,7 @@ def declared_by(metadata: Any, chosen: Mapping[Any, Any]) -> dict[str, Declared]
         if name in chosen and (kind == "generated") != bool(transformer and transformer.is_generator()):
             kind = KINDS.get(entry["sdtype"], "category") if kind == "generated" else "generated"
         date_format = entry.get("datetime_format") or getattr(transformer, "datetime_format", None)
-        declared[name] = Declared(kind, entry["sdtype"], name in keys, date_format)
+        declared[name] = Declared(kind, entry["sdtype"], name in keys, date_format, decimal)
     return declared
 
 

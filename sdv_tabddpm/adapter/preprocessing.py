@@ -45,6 +45,7 @@ class PreprocessingSynthesizer(Synthesizer):
     _reject_sampling_constraints: list[Any]
     _data_processor: Any
     _preprocessing_seconds = 0.0
+    decimal: str | None = None
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -68,7 +69,7 @@ class PreprocessingSynthesizer(Synthesizer):
         return False  # SDV would rename the columns of the user's own frame
 
     def _declared(self) -> dict[str, Declared]:
-        return declared_by(self._original_metadata, self._chosen_transformers)
+        return declared_by(self._original_metadata, self._chosen_transformers, self.decimal)
 
     def _prepare(self, frame: pd.DataFrame | Prepared, min_count: int | None) -> Prepared:
         groups = [columns_of(each) for each in self._chained_constraints + self._reject_sampling_constraints]

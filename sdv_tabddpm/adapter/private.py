@@ -26,12 +26,6 @@ from .versions import only_frame
 FEWEST_VALID = 0.02  # of the private rows, that must meet a constraint
 
 
-def noisy_count(synthesizer: PrivateSynthesizer) -> int:
-    """Of the real rows. Known once the table is preprocessed."""
-    assert synthesizer._noisy_count is not None
-    return synthesizer._noisy_count
-
-
 class PrivateSynthesizer(SamplingSynthesizer):
     _is_private = False  # since it was built, so that no state of it has met a real row
 

@@ -22,15 +22,21 @@ from tabddpm_onnx.core.drawing.pipeline import null_flag, readable
 from tabddpm_onnx.core.families.database import Database
 from tabddpm_onnx.core.families.drawing import BATCH_ROWS, Drawing, Order
 from tabddpm_onnx.core.families.kept import read_kept
+from tabddpm_onnx.core.families.keys import ForeignKey, Tables
+from tabddpm_onnx.core.families.restoring import Restoration, Restored, read_restoration, write_restoration
 from tabddpm_onnx.core.io.files import replacing
 from tabddpm_onnx.core.io.progress import stage
+from tabddpm_onnx.core.values.mending import Mender
 
 from ..model.families import FittedFamilies, Interrupted, fit_families
 from ..model.options import Options
-from ..related.links import Relationship, parent_positions
+from ..related.links import parent_positions, parents_first
 from ..related.planning import Planner, Real
+from ..related.pointers import cells_of, with_pointers
+from ..schema.dataset import Schema
+from ..schema.metadata import foreign_keys_of, to_metadata
 from ..storage.families import CheckpointFolder, read_families, write_families
-from ..table.foreign_keys import parents_first
+from ..storage.schema import read_schema, write_schema
 from ..table.guards import TableError, with_text_names
 from .description import describe_table
 from .errors import as_input_error, as_invalid_data
@@ -41,8 +47,11 @@ from .versions import as_sdv_takes, only_frame
 
 OF_THE_SCHEMA = ("max_fit_seconds", "checkpoint_path")  # the other options go to each table
 OF_GAUSSIAN_COPULA = ("default_distribution", "numerical_distributions")
-
-Tables = dict[str, pd.DataFrame]
+STORED: list[tuple[str, Any, Any]] = [
+    ("_families", write_families, read_families),
+    ("_dataset_schema", write_schema, read_schema),
+    ("_restoration", write_restoration, read_restoration),
+]
 
 
 def refuse_options(options: Mapping[str, Any]) -> None:
@@ -75,6 +84,8 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
 
     _synthesizer = TabDDPMSynthesizer
     _preprocessing_seconds = 0.0
+    _dataset_schema: Schema | None = None  # if `fit` or a command read the tables
+    _restoration: Restoration | None = None  # then `metadata` is that of the tables with pointers
 
     def __init__(
         self,
@@ -113,24 +124,34 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         } | self._options
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_families": self._families and write_families(self._families)}
+        return self.__dict__ | {
+            name: each and write(each) for name, write, _ in STORED for each in [getattr(self, name)]
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _families=state["_families"] and read_families(state["_families"]))
+        self.__dict__.update(state, **{name: read(state[name]) for name, _, read in STORED if state.get(name)})
+
+    def get_metadata(self, *arguments: Any, **options: Any) -> Any:
+        """As in SDV. It describes the tables that `sample` gives."""
+        if self._dataset_schema:
+            return Metadata.load_from_dict(to_metadata(self._dataset_schema))
+        return super().get_metadata(*arguments, **options)
+
+    def fit(self, data: Tables) -> None:
+        """Learn the tables."""
+        super().fit({name: rows for name, rows in data.items() if len(rows)} if self._restoration else data)
 
     def save(self, filepath: str | os.PathLike[str]) -> None:
         """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
         with replacing(filepath) as scratch:
             super().save(scratch)
 
-    def _relationships(self) -> list[Relationship]:
-        keys = ("child_table_name", "child_foreign_key", "parent_table_name", "parent_primary_key")
-        entries = self._modified_multi_table_metadata.relationships
-        return [Relationship(*(str(np.ravel(entry[key])[0]) for key in keys)) for entry in entries]
+    def _keys(self) -> list[ForeignKey]:
+        return foreign_keys_of(self._modified_multi_table_metadata.relationships)
 
     def _member(self, name: str, parameters: Mapping[str, Any]) -> TabDDPMSynthesizer:
         table = self._modified_multi_table_metadata.tables[name].to_dict()
-        table = without_links(table, [each.foreign_key for each in self._relationships() if each.child == name])
+        table = without_links(table, [each.columns[0] for each in self._keys() if each.child == name])
         options = {key: value for key, value in self._options.items() if key not in OF_THE_SCHEMA}
         with disable_single_table_logger():
             metadata = Metadata.load_from_dict({"tables": {name: table}})
@@ -170,6 +191,9 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         if not isinstance(data, Mapping):
             raise SynthesizerInputError(f"The data must be {{table name: DataFrame}}, not a {type(data).__name__}.")
         tables, named = self._original_metadata.tables, {}
+        if self._restoration:
+            frames = with_pointers({name: rows.rename(columns=str) for name, rows in data.items()}, self._restoration)
+            data = {name: frames[name][list(table.columns)] for name, table in tables.items()}
         problems = [f"Table {name!r} is not in the metadata." for name in data if name not in tables]
         if problems := problems + [
             f"Table {name!r} is in the metadata, but not in the data." for name in tables if name not in data
@@ -182,10 +206,10 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
                     raise TableError(f"Column {missing[0]!r} is in the metadata, but not in the data.")
         named = self._validate_transform_constraints(named, enforce_constraint_fitting=True)
         with as_invalid_data():
-            parents_first(named, self._relationships())
-            for relationship in self._relationships():
+            parents_first(named, self._keys())
+            for relationship in self._keys():
                 parent_positions(relationship, named)
-                keys = named[relationship.child][relationship.foreign_key]
+                keys = named[relationship.child][relationship.columns[0]]
                 is_key = self._modified_multi_table_metadata.tables[relationship.child].primary_key == keys.name
                 if is_key and (keys.hasnans or not keys.is_unique):
                     raise TableError(
@@ -214,10 +238,14 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
                         processed[name] = frame
                         continue
                     rows = only_frame(member.preprocess(given)).reset_index(drop=True)
-                foreign = [each.foreign_key for each in self._relationships() if each.child == name]
-                keys = foreign + [each.parent_key for each in self._relationships() if each.parent == name]
+                foreign = [each.columns[0] for each in self._keys() if each.child == name]
+                keys = foreign + [each.parent_columns[0] for each in self._keys() if each.parent == name]
                 rows = rows.drop(columns=list(map(null_flag, foreign)), errors="ignore")
                 processed[name] = rows.assign(**{_key(key): frame[key].to_numpy(object) for key in keys})
+        if self._restoration:
+            self._restoration.cells.update(
+                {name: cells_of(data[name]) for name in self._restoration.cells.keys() & data}
+            )
         self._original_table_columns = {name: {str(header): header for header in data[name]} for name in data}
         self._preprocessing_seconds = time.perf_counter() - started
         return processed
@@ -243,7 +271,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
         checkpoints = None if path is None else CheckpointFolder(path)
         with as_invalid_data():
-            planner = Planner(real, self._relationships(), self.reference_tables)
+            planner = Planner(real, self._keys(), self.reference_tables)
             left = seconds and max(seconds / 2, seconds - (time.perf_counter() - started))
             try:
                 fitted = fit_families(planner, tables, options, left, checkpoints)
@@ -256,6 +284,12 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         self.reset_sampling()
         if checkpoints:
             checkpoints.remove()
+
+    def _resize(self, rows: Mapping[str, int]) -> None:
+        """The rows that a scale of 1 gives. One scale for all tables will not do after a fit on a part of some."""
+        assert self._families is not None
+        plan = {name: replace(table, rows=rows[name]) for name, table in self._families.plan.items()}
+        self._families, self._table_sizes = replace(self._families, plan=plan), {name: rows[name] for name in plan}
 
     def _learned(self) -> FittedFamilies:
         if not (self._fitted and self._families):
@@ -285,7 +319,13 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         with stage("Sampling", shown=self.verbose):
             drawn = drawing.draw(orders)
         tables = {name: drawn[name] for name in self._table_synthesizers}
-        return self._reverse_transform_constraints(tables) if self.constraints else tables
+        tables = self._reverse_transform_constraints(tables) if self.constraints else tables
+        if not self._restoration:
+            return tables
+        restored = Restored.start(self._restoration)
+        for name, needs in self._restoration.requirements.items():
+            restored.add(name, tables, Mender(needs, drawing.drawers[name].pipeline.columns))
+        return {name: restored.tables[name].reset_index(drop=True) for name in self._restoration.columns}
 
     def get_rules(self) -> pd.DataFrame:
         """The rules found in the real rows, as `TabDDPMSynthesizer.get_rules` gives them, with each one's table."""
@@ -311,7 +351,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         for name in fitted.tables:
             with _naming(name):
                 described[name] = describe_table(self._table_synthesizers[name])
-        export_families(fitted, described, path, joined)
+        export_families(fitted, described, path, joined, self._restoration)
 
 
 @contextmanager

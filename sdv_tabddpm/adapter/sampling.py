@@ -15,6 +15,7 @@ from tabddpm_onnx.core.columns.cells import Request
 from tabddpm_onnx.core.columns.layout import CHANCE, Floats, Known, Positions
 from tabddpm_onnx.core.drawing.completion import ATTEMPTS, PILOT_ROWS, Completion, complete
 from tabddpm_onnx.core.drawing.imputation import fill_in
+from tabddpm_onnx.core.drawing.pipeline import empty, join
 from tabddpm_onnx.core.drawing.requests import (
     as_conditions,
     check_conditions,
@@ -22,8 +23,10 @@ from tabddpm_onnx.core.drawing.requests import (
     for_conditions,
     for_imputation,
 )
+from tabddpm_onnx.core.values.mending import Mender, Requirements
 
 from ..model.fitted_table import FittedTable
+from ..schema.dataset import Schema
 from ..storage.distilled import Distilled
 from .pipeline import SdvPipeline
 from .preprocessing import PreprocessingSynthesizer
@@ -33,6 +36,14 @@ BATCH_ROWS = 50_000  # bounds the working memory when the caller gives no batch 
 
 class SamplingSynthesizer(PreprocessingSynthesizer):
     _distilled: Distilled | None = None
+    _dataset_schema: Schema | None = None  # if `fit` or a command read the table
+    _requirements: Requirements | None = None  # of that schema
+    _mender: Mender | None = None  # which remembers the keys that were given out
+
+    def reset_sampling(self) -> None:
+        """As in SDV: the next rows, keys included, are the first ones again."""
+        self._mender = None
+        super().reset_sampling()
 
     def _table(self) -> FittedTable:
         """The fitted table, with what may be changed on the synthesizer after a fit."""
@@ -100,12 +111,16 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
             for name in absent:
                 plain[name] = request.cells[name] if name in request.cells else fresh[name].set_axis(plain.index)
             parts.append(pipeline.restore(plain, request.cells).set_axis(plain.index + first))
+            if self._requirements:
+                self._mender = self._mender or Mender(self._requirements, pipeline.columns)
+                parts[-1] = self._mender.mend(parts[-1], given=request.cells.keys() | request.predicates)
             if output_file_path:
                 is_new = not os.path.exists(output_file_path) or not os.path.getsize(output_file_path)
                 parts[-1].to_csv(output_file_path, mode="a", header=is_new, index=False)
             if progress_bar is not None:
                 progress_bar.update(len(plain))
-        return pipeline.join([part for part in parts if len(part)] or parts[:1]) if parts else pipeline.empty()
+        columns = pipeline.columns.values()
+        return join(columns, [part for part in parts if len(part)] or parts[:1]) if parts else empty(columns)
 
     def _check_keys(self, conditions: list[pd.DataFrame]) -> None:
         """Refuse the frames of one call if their rows cannot all have keys."""
@@ -120,7 +135,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
     def _sample_with_progress_bar(self, num_rows: Any, *arguments: Any, **options: Any) -> Any:
         self._check_keys([pd.DataFrame(index=pd.RangeIndex(num_rows or 0))])
         return (
-            SdvPipeline(self).empty()
+            empty(SdvPipeline(self).columns.values())
             if num_rows == 0
             else super()._sample_with_progress_bar(num_rows, *arguments, **options)
         )
@@ -138,7 +153,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         rows = self._sample_frame(nothing_known, max_tries_per_batch, step, progress_bar, output_file_path)
         if len(rows) < num_rows:
             warnings.warn(
-                f"Only {len(rows):,} of {num_rows:,} rows met the constraints. Raise `max_tries_per_batch`.",
+                f"Only {len(rows):,} of {num_rows:,} rows met the keys and constraints. Raise `max_tries_per_batch`.",
                 stacklevel=2,
             )
         return rows.reset_index(drop=True)

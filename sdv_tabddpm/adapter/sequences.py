@@ -19,6 +19,7 @@ from sdv.single_table.base import BaseSynthesizer
 from tabddpm_onnx.core.arguments import as_count
 from tabddpm_onnx.core.drawing.requests import check_conditions, check_keys
 from tabddpm_onnx.core.families.drawing import Order
+from tabddpm_onnx.core.families.keys import Tables
 from tabddpm_onnx.core.families.sequences import context_table, joined
 from tabddpm_onnx.core.io.files import replacing
 
@@ -26,7 +27,7 @@ from ..related.planning import MAX_IN_TURN
 from ..table.guards import with_text_names
 from .constraints import columns_of, name_of
 from .errors import as_input_error, as_invalid_data
-from .related import TabDDPMMultiTableSynthesizer, Tables, refuse_options
+from .related import TabDDPMMultiTableSynthesizer, refuse_options
 from .versions import TAKES_DICTS, as_sdv_takes, only_frame
 
 

@@ -6,8 +6,7 @@ import copy
 import os
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial
+from functools import partial, wraps
 from typing import Any, Literal
 
 import pandas as pd
@@ -24,7 +23,6 @@ from .metadata import without_contents
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline, plain_rows
 from .private import PrivateSynthesizer
-from .shortcuts import overriding
 from .transformers import sources_of
 from .versions import only_frame
 
@@ -33,12 +31,21 @@ KEYWORDS_OF_CTGAN_AND_TVAE = {
     *("discriminator_dim", "discriminator_lr", "discriminator_decay", "discriminator_steps"),
     *("compress_dims", "decompress_dims", "l2scale", "loss_factor"),
 }
-DRAWING = ("sample", "sample_from_conditions", "sample_remaining_columns", "impute")  # a watcher may call these
 
 
 def _check_optimize(optimize: object) -> None:
     if optimize not in ("fidelity", "speed"):
         raise ValueError(f"`optimize` must be 'fidelity' or 'speed', not {optimize!r}.")
+
+
+def _also_while_training(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A watcher draws from a copy of the model as it stands, so that no key is spent and no random stream moves."""
+
+    @wraps(method)
+    def draw(self: TabDDPMSynthesizer, *arguments: Any, **keywords: Any) -> Any:
+        return method(self._in_training() if self._in_training else self, *arguments, **keywords)
+
+    return draw
 
 
 class TabDDPMSynthesizer(PrivateSynthesizer):
@@ -66,12 +73,16 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         public: With `epsilon`, what is known without the rows: a column's [lowest, highest], or its categories.
         optimize: With "speed", the fit ends by teaching a smaller model, which `sample` then draws from: much faster,
             and a little less faithful. Rows with given values still come from the full model.
+        decimal: The decimal mark, where numbers that are text leave it open, as `1,234` does.
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
-    _keeps_checkpoint = False  # after a finished fit, for a caller that has yet to store the result
+    _in_training: Callable[[], TabDDPMSynthesizer] | None = None
 
-    _keeps_its_keys = False  # whatever the seed of a later call, as one saved in format version 1 does
+    sample = _also_while_training(PrivateSynthesizer.sample)
+    sample_from_conditions = _also_while_training(PrivateSynthesizer.sample_from_conditions)
+    sample_remaining_columns = _also_while_training(PrivateSynthesizer.sample_remaining_columns)
+    impute = _also_while_training(PrivateSynthesizer.impute)
 
     def __init__(
         self,
@@ -101,6 +112,7 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         delta: float | None = None,
         public: Mapping[Hashable, Sequence[Any]] | None = None,
         optimize: Literal["fidelity", "speed"] = "fidelity",
+        decimal: Literal[".", ","] | None = None,
         **ignored: Any,
     ) -> None:
         if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
@@ -112,9 +124,13 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         with as_input_error():
             options = Options.among(locals())
             _check_optimize(optimize)
+            if decimal not in (None, ".", ","):
+                raise ValueError(f"`decimal` must be '.' or ',', not {decimal!r}.")
         if target_column is not None and str(target_column) not in self._declared():
             raise SynthesizerInputError(f"`target_column` must be a column of the metadata, not {target_column!r}.")
-        self.__dict__.update(vars(options), cuda=cuda, optimize=optimize)  # where `get_parameters` reads them
+        self.__dict__.update(
+            vars(options), cuda=cuda, optimize=optimize, decimal=decimal
+        )  # where `get_parameters` reads them
         self._declare_public(public)
         if self._get_table_metadata().sequence_key:
             warnings.warn(
@@ -136,13 +152,16 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         return {name: value for name, value in super().get_parameters().items() if name != "ignored"}
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_state({name: value for name, value in vars(self).items() if name not in DRAWING})
+        return to_state({name: value for name, value in vars(self).items() if name not in ("_in_training", "_mender")})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(from_state(state))
 
-    def fit_processed_data(self, processed_data: Any) -> None:
-        """Learn the table. Ctrl-C leaves the synthesizer usable, and says whether there is a checkpoint."""
+    def fit_processed_data(self, processed_data: Any, *, keep_checkpoint: bool = False) -> None:
+        """Learn the table. Ctrl-C leaves the synthesizer usable, and says whether there is a checkpoint.
+
+        With `keep_checkpoint` that file outlasts the fit, for a caller that has yet to store the result.
+        """
         if self._column_set is None:
             raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
         frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
@@ -155,18 +174,21 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
             self.enforce_rounding,
         )
         checkpoint = None if path is None else CheckpointFile(path, frame, options)
-        with as_invalid_data(), ExitStack() as while_training:
 
-            def let_watchers_sample(as_it_stands: Callable[[], FittedTable]) -> None:
-                def draw(method: str, /, *arguments: Any, **keywords: Any) -> Any:
-                    twin = copy.deepcopy(self)  # so that no key is spent and no random stream moves
-                    twin.optimize = "fidelity"
-                    twin._adopt(as_it_stands(), processed_data)
-                    return getattr(twin, method)(*arguments, **keywords)
+        def twin(as_it_stands: Callable[[], FittedTable]) -> TabDDPMSynthesizer:
+            copied = copy.deepcopy(self)
+            copied.optimize = "fidelity"
+            copied._adopt(as_it_stands(), processed_data)
+            return copied
 
-                while_training.enter_context(overriding(self, **{name: partial(draw, name) for name in DRAWING}))
+        def let_watchers_draw(as_it_stands: Callable[[], FittedTable]) -> None:
+            self._in_training = partial(twin, as_it_stands)
 
-            fit = fit_table(table, options, checkpoint, self._preprocessing_seconds, on_start=let_watchers_sample)
+        try:
+            with as_invalid_data():
+                fit = fit_table(table, options, checkpoint, self._preprocessing_seconds, on_start=let_watchers_draw)
+        finally:
+            self._in_training = None
         self._adopt(fit.table, processed_data)
         if fit.is_interrupted:
             rest = f", and fitting again resumes from the checkpoint {path}" if path else "; there is no checkpoint"
@@ -175,12 +197,12 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
             )
         if self.optimize == "speed":
             self._speed_model()
-        if checkpoint and fit.progress >= 1 and not self._keeps_checkpoint:
+        if checkpoint and fit.progress >= 1 and not keep_checkpoint:
             checkpoint.path.unlink(missing_ok=True)
 
     def _adopt(self, table: FittedTable, processed_data: Any) -> None:
         self._model, self._distilled = table, None
-        self._random_state_set = self._keeps_its_keys = False
+        self._random_state_set, self._mender = False, None
         leave_nulls_to_the_model(self._data_processor, table.network.layout)
         super().fit_processed_data(processed_data)
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from tabddpm_onnx.core.commands import add_command, count, run
 
-from . import audit, evidence, flags, synthesis
-from .related import flags as related_flags
+from . import evidence, flags, synthesis
 
 MODEL_HELP = "a file written by `sdv-tabddpm fit` or by `save`"
 
@@ -32,10 +31,10 @@ def _add_evidence_commands(commands: Any) -> None:
     command.add_argument("--audit", metavar="MODEL", help="add the attacks of `audit` on this saved synthesizer")
     _add_sensitive(command)
     flags.add_reading(command)
-    related_flags.add_related(command, scale=False)
+    flags.add_related(command)
 
     example = "sdv-tabddpm audit model.pkl real.csv --test held_out.csv --sensitive diagnosis"
-    command = add_command(commands, audit.audit, example)
+    command = add_command(commands, evidence.audit, example)
     command.add_argument("model", help=MODEL_HELP)
     command.add_argument("real", help="the rows that it was fitted on")
     command.add_argument(
@@ -93,9 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands, synthesis.synthesize, "sdv-tabddpm synthesize real.csv -o synthetic.csv --rows 10000"
     )
     flags.add_fitting(command)
-    related_flags.add_related(command, scale=True)
-    command.add_argument("-n", "--rows", type=count, help="how many rows; as many as the input by default")
-    flags.add_rows_output(command, "--output-table")
+    flags.add_rows_output(command)
     command.add_argument(
         "--report",
         metavar="FILE",
@@ -111,9 +108,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     command = add_command(commands, synthesis.sample, "sdv-tabddpm sample model.pkl --rows 10000 -o synthetic.parquet")
     command.add_argument("model", help=MODEL_HELP)
-    command.add_argument("-n", "--rows", type=count, required=True, help="how many rows")
     command.add_argument("--seed", type=count, help="without one, every run gives the same rows, as in SDV")
-    flags.add_rows_output(command, "--table", "--output-table")
+    flags.add_rows_output(command)
 
     command = add_command(commands, synthesis.export, "sdv-tabddpm export model.pkl -o model.onnx --optimize speed")
     command.add_argument("model", help=MODEL_HELP)

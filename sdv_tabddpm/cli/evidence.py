@@ -7,13 +7,11 @@ import math
 import sys
 from pathlib import Path
 
-from tabddpm_onnx.core.commands import check_outputs
 from tabddpm_onnx.core.io.files import write_json
 from tabddpm_onnx.core.io.progress import stage
 
 from .. import evaluation
-from .related.flags import is_related
-from .synthesis import _load
+from .synthesis import POOR_VERDICT, keywords
 
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
 USUAL_METHODS = ("default", "export", "copula", "tvae", "smote")
@@ -24,23 +22,33 @@ def evaluate(arguments: argparse.Namespace) -> int:
 
     Give --test: without real rows that the synthesizer never saw, copying cannot be measured.
     """
-    if is_related(arguments.real, arguments):
-        from .related import commands as related
+    from .. import api
 
-        return related.evaluate(arguments)
-    from .inputs import Input, files_among
-    from .reports import Reporter
+    report = api.evaluate(**keywords(arguments, "fail_on_poor"))
+    print(report.verdict)
+    return POOR_VERDICT if report.is_poor and arguments.fail_on_poor else 0
 
-    inputs = files_among(arguments.real, arguments.synthetic, arguments.test)
-    check_outputs(
-        [arguments.output, arguments.json, arguments.save_metadata], [*inputs, arguments.metadata, arguments.audit]
-    )
-    real = Input(arguments.real, arguments)
-    synthetic = real.read_another(arguments.synthetic, arguments.synthetic_table).rows
-    test = real.read_another(arguments.test).rows if arguments.test else None
-    reporter = Reporter(real.rows, real.metadata, test, arguments)
-    model = _load(arguments.audit, quiet=arguments.quiet) if arguments.audit else None
-    return reporter.report(synthetic, arguments.output, arguments.json, verdict_to=sys.stdout, model=model)
+
+def audit(arguments: argparse.Namespace) -> int:
+    """Attack a saved synthesizer, what its export would hold, and its rows, and say what leaks.
+
+    The attacks guess who was in the real rows, and each --sensitive column. One of them fits a second model, which
+    takes about as long as the first. The file is a pickle, and loading one runs code: use only files that you trust.
+    """
+    from .. import api
+
+    options = keywords(arguments)
+    api.Input.taken_from(dict(options)).check_files([arguments.json], [arguments.model, arguments.real, arguments.test])
+    synthesizer = api.load(arguments.model, quiet=arguments.quiet)
+    input = api.Input.taken_from(options | {"metadata": synthesizer.get_metadata()})
+    real = input.one_table(arguments.real)
+    test, synthesizer.verbose = input.alike(arguments.test, real), False
+    with stage("Attacking", shown=not arguments.quiet):
+        found = evaluation.audit(synthesizer, real.only_table, test=test.only_table, sensitive=arguments.sensitive)
+    if arguments.json:
+        found.save_json(arguments.json)
+    print(found.verdict)
+    return POOR_VERDICT if found.is_poor and arguments.fail_on_poor else 0
 
 
 def tune(arguments: argparse.Namespace) -> None:
@@ -48,19 +56,20 @@ def tune(arguments: argparse.Namespace) -> None:
 
     The result is JSON for `fit --settings`, or for the constructor. The default recipe needs no tuning.
     """
-    from .inputs import Input, files_among
+    from .. import api
 
-    storage_file = None if "://" in (arguments.storage or "") else arguments.storage
-    inputs = [*files_among(arguments.input, arguments.validation), arguments.metadata]
-    check_outputs([arguments.output, arguments.save_metadata, storage_file], inputs)
-    real = Input(arguments.input, arguments)
-    with stage("Loading the evaluation", shown=not arguments.quiet):
-        search = evaluation.tune
+    input, storage_file = api.Input.taken_from(keywords(arguments)), "://" not in (arguments.storage or "://")
+    input.check_files([arguments.output, storage_file and arguments.storage], [arguments.input, arguments.validation])
+    real = input.one_table(arguments.input)
+    validation = arguments.validation and input.alike(arguments.validation, real)
+    with stage("Loading the evaluation", shown=not arguments.quiet), evaluation.needing_the_extra():
+        from ..adapter.detection import metadata_of
+        from ..evaluation.reporter import measured
     names = ("target", "method", "trials", "seconds", "storage", "samples", "max_fit_seconds")
-    best = search(
-        real.rows,
-        real.metadata,
-        validation=real.read_another(arguments.validation).rows if arguments.validation else None,
+    best = evaluation.tune(
+        measured(real)[real.only_name],
+        metadata_of(real),
+        validation=measured(validation)[real.only_name] if validation else None,
         verbose=not arguments.quiet,
         **{name: getattr(arguments, name) for name in names},
     )
@@ -77,10 +86,10 @@ def benchmark(arguments: argparse.Namespace) -> None:
     """
     import pandas as pd
 
-    from .benchmark_tables import read_benchmark_table
-    from .inputs import reading_of
-
-    cells, summary, rivals = map(evaluation._load, (".benchmark", ".summary", ".rivals"))
+    with evaluation.needing_the_extra():
+        from ..evaluation import benchmark as cells
+        from ..evaluation import rivals, summary
+        from .benchmark_tables import read_benchmark_table
     if arguments.rival_seconds is not None and not (arguments.rivals and 0 < arguments.rival_seconds < math.inf):
         raise ValueError("--rival-seconds needs a number above 0, and --rivals to apply it to.")
     offered = {name: rivals.find_rival(name, taken=(*METHODS, cells.REAL)) for name in arguments.rivals}
@@ -89,8 +98,7 @@ def benchmark(arguments: argparse.Namespace) -> None:
     folder, paths = Path(arguments.output), [Path(path) for path in arguments.tables]
     if len({path.stem for path in paths}) < len(paths):
         raise ValueError("Two tables have the same name, and would share their results. Rename one.")
-    reading = {"target": arguments.target, "reading": reading_of(arguments), "day_first": arguments.day_first}
-    tables = [cells.Results(read_benchmark_table(path, **reading), folder, options) for path in paths]
+    tables = [cells.Results(read_benchmark_table(path, **keywords(arguments)), folder, options) for path in paths]
     folder.mkdir(parents=True, exist_ok=True)
     finished, failures = [], []
     for results in tables:

@@ -6,7 +6,9 @@ import argparse
 
 from tabddpm_onnx.core.commands import add_condition_argument, add_output_arguments, count
 
-TABLE_HELP = "CSV with any usual separator, Parquet, a workbook, a SQLite or DuckDB file, or a database URL"
+TABLE_HELP = (
+    "CSV with any usual separator, Parquet, a workbook, a folder of those, a SQLite or DuckDB file, or a database URL"
+)
 
 
 def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> None:
@@ -22,7 +24,7 @@ def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> No
     order.add_argument("--month-first", dest="day_first", action="store_const", const=False, help="or as January 2")
     if metadata:
         group.add_argument(
-            "--type", dest="types", action="append", default=[], metavar="COLUMN=SDTYPE",
+            "--type", action="append", default=[], metavar="COLUMN=SDTYPE",
             help="override a column's type: numerical, categorical, datetime[:FORMAT], id[:REGEX], name, email, "
             "unknown (made up), or any other of SDV's",
         )  # fmt: skip
@@ -30,10 +32,23 @@ def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> No
         group.add_argument("--save-metadata", metavar="FILE", help="write the metadata here, for editing")
 
 
+def add_related(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("related tables (a database without --table, or a folder of files)")
+    group.add_argument(
+        "--reference-table", action="append", metavar="NAME",
+        help="a table whose real rows the copy keeps, such as a list of countries",
+    )  # fmt: skip
+    group.add_argument(
+        "--empty-key", action="append", metavar="TABLE.COLUMN", help="leave a key null, to break a cycle"
+    )
+    group.add_argument("--drop-orphans", action="store_true", help="leave out real rows whose parent is missing")
+
+
 def add_fitting(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", help=f"the real table: {TABLE_HELP}")
+    parser.add_argument("input", help=f"the real tables: {TABLE_HELP}")
     parser.add_argument("--constraints", metavar="FILE", help="SDV's constraints, as its get_constraints writes them")
     add_reading(parser)
+    add_related(parser)
     group = parser.add_argument_group("fitting (the defaults need no tuning)")
     group.add_argument("--seed", type=count, help="makes the fit and its rows repeatable")
     group.add_argument("--epochs", type=count, help="passes over the table; chosen from it by default")
@@ -41,9 +56,7 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--min-count", type=count, metavar="N", help="hide categories with under N rows, and extreme numbers"
     )
-    group.add_argument(
-        "--checkpoint", dest="checkpoint_path", metavar="FILE", help="keep progress here, and resume from it"
-    )
+    group.add_argument("--checkpoint", metavar="FILE", help="keep progress here, and resume from it")
     group.add_argument("--settings", metavar="FILE", help="JSON from `tune`; the other flags override it")
     group.add_argument("--recipe", choices=("default", "paper"), help="paper is TabDDPM as published")
     group.add_argument("--target-column", metavar="COLUMN", help="the paper recipe's label")
@@ -64,11 +77,19 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_rows_output(parser: argparse.ArgumentParser, *table_flags: str) -> None:
+def add_rows_output(parser: argparse.ArgumentParser) -> None:
     formats = ("csv", "tsv", "parquet", "xlsx", "sqlite", "duckdb")
-    add_output_arguments(parser, formats, "a .csv, .tsv, .parquet, .xlsx, .sqlite or .duckdb file, a database URL")
-    parser.add_argument(*table_flags, dest="output_table", metavar="NAME", help="the table or sheet to write")
-    parser.add_argument("--replace", action="store_true", help="replace a database's table of that name")
+    add_output_arguments(
+        parser, formats, "a .csv, .tsv, .parquet, .xlsx, .sqlite or .duckdb file, a folder, a database URL"
+    )
+    parser.add_argument(
+        "-n", "--rows", type=count, help="how many rows of one table; `synthesize` has the input's by default"
+    )
+    parser.add_argument("--scale", type=float, metavar="TIMES", help="the copy's size, as a multiple of the real one's")
+    parser.add_argument("--output-table", metavar="NAME", help="the table or sheet to write")
+    parser.add_argument(
+        "--replace", action="store_true", help="replace tables of those names in a database or a folder"
+    )
     add_condition_argument(parser)
 
 

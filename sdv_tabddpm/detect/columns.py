@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
 from tabddpm_onnx.core.columns.numbers import NULL_WORDS
 
+from ..schema.dataset import LEARNED, ColumnEntry
 from ..table.dates import AmbiguousDatesError, guess_format
 from ..table.numbers import AmbiguousNumbersError, find_number_form
 from . import headers
@@ -19,8 +19,6 @@ from .headers import Header
 from .ids import id_regex
 from .personal import contact_sdtype, name_sdtype
 
-ColumnEntry = dict[str, Any]
-LEARNED = ("numerical", "datetime", "categorical", "ordinal", "boolean")  # any other sdtype is made up
 MANY_LABELS = 10  # fewer are categories, however rare
 MANY_NUMBERS = 20
 MANY_IDS = 50  # fewer are codes, such as those of shops, unless they are people's
@@ -130,7 +128,7 @@ def as_dates(column: Evidence) -> ColumnEntry:
     try:
         return {"sdtype": "datetime", "datetime_format": _date_format(dated)}
     except AmbiguousDatesError as error:
-        entry = {"sdtype": "datetime", "datetime_format": re.findall("'(.*?)'", str(error))[0]}
+        entry = {"sdtype": "datetime", "datetime_format": error.format}
         raise Doubt(str(error), "day_first", entry) from error
     except ValueError as error:
         raise Doubt(str(error), None, {"sdtype": "datetime"}) from error

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from ..table.foreign_keys import ForeignKey, Key, Tables, key_text
+from tabddpm_onnx.core.families.keys import ForeignKey, Key, Tables, key_text
+
 from . import headers
 from .columns import Evidence
 from .headers import Header

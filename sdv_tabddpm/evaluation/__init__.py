@@ -5,6 +5,8 @@ Names load on first use, so that a missing `evaluation` extra can be named.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -38,10 +40,10 @@ _HOMES = {
 }
 
 
-def _load(module: str) -> Any:
-    import_module("sdv")  # first, or its entry point would find our modules half imported
+@contextmanager
+def needing_the_extra() -> Iterator[None]:
     try:
-        return import_module(module, __name__)
+        yield
     except ModuleNotFoundError as error:
         raise ImportError(f"This needs {error.name}. Install sdv-tabddpm with its [evaluation] extra.") from error
 
@@ -49,4 +51,5 @@ def _load(module: str) -> Any:
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(_load(_HOMES.get(name, ".metrics")), name)
+    with needing_the_extra():
+        return getattr(import_module(_HOMES.get(name, ".metrics"), __name__), name)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import os
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from ..adapter.versions import only_frame
+from ..table.numbers import settled
 from .attacks import run_attacks, sensitive_columns
 from .coding import Coding
 from .figures import FORMAT_VERSION, save_figures
@@ -30,6 +32,10 @@ class Audit:
         lines = [f"{each.name}: {each.value}, {each.grade}. {each.meaning}" for each in section.findings]
         return "\n".join([*lines, section.answer, *filter(None, [section.next_step])])
 
+    @property
+    def is_poor(self) -> bool:
+        return withstands(self.figures).grade == "poor"
+
     def save_json(self, path: str | os.PathLike[str]) -> None:
         save_figures(self.figures, path)
 
@@ -42,10 +48,13 @@ def audit(synthesizer: Any, real: pd.DataFrame, *, test: pd.DataFrame, sensitive
         test: Real rows that it never saw, split off at random.
         sensitive: A column, or a list of them, that an attacker would guess from the others.
     """
-    coding = Coding(real, synthesizer.get_metadata())
+    metadata, mark = synthesizer.get_metadata(), getattr(synthesizer, "decimal", None)
+    plain = partial(settled, entries=next(iter(metadata.tables.values())).columns, mark=mark)
+    real, test = plain(only_frame(real)), plain(only_frame(test))
+    coding = Coding(real, metadata)
     unseen = held_out(coding, test)
     sensitive_columns(coding, sensitive)
     # A copy, so that the user's next rows and keys are those that they would have been.
-    fake = coding(only_frame(copy.deepcopy(synthesizer).sample(min(len(coding.real), DRAWN_ROWS))))
+    fake = coding(plain(only_frame(copy.deepcopy(synthesizer).sample(min(len(coding.real), DRAWN_ROWS)))))
     figures = run_attacks(coding, unseen, fake, sensitive, synthesizer, real, test)
     return Audit({"format_version": FORMAT_VERSION, **figures})

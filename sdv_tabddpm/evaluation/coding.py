@@ -15,10 +15,10 @@ from tabddpm_onnx.core.columns.dates import unboxed
 
 from ..adapter.errors import as_invalid_data
 from ..adapter.versions import only_frame
-from ..detect.columns import LEARNED
+from ..schema.dataset import LEARNED
 from ..table.dates import find_date_form
 from ..table.guards import with_text_names
-from ..table.numbers import DECIMAL_MARK, declared_number_form
+from ..table.numbers import declared_number_form
 from ..table.ranges import COMMON
 
 CATEGORY_SDTYPES = ("categorical", "boolean", "ordinal")
@@ -52,7 +52,6 @@ class Coding:
         self.categorical = [name for name, entry in self.entries.items() if entry["sdtype"] in CATEGORY_SDTYPES]
         self.dates = [name for name, entry in self.entries.items() if entry["sdtype"] == "datetime"]
         self.levels = {name: _labels(frame[name]).value_counts().index for name in self.categorical}
-        self.decimal_mark = frame.attrs.get(DECIMAL_MARK)
         self.forms: dict[str, Any] = {}  # of the real rows, to settle what other rows leave open
         self.real = self(frame, "real")
 
@@ -96,7 +95,7 @@ class Coding:
             if (real := self.forms.setdefault(name, form)).first_year and form.first_year:
                 form = replace(form, first_year=real.first_year)
             return (form.parse(values) - pd.Timestamp(0)).dt.total_seconds()
-        values, mark = unboxed(values), getattr(self.forms.get(name), "decimal", self.decimal_mark)
+        values, mark = unboxed(values), getattr(self.forms.get(name), "decimal", None)
         numbers = values.dt.total_seconds() if values.dtype.kind == "m" else pd.to_numeric(values, errors="coerce")
         is_plain = numbers.count() == values.count() and mark != ","
         if not is_plain and (spelling := declared_number_form(values, mark)):

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..detect.detection import as_metadata
+from tabddpm_onnx.core.families.keys import ForeignKey, Tables
+
+from ..adapter.detection import as_metadata
 from ..measures import fidelity
-from ..table.foreign_keys import ForeignKey, Tables
 from . import charts
 from .coding import MIN_ROWS, row_hashes
 from .related_report import Part, RelatedReport

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.columns.dates import instants_at
+from tabddpm_onnx.core.families.keys import ForeignKey, Tables, split_off
 
-from ..detect.columns import LEARNED
-from ..detect.detection import as_metadata
-from ..table.foreign_keys import ForeignKey, Tables, split_off
+from ..adapter.detection import as_metadata
+from ..related.links import main_first
+from ..schema.dataset import LEARNED
 from .coding import MIN_ROWS, Coding, hold_out
 
 Entries = Mapping[str, Mapping[str, Any]]
@@ -36,10 +37,10 @@ class Related:
 
     def main_key(self, name: str) -> ForeignKey | None:
         keys = [key for key in self.keys if key.child == name and self.heads_families(key.parent)]
-        return max(keys, key=lambda key: len(self.tables[key.parent]), default=None)
+        return next(iter(main_first(keys, self.tables, self.kept)), None)
 
     def families(self, name: str, tables: Tables) -> np.ndarray:
-        """A number for each row's root, through its largest parents. A row with no parent is its own."""
+        """A number for each row's root, through its main parents. A row with no parent is its own."""
         own = np.arange(len(tables[name]))
         if not (key := self.main_key(name)):
             return own

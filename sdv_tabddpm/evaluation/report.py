@@ -35,6 +35,10 @@ class Report:
         sections = judge(self.figures)
         return " ".join([*(each.answer for each in sections), *(each.next_step for each in sections if each.next_step)])
 
+    @property
+    def is_poor(self) -> bool:
+        return any(section.grade == "poor" for section in judge(self.figures))
+
     def save_json(self, path: str | os.PathLike[str]) -> None:
         save_figures(self.figures, path)
 

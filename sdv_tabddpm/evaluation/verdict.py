@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+from tabddpm_onnx.core.arguments import option
 
 from ..table.ranges import COMMON
 from .closeness import SMALL_TABLE, clone_noise, copy_limits
@@ -121,22 +122,26 @@ def _useful(figures: Mapping[str, Any]) -> Section:
     return Section("Useful?", answers, [finding])
 
 
+def _long_fits() -> str:
+    return f"{option('epochs')}, {option('train_steps')} and {option('recipe', 'paper')}"
+
+
 def _against_copying(figures: Mapping[str, Any]) -> str:
     """Rare labels come out of any fit, however short. Exact numbers and whole rows come out of one that is too long."""
     blamed = [name for name, excess in figures["copied_values"].items() if excess >= COPIED_VALUES]
     labels = [name for name in blamed if name in figures["categorical"]]
     numbers, steps = [name for name in blamed if name not in labels], []
     if labels:
-        flags = " ".join(f"--type {shlex.quote(f'{name}=unknown')}" for name in labels[:NAMED])
+        flags = option("type", dict.fromkeys(labels[:NAMED], "unknown"))
         steps.append(
             f"Rare real labels come out in {_listed(labels)}: have them made up with {flags}, "
-            f"or hide them with --min-count {COMMON}."
+            f"or hide them with {option('min_count', COMMON)}."
         )
     if numbers or not labels:
         cause = f"Exact real values come out in {_listed(numbers)}" if numbers else "No single column is to blame"
         steps.append(
-            f"{cause}: leave out --epochs, --train-steps and --recipe paper, which turn off the stop against "
-            "copying. If the fit had none of them, shorten it with a small --train-steps."
+            f"{cause}: leave out {_long_fits()}, which turn off the stop against "
+            f"copying. If the fit had none of them, shorten it with a small {option('train_steps')}."
         )
     return " ".join(steps)
 
@@ -227,7 +232,7 @@ def withstands(attacks: Mapping[str, Any]) -> Section:
         finding in [membership.get(name) for name in MEMBERSHIP if name != "rows"] for finding in leaking
     )
     share = "Share the rows, and not the model's files." if is_only_the_file else "Do not share the rows as anonymous."
-    step = "To leak less, leave out --epochs, --train-steps and --recipe paper, and give --min-count or --epsilon."
+    step = f"To leak less, leave out {_long_fits()}, and give {option('min_count')} or {option('epsilon')}."
     return replace(section, next_step=f"{share} {step}")
 
 

@@ -1,21 +1,22 @@
-"""Read a database's schema from its catalog, and all its tables in one transaction."""
+"""Read a database's schema from its catalog, and a table's cells by it."""
 
 from __future__ import annotations
 
-import os
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import pandas as pd
 
-from ..table.foreign_keys import ForeignKey
-from .column_types import ColumnType, declared_type, read_cells, type_of_values
-from .databases import Transaction, quoted, transaction
-from .places import Place
-from .schemas import ColumnSchema, Index, RelatedSource, Schema, TableSchema
+from tabddpm_onnx.core.families.keys import ForeignKey
+
+from ..detect.storage_types import type_of_values
+from ..related.links import parents_first
+from ..schema.dataset import ColumnSchema, ColumnType, Schema, TableSchema
+from .column_types import declared_type, read_cell
+from .databases import Transaction
+from .statements import server_statements
 
 
 def _sequence(default: str | None) -> str | None:
@@ -23,14 +24,18 @@ def _sequence(default: str | None) -> str | None:
     return found[1].replace("''", "'") if found else None
 
 
-def _sqlite_table(name: str, connection: Any) -> TableSchema:
+def _among(names: Iterable[str], only: Collection[str] | None) -> list[str]:
+    return [name for name in names if only is None or name in only]
+
+
+def _add_sqlite_table(schema: Schema, name: str, connection: Any) -> None:
     """SQLAlchemy would parse the statements with regular expressions. The pragmas are exact."""
 
     def ask(query: str, subject: str = name) -> list[Any]:
         return connection.exec_driver_sql(query, (subject,)).fetchall()
 
     columns = ask('SELECT name, type, "notnull", hidden, pk FROM pragma_table_xinfo(?)')
-    table = TableSchema(
+    table = schema.tables[name] = TableSchema(
         {
             name: ColumnSchema(declared_type(type), bool(needed), hidden > 0)
             for name, type, needed, hidden, _ in columns
@@ -42,42 +47,43 @@ def _sqlite_table(name: str, connection: Any) -> TableSchema:
         if origin == "u":
             table.unique.append(key)
         elif origin == "c" and None not in key:
-            table.indexes.append(Index(index, key, bool(is_unique)))
+            table.indexes.append((index, key, bool(is_unique)))
     parts = ask('SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq')
     for number in dict.fromkeys(part.id for part in parts):
         _, parents, own, theirs = zip(*(part for part in parts if part.id == number), strict=True)
-        table.foreign_keys.append(ForeignKey(name, own, parents[0], () if None in theirs else theirs))
+        schema.foreign_keys.append(ForeignKey(name, own, parents[0], () if None in theirs else theirs))
     query = "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND type IN ('table', 'index')"
-    table.statements = [statement for (statement,) in ask(query + " ORDER BY type DESC, rowid") if statement]
-    return table
+    schema.statements += [statement for (statement,) in ask(query + " ORDER BY type DESC, rowid") if statement]
 
 
-def _sqlite(connection: Any) -> Schema:
+def _sqlite(database: Transaction, only: Collection[str] | None) -> Schema:
+    connection, schema = database.connection, Schema({}, engine="sqlite")
     query = "SELECT type, name, sql FROM sqlite_master WHERE substr(name, 1, 7) != 'sqlite_' ORDER BY rowid"
     entries = connection.exec_driver_sql(query).fetchall()
     # A virtual table, such as an index for search, keeps its rows in shadow tables.
     kinds = connection.exec_driver_sql("PRAGMA main.table_list").fetchall()
     virtual = {table.name for table in kinds if table.type in ("virtual", "shadow")}
-    names = [name for type, name, _ in entries if type == "table" and name not in virtual]
-    schema = Schema({name: _sqlite_table(name, connection) for name in names}, "sqlite")
+    for name in _among([name for type, name, _ in entries if type == "table" and name not in virtual], only):
+        _add_sqlite_table(schema, name, connection)
     if not virtual:
         schema.views = {name: statement for type, name, statement in entries if type == "view"}
         schema.triggers = [statement for type, _, statement in entries if type == "trigger"]
     return schema
 
 
-def _duckdb(connection: Any) -> Schema:
+def _duckdb(database: Transaction, only: Collection[str] | None) -> Schema:
     def ask(fields: str, source: str, order: str) -> list[Any]:
         here = "database_name = current_database() AND schema_name = current_schema()"
-        return connection.execute(f"SELECT {fields} FROM duckdb_{source}() WHERE {here} ORDER BY {order}").fetchall()
+        return database.run(f"SELECT {fields} FROM duckdb_{source}() WHERE {here} ORDER BY {order}").fetchall()
 
-    tables = {name: TableSchema({}, statements=[sql]) for name, sql in ask("table_name, sql", "tables", "table_name")}
+    statements = {name: [sql] for name, sql in ask("table_name, sql", "tables", "table_name")}
+    tables, keys = {name: TableSchema({}) for name in statements}, []
     fields = "table_name, column_name, data_type, is_nullable, column_default"
     for name, column, type, is_nullable, default in ask(fields, "columns", "column_index"):
         if name in tables:
             # Older catalogs tell a computed column from a default only in the statement.
             written = rf'[( ]"?{re.escape(column.replace(chr(34), 2 * chr(34)))}"? {re.escape(type)} GENERATED ALWAYS'
-            is_computed = re.search(written, tables[name].statements[0]) is not None
+            is_computed = re.search(written, statements[name][0]) is not None
             tables[name].columns[column] = ColumnSchema(
                 declared_type(type), not is_nullable, is_computed, _sequence(default)
             )
@@ -88,15 +94,20 @@ def _duckdb(connection: Any) -> Schema:
         elif kind == "UNIQUE":
             tables[name].unique.append(tuple(own))
         elif kind == "FOREIGN KEY":
-            tables[name].foreign_keys.append(ForeignKey(name, tuple(own), parent, tuple(theirs)))
+            keys.append(ForeignKey(name, tuple(own), parent, tuple(theirs)))
     fields = "table_name, index_name, is_unique, expressions::VARCHAR[], sql"
     for name, index, is_unique, expressions, statement in ask(fields, "indexes", "index_name"):
-        tables[name].statements.append(statement)
+        statements[name].append(statement)
         key = tuple(re.sub(r'^"(.*)"$', r"\1", each).replace('""', '"') for each in expressions)
         if set(key) <= set(tables[name].columns):
-            tables[name].indexes.append(Index(index, key, is_unique))
+            tables[name].indexes.append((index, key, is_unique))
     views = ask("view_name, sql, internal", "views", "view_oid")
-    return Schema(tables, "duckdb", {name: statement for name, statement, is_internal in views if not is_internal})
+    schema = Schema({name: tables[name] for name in _among(tables, only)}, engine="duckdb")
+    schema.foreign_keys = [_resolved(key, schema) for key in keys if key.child in schema.tables]
+    order = parents_first(schema.tables, [key for key in schema.foreign_keys if key.parent != key.child])
+    schema.statements = [statement for name in _among(order, schema.tables) for statement in statements[name]]
+    schema.views = {name: statement for name, statement, is_internal in views if not is_internal}
+    return schema
 
 
 def _server_column(column: Any, dialect: Any) -> ColumnSchema:
@@ -108,38 +119,35 @@ def _server_column(column: Any, dialect: Any) -> ColumnSchema:
     else:
         described = declared_type(type.compile(dialect))
     default = str(getattr(column.server_default, "arg", ""))
-    return ColumnSchema(described, not column.nullable, column.computed is not None, _sequence(default))
+    identity = column.identity and ("ALWAYS" if column.identity.always else "BY DEFAULT")
+    return ColumnSchema(described, not column.nullable, column.computed is not None, _sequence(default), identity)
+
+
+def _names(columns: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(str(column.name) for column in columns)
+
+
+def _in_order(parts: Iterable[Any]) -> list[Any]:
+    return sorted(parts, key=lambda part: str(part.name))
 
 
 def _server_table(table: Any, dialect: Any) -> TableSchema:
     import sqlalchemy
 
-    def names(columns: Iterable[Any]) -> tuple[str, ...]:
-        return tuple(str(column.name) for column in columns)
-
-    def in_order(parts: Iterable[Any]) -> list[Any]:
-        return sorted(parts, key=lambda part: str(part.name))
-
     return TableSchema(
         {str(column.name): _server_column(column, dialect) for column in table.columns},
-        names(table.primary_key),
-        [names(each) for each in in_order(table.constraints) if isinstance(each, sqlalchemy.UniqueConstraint)],
+        _names(table.primary_key),
+        [_names(each) for each in _in_order(table.constraints) if isinstance(each, sqlalchemy.UniqueConstraint)],
         [
-            Index(str(index.name), names(index.expressions), bool(index.unique))
-            for index in in_order(table.indexes)
+            (str(index.name), _names(index.expressions), bool(index.unique))
+            for index in _in_order(table.indexes)
             if all(isinstance(each, sqlalchemy.Column) for each in index.expressions)
             and index.dialect_kwargs.get("postgresql_where") is None
-        ],
-        [
-            ForeignKey(
-                str(table.name), names(key), str(key.referred_table.key), names(each.column for each in key.elements)
-            )
-            for key in in_order(table.foreign_key_constraints)
         ],
     )
 
 
-def _name_unknown_types(connection: Any, tables: Iterable[Any]) -> None:
+def _name_unknown_types(database: Transaction, tables: Iterable[Any]) -> None:
     """SQLAlchemy knows no point or XML, and could not declare one."""
     import sqlalchemy
 
@@ -155,19 +163,25 @@ def _name_unknown_types(connection: Any, tables: Iterable[Any]) -> None:
     )
     for column in (column for table in tables for column in table.columns):
         if isinstance(column.type, sqlalchemy.types.NullType):
-            column.type = Named(connection.scalar(query, {"t": quoted(column.table.name), "c": column.name}))
+            column.type = Named(
+                database.connection.scalar(query, {"t": database.quoted(column.table.name), "c": column.name})
+            )
 
 
-def _server(connection: Any) -> Schema:
+def server_identity(database: Transaction) -> Any:
+    """The same through any address of one server's tables. A standby shares it with its primary."""
+    query = "SELECT system_identifier, current_database(), current_schema() FROM pg_control_system()"
+    return tuple(database.run(query).one()) if database.engine == "postgresql" else None
+
+
+def _server(database: Transaction, only: Collection[str] | None) -> Schema:
     import sqlalchemy
 
-    names, identity, partitions = sqlalchemy.inspect(connection).get_table_names(), None, set()
-    if connection.dialect.name == "postgresql":
-        query = "SELECT system_identifier, current_database(), current_schema() FROM pg_control_system()"
-        identity = tuple(connection.exec_driver_sql(query).one())  # a standby shares it with its primary
+    connection, partitions, reflected = database.connection, set(), sqlalchemy.MetaData()
+    if database.engine == "postgresql":
         query = "SELECT relname FROM pg_class WHERE relispartition AND pg_table_is_visible(oid)"
-        partitions = set(connection.exec_driver_sql(query).scalars())  # their rows are their table's
-    names, reflected = sorted(set(names) - partitions), sqlalchemy.MetaData()
+        partitions = set(database.run(query).scalars())  # their rows are their table's
+    names = _among(sorted(set(sqlalchemy.inspect(connection).get_table_names()) - partitions), only)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Did not recognize type")
         reflected.reflect(connection, only=names)
@@ -175,10 +189,21 @@ def _server(connection: Any) -> Schema:
         for key in [key for key in table.foreign_key_constraints if key.referred_table.key in partitions]:
             table.constraints.remove(key)
             table.foreign_keys.difference_update(key.elements)
-    tables = {name: _server_table(reflected.tables[name], connection.dialect) for name in names}
-    if connection.dialect.name == "postgresql":
-        _name_unknown_types(connection, [reflected.tables[name] for name in names])
-    return Schema(tables, connection.dialect.name, reflected=reflected, identity=identity)
+    tables = [reflected.tables[name] for name in names]
+    schema = Schema(
+        {str(table.name): _server_table(table, connection.dialect) for table in tables}, engine=database.engine
+    )
+    schema.foreign_keys = [
+        ForeignKey(
+            str(table.name), _names(key), str(key.referred_table.key), _names(each.column for each in key.elements)
+        )
+        for table in tables
+        for key in _in_order(table.foreign_key_constraints)
+    ]
+    if database.engine == "postgresql":
+        _name_unknown_types(database, tables)
+    schema.types, schema.statements = server_statements(database, schema, tables)
+    return schema
 
 
 def _as_declared(name: str, names: Collection[str]) -> str:
@@ -194,49 +219,23 @@ def _resolved(key: ForeignKey, schema: Schema) -> ForeignKey:
     return ForeignKey(key.child, own, name, theirs or parent.primary_key)
 
 
-def read_schema(database: Transaction) -> Schema:
-    schema = {"sqlite": _sqlite, "duckdb": _duckdb}.get(database.engine, _server)(database.connection)
-    for table in schema.tables.values():
-        table.foreign_keys = list(dict.fromkeys(_resolved(key, schema) for key in table.foreign_keys))
+def read_schema(database: Transaction, only: Collection[str] | None = None) -> Schema:
+    schema = {"sqlite": _sqlite, "duckdb": _duckdb}.get(database.engine, _server)(database, only)
+    schema.foreign_keys = list(dict.fromkeys(_resolved(key, schema) for key in schema.foreign_keys))
+    if only is not None and set(database.tables()) - {*schema.tables, *schema.views}:
+        schema.views, schema.triggers = {}, []  # they may need the rest
     return schema
 
 
-def _read_rows(database: Transaction, name: str, table: TableSchema) -> pd.DataFrame:
+def read_rows(database: Transaction, name: str, table: TableSchema) -> pd.DataFrame:
+    """A view's `table` has no columns yet, and gets them."""
     names, rows = database.read(name)
-    columns = {}
+    if len(set(names)) < len(names):
+        raise ValueError(f"{name!r} has two columns of one name.")
+    columns, table.format = {}, "database"
     for place, column in enumerate(names):
-        cells, described = [row[place] for row in rows], table.columns[column]
+        cells, described = [row[place] for row in rows], table.columns.setdefault(column, ColumnSchema())
         if database.engine == "sqlite":
             described.type = type_of_values(pd.Series(cells, dtype=object), described.type)
-        columns[column] = read_cells(cells, described.type, database.engine)
+        columns[column] = pd.Series([read_cell(cell, described.type, database.engine) for cell in cells], dtype=object)
     return pd.DataFrame(columns)
-
-
-@contextmanager
-def _reading(place: Place) -> Iterator[Transaction]:
-    if place.file:
-        os.stat(place.file)  # or SQLite would make it
-    try:
-        with transaction(place, read_only=True) as database:
-            yield database
-    except ValueError as error:
-        raise ValueError(f"Cannot read {place}: {error}") from error
-
-
-def names_in(place: Place) -> list[str]:
-    """Of tables and views."""
-    with _reading(place) as database:
-        return database.tables()
-
-
-def read_tables(place: Place, only: Collection[str] | None) -> RelatedSource:
-    with _reading(place) as database:
-        if database.engine == "postgresql":  # one snapshot, or a busy database would seem to have orphans
-            database.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        schema = read_schema(database)
-        if only is not None and not set(only) >= set(schema.tables):
-            schema.tables = {name: table for name, table in schema.tables.items() if name in only}
-            schema.views, schema.triggers = {}, []  # they may need the rest
-        schema.others = [name for name in database.tables() if name not in schema.tables]
-        tables = {name: _read_rows(database, name, table) for name, table in schema.tables.items()}
-    return RelatedSource(place, schema, tables)

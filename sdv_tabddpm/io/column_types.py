@@ -7,13 +7,11 @@ import decimal
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from .cells import ISO_MOMENT, ZONED
-from .databases import learnable_column
+from ..schema.dataset import ColumnType
 
 # The first that matches a declared type names its kind.
 KINDS = {
@@ -35,19 +33,7 @@ KINDS = {
     "bytes": r".*BLOB|BYTEA|(VAR)?BINARY",
     "text": r".*(CHAR|TEXT|CLOB)|STRING|MONEY",
 }
-WHOLE = ("smallint", "integer", "bigint")
-INFERRED = {
-    **{"integer": "bigint", "floating": "float", "mixed-integer-float": "float", "decimal": "decimal"},
-    **{"boolean": "boolean", "date": "date", "time": "time", "bytes": "bytes"},
-}
 MAX_DIGITS = 38  # of a decimal in DuckDB
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    kind: str = "other"
-    size: int | None = None  # characters, or digits
-    scale: int | None = None
 
 
 def declared_type(declared: str) -> ColumnType:
@@ -56,39 +42,6 @@ def declared_type(declared: str) -> ColumnType:
     if not sizes or kind not in ("text", "decimal"):
         return ColumnType(kind)
     return ColumnType(kind, int(sizes[1]), int(sizes[2] or 0) if kind == "decimal" else None)
-
-
-def _kind_of(present: pd.Series) -> str:
-    inferred = pd.api.types.infer_dtype(present)
-    if inferred.startswith("datetime"):
-        return "instant" if present.iloc[0].tzinfo else "timestamp"
-    if inferred == "string" and present.str.fullmatch(ISO_MOMENT).all():
-        if pd.to_datetime(present, format="ISO8601", utc=True, errors="coerce").isna().any():
-            return "text"
-        is_zoned = present.str.contains(ZONED).any()
-        return "date" if present.str.len().max() == len("2024-01-31") else "instant" if is_zoned else "timestamp"
-    if inferred == "string" and present.str.lower().isin(["true", "false"]).all():
-        return "boolean"
-    return INFERRED.get(inferred, "text")
-
-
-def type_of_values(values: pd.Series, declared: ColumnType) -> ColumnType:
-    """For files, and for SQLite, which holds anything under any type: what is `declared` counts if the values agree."""
-    present = values.dropna()
-    if present.empty:
-        return replace(declared, kind="bigint") if declared.kind in WHOLE else declared
-    kind = _kind_of(present)
-    if declared.kind == "text" and pd.api.types.infer_dtype(present) == "string":
-        return declared if present.str.len().max() <= (declared.size or 0) else ColumnType("text")
-    if declared.kind == "json" and kind == "text" and present.map(str).str.match(r"[\[{]").all():
-        return declared
-    if declared.kind == "boolean" and present.isin([0, 1]).all():
-        return declared
-    if declared.kind == "decimal" and declared.size and kind in ("bigint", "float"):
-        numbers, scale = present.astype(float), declared.scale or 0
-        if numbers.abs().max() < 10 ** (declared.size - scale) and numbers.round(scale).equals(numbers):
-            return declared
-    return ColumnType(kind)
 
 
 def portable(type: ColumnType, values: pd.Series) -> Any:
@@ -111,12 +64,15 @@ def portable(type: ColumnType, values: pd.Series) -> Any:
     return types.get(type.kind, sql.String(type.size) if type.size else sql.Text())
 
 
-def read_cells(cells: list[Any], type: ColumnType, engine: str) -> pd.Series:
-    if type.kind == "interval":
-        cells = [cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell for cell in cells]
-    elif type.kind == "json" and engine == "postgresql":  # whose driver parses it
-        cells = [None if cell is None else json.dumps(cell) for cell in cells]
-    return learnable_column(cells)
+def read_cell(cell: Any, type: ColumnType, engine: str) -> Any:
+    """Types that no synthesizer learns, such as UUIDs, times and JSON, become text. No other cell plays a part."""
+    if type.kind == "interval" and isinstance(cell, datetime.timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, dict | list) or (cell is not None and (type.kind, engine) == ("json", "postgresql")):
+        return json.dumps(cell, default=str)
+    if cell is None or isinstance(cell, str | int | float | decimal.Decimal | datetime.date):
+        return cell
+    return cell.hex() if isinstance(cell, bytes | memoryview) else str(cell)
 
 
 def _parsed(text: str, otherwise: Any) -> Any:

@@ -1,26 +1,28 @@
-"""Write related tables into a database, under their schema and in one transaction."""
+"""Write tables into a database, under their schema and in one transaction."""
 
 from __future__ import annotations
 
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.arguments import option
+from tabddpm_onnx.core.families.keys import Tables
 from tabddpm_onnx.core.io.files import is_same_file
 
-from ..table.foreign_keys import Tables, parents_first
-from .catalogs import read_schema
+from ..related.links import parents_first
+from ..schema.dataset import Dataset, Place, Schema, listed
+from .catalogs import read_schema, server_identity
 from .column_types import written_cells
-from .databases import Transaction, is_new_file, quoted, rehearsal, server_url, whole_write
-from .places import Place
-from .schemas import RelatedSource, Schema
-from .statements import create_tables, finish_tables, written_type
+from .databases import Transaction, is_new_file, rehearsal, server_url, whole_write
+from .statements import create_tables, finish_tables, is_native, with_types
 
 BATCH_ROWS = 10_000
 REFUSED_SHARE, REFUSED_ROWS = 0.05, 5  # of a table: any more, and leaving them out would misrepresent it
@@ -36,7 +38,7 @@ def _insert_in_duckdb(database: Transaction, table: str, cells: pd.DataFrame) ->
 
     database.connection.register("sdv-tabddpm rows", pyarrow.table(cells.to_dict("list")))
     try:
-        database.run(f'INSERT INTO {quoted(table)} BY NAME SELECT * FROM "sdv-tabddpm rows"')
+        database.run(f'INSERT INTO {database.quoted(table)} BY NAME SELECT * FROM "sdv-tabddpm rows"')
     except (duckdb.IntegrityError, duckdb.DataError) as error:
         raise _Refused(str(error).splitlines()[0]) from None
 
@@ -61,12 +63,12 @@ class _Filling:
     """One table's rows on their way in. The database judges them, since only it knows all its checks."""
 
     def __init__(self, database: Transaction, schema: Schema, name: str, rows: pd.DataFrame) -> None:
-        self._database, self._keys, self._name, self._rows = database, schema.tables[name].foreign_keys, name, rows
-        engine, is_native = database.engine, database.engine == schema.engine
+        self._database, self._keys, self._name, self._rows = database, schema.keys_of(name), name, rows
+        engine, is_own = database.engine, is_native(database, schema)
         cells = {
-            column: written_cells(rows[column], written_type(schema, name, column, engine), engine, is_native=is_native)
+            column: written_cells(rows[column], described.type, engine, is_native=is_own)
             for column, described in schema.tables[name].columns.items()
-            if not (is_native and described.is_computed)
+            if not (is_own and described.is_computed)
         }
         self._cells = pd.DataFrame({column: pd.Series(each, dtype=object) for column, each in cells.items()})
         self._is_taken = np.zeros(len(rows), bool)
@@ -103,39 +105,38 @@ class _Filling:
         return rows[self._is_taken].reset_index(drop=True)
 
 
-def _in_order(schema: Schema, tables: Tables) -> dict[str, pd.DataFrame]:
+def _in_order(schema: Schema, tables: Tables) -> list[str]:
     """Parents first. Where keys form a cycle, the empty ones do not count."""
     keys = [key for key in schema.foreign_keys if key.parent != key.child]
     try:
-        order = parents_first(schema.tables, keys)
+        return parents_first(schema.tables, keys)
     except ValueError:
-        order = parents_first(schema.tables, [key for key in keys if key.is_set(tables[key.child]).any()])
-    return {name: tables[name] for name in order}
+        return parents_first(schema.tables, [key for key in keys if key.is_set(tables[key.child]).any()])
+
+
+def _fill(database: Transaction, schema: Schema, tables: Tables) -> dict[str, pd.DataFrame]:
+    written: dict[str, pd.DataFrame] = {}
+    for name in _in_order(schema, tables):
+        written[name] = _Filling(database, schema, name, tables[name]).fill(written)
+    return written
 
 
 def _drop(database: Transaction, present: Schema, names: list[str]) -> None:
     for key in present.foreign_keys:
         if key.parent in names and key.child not in names:
             raise ValueError(f"its table {key.child!r}, which is not replaced, has a key to {key.parent!r}.")
-    if present.reflected is not None:
-        import sqlalchemy as sql
-
-        tables = [present.reflected.tables[name] for name in names]
-        if database.engine == "postgresql":  # at once, whatever their keys; drop_all would also drop shared types
-            return database.run("DROP TABLE " + ", ".join(map(quoted, names)))
-        for table in reversed(sql.schema.sort_tables(tables)):
-            table.drop(database.connection)
-    else:
-        keys = [key for key in present.foreign_keys if key.parent != key.child and database.engine == "duckdb"]
-        for name in reversed(parents_first(present.tables, keys)):
-            if name in names:
-                database.drop(name)
+    if database.engine == "postgresql":  # at once, whatever their keys
+        return database.run("DROP TABLE " + ", ".join(map(database.quoted, names)))
+    keys = [key for key in present.foreign_keys if key.parent != key.child and database.engine != "sqlite"]
+    for name in reversed(parents_first(present.tables, keys)):
+        if name in names:
+            database.run(f"DROP TABLE {database.quoted(name)}")
 
 
 @dataclass(frozen=True)
 class DatabaseCopy:
     place: Place
-    source: RelatedSource
+    schema: Schema
     replace: bool
 
     @contextmanager
@@ -145,76 +146,82 @@ class DatabaseCopy:
         except (ValueError, _Refused) as error:
             raise ValueError(f"Cannot write {self.place}: {error}") from error
 
-    def _may_be(self, source: RelatedSource, present: Schema) -> bool:
-        if self.place.file or source.place.file:
+    def _may_be(self, source: Dataset, database: Transaction) -> bool:
+        """One server has many addresses. Where it does not tell who it is, the database's name decides."""
+        if self.place.file or not source.place.is_database or source.place.file:
             return bool(self.place.file and source.place.file and is_same_file(self.place.file, source.place.file))
-        if present.identity or source.schema.identity:
-            return bool(present.identity == source.schema.identity)
-        return self.replace and server_url(self.place).database == server_url(source.place).database
+        if (server := server_identity(database)) or source.server:
+            return bool(server == source.server)
+        names = {server_url(place).database for place in (self.place, source.place)}
+        return self.replace and (len(names) == 1 or not all(names))
+
+    def _refuse_the_input(self, source: Dataset, database: Transaction) -> None:
+        read = {name.casefold() for name in ([source.schema.lone_name] if source.schema.lone_name else source.tables)}
+        if (names := [name for name in self.schema.tables if name.casefold() in read]) and self._may_be(
+            source, database
+        ):
+            if source.is_related:
+                raise ValueError("it is the database that is read. Name another.")
+            raise ValueError(f"{names[0]!r} is the table that is read. Name another with {option('output_table')}.")
 
     def _clashes(self, database: Transaction, present: Schema) -> list[str]:
-        schema = self.source.schema
-        views = schema.views if database.engine == schema.engine else {}
-        needed = {name.casefold(): name for name in (*schema.tables, *views)}
+        """Most databases ignore the case of names, and where one does not, people do."""
+        views = self.schema.views if is_native(database, self.schema) else {}
+        needed = {name.casefold(): name for name in (*self.schema.tables, *views)}
         clashes = [name for name in database.tables() if name.casefold() in needed]
         for name in clashes:
-            is_alike = (name in schema.tables and name in present.tables) or (name in views and name in present.views)
-            if not is_alike:
+            is_table = name in self.schema.tables and name in present.tables
+            if not (is_table or (name in views and name in present.views)):
                 raise ValueError(f"its {name!r} is in the way of {needed[name.casefold()]!r}. Drop or rename it.")
         if clashes and not self.replace:
-            raise ValueError(f"it has {', '.join(map(repr, clashes))} already. Pass --replace to replace them.")
+            raise ValueError(f"it has {listed(clashes)} already. Pass {option('replace', True)} to replace them.")
         return clashes
 
-    def _make_room(self, database: Transaction) -> None:
+    def _create(self, database: Transaction, schema: Schema, tables: Tables) -> None:
         present = read_schema(database)
         clashes = self._clashes(database, present)
         for view in (name for name in clashes if name in present.views):
-            database.run(f"DROP VIEW {quoted(view)}")
-        if tables := [name for name in clashes if name in present.tables]:
-            _drop(database, present, tables)
+            database.run(f"DROP VIEW {database.quoted(view)}")
+        if replaced := [name for name in clashes if name in present.tables]:
+            _drop(database, present, replaced)
+        create_tables(
+            database, schema, {name: tables[name] for name in _in_order(schema, tables)}, replace=self.replace
+        )
 
-    def check(self, *others: RelatedSource) -> None:
+    def check(self, rows: int, *sources: Dataset) -> None:
         """Refuse before the fit what could not be written, by making the empty tables and rolling back."""
-        schema = self.source.schema
-        empty = {name: rows[:0] for name, rows in self.source.tables.items()}
+        empty = {name: pd.DataFrame(columns=list(table.columns)) for name, table in self.schema.tables.items()}
         with self._named_in_errors(), ExitStack() as stack:
             place = self.place
             if is_new_file(place):
                 place = Place(os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "trial"), place.format)
             database = stack.enter_context(rehearsal(place))
-            present = read_schema(database)
-            if any(self._may_be(source, present) for source in (self.source, *others)):
-                raise ValueError("it is the database that is read. Name another.")
-            self._clashes(database, present)
-            if database.engine in ("sqlite", "duckdb", "postgresql"):  # others cannot undo a CREATE or a DROP
-                self._make_room(database)
-                create_tables(database, schema, _in_order(schema, empty), replace=self.replace)
-                finish_tables(database, schema, empty)
+            for source in sources:
+                self._refuse_the_input(source, database)
+            if database.engine in ("sqlite", "duckdb", "postgresql"):
+                self._create(database, schema := with_types(database, self.schema, empty), empty)
+                finish_tables(database, schema)
+            else:  # it cannot undo a CREATE or a DROP
+                self._clashes(database, read_schema(database))
 
-    def _fill(self, database: Transaction, tables: Tables) -> dict[str, pd.DataFrame]:
-        written: dict[str, pd.DataFrame] = {}
-        for name, rows in tables.items():
-            written[name] = _Filling(database, self.source.schema, name, rows).fill(written)
-        return written
-
-    def _taken_by_duckdb(self, tables: Tables) -> dict[str, pd.DataFrame]:
+    def _taken_by_duckdb(self, chunks: list[Tables]) -> Tables:
         """It has no savepoints, so a refused row would end the transaction. A scratch database tries them first."""
+        tables = {name: pd.concat([chunk[name] for chunk in chunks], ignore_index=True) for name in chunks[0]}
         with tempfile.TemporaryDirectory() as folder, whole_write(Place(f"{folder}/trial", "duckdb")) as trial:
-            create_tables(trial, self.source.schema, tables, replace=False)
+            create_tables(trial, self.schema, tables, replace=False)
             trial.connection.commit()
-            taken = self._fill(trial, tables)
+            taken = _fill(trial, self.schema, tables)
             trial.connection.begin()
         return taken
 
-    def write(self, tables: Tables) -> dict[str, pd.DataFrame]:
-        """Returns the rows that were written."""
-        tables = _in_order(self.source.schema, tables)
+    def write(self, chunks: Iterable[Tables]) -> None:
+        """There is at least one chunk, and each has its rows' parents."""
         with self._named_in_errors():
-            if self.place.format == "duckdb":
-                tables = self._taken_by_duckdb(tables)
+            is_checked = self.place.format == self.schema.engine == "duckdb" and self.schema.statements
+            rest = iter([self._taken_by_duckdb(list(chunks))] if is_checked else chunks)
+            first = next(rest)
             with whole_write(self.place) as database:
-                self._make_room(database)
-                create_tables(database, self.source.schema, tables, replace=self.replace)
-                written = self._fill(database, tables)
-                finish_tables(database, self.source.schema, written)
-        return written
+                self._create(database, schema := with_types(database, self.schema, first), first)
+                for tables in chain([first], rest):
+                    _fill(database, schema, tables)
+                finish_tables(database, schema)

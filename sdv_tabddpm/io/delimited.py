@@ -12,6 +12,8 @@ from itertools import islice
 
 import pandas as pd
 
+from tabddpm_onnx.core.arguments import option
+
 SEPARATORS = "\t;|,"  # a comma is the likeliest inside a cell, so it loses a tie
 SNIFFED_LINES = 500
 
@@ -40,14 +42,14 @@ def read_lines(path: str, encoding: str) -> tuple[pd.DataFrame, str]:
             text = unicodedata.normalize("NFC", file.read().removeprefix("\ufeff"))
     except UnicodeError as error:
         raise ValueError(
-            f"it is not {encoding} text. Name its encoding with --encoding, such as cp1252 or utf-16."
+            f"it is not {encoding} text. Name its encoding with {option('encoding')}, such as cp1252 or utf-16."
         ) from error
     except (gzip.BadGzipFile, EOFError) as error:
         raise ValueError(f"it is damaged: {error}") from error
     except LookupError as error:
-        raise ValueError(f"--encoding {encoding} is not known. Try utf-8, cp1252 or utf-16.") from error
+        raise ValueError(f"{option('encoding', encoding)} is not known. Try utf-8, cp1252 or utf-16.") from error
     if "\0" in text:
-        raise ValueError("it holds NUL bytes, so it is damaged, not text, or needs --encoding utf-16.")
+        raise ValueError(f"it holds NUL bytes, so it is damaged, not text, or needs {option('encoding', 'utf-16')}.")
     if not text.strip():
         raise ValueError("it is empty.")
     csv.field_size_limit(max(len(text), csv.field_size_limit()))

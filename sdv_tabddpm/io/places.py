@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
-from tabddpm_onnx.core.io.passwords import without_passwords
+from tabddpm_onnx.core.arguments import option
+
+from ..schema.dataset import DATABASES, Place, listed
 
 SUFFIXES = {
     **{".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"},
@@ -21,24 +22,6 @@ SIGNATURES = {
     "sqlite": rb"SQLite format 3\0",
     "duckdb": rb".{8}DUCK..\0",
 }
-DATABASES = ("sqlite", "duckdb", "server")
-
-
-@dataclass(frozen=True)
-class Place:
-    address: str = field(repr=False)  # a path, or a server's URL
-    format: str
-
-    def __str__(self) -> str:
-        return without_passwords(self.address, [self.address])
-
-    @property
-    def file(self) -> str | None:
-        return None if self.format == "server" else self.address
-
-    @property
-    def is_database(self) -> bool:
-        return self.format in DATABASES
 
 
 def _of_url(address: str) -> Place | None:
@@ -75,7 +58,7 @@ def place_to_write(address: str, format: str | None) -> Place:
     if format is None:
         raise ValueError(
             f"Cannot tell what format {address} should have. "
-            "End it in .csv, .tsv, .parquet, .xlsx, .sqlite or .duckdb, or give --format."
+            f"End it in .csv, .tsv, .parquet, .xlsx, .sqlite or .duckdb, or give {option('format')}."
         )
     if format in DATABASES and address == "-":
         raise ValueError("A database cannot go to standard output. Name a file.")
@@ -84,7 +67,7 @@ def place_to_write(address: str, format: str | None) -> Place:
 
 
 def choose(names: list[str], wanted: str | None, kind: str) -> str:
-    """The sheet or table to read. `kind` is also the name of the flag that chooses."""
+    """The sheet or table to read. `kind` is also the keyword that chooses."""
     if wanted is None and len(names) == 1:
         return names[0]
     if not names:
@@ -93,4 +76,4 @@ def choose(names: list[str], wanted: str | None, kind: str) -> str:
     if matches := matches or [name for name in names if wanted and name.casefold() == wanted.casefold()]:
         return matches[0]
     problem = f"it has no {kind} {wanted!r}" if wanted else f"it has {len(names)} {kind}s"
-    raise ValueError(f"{problem}. Pass --{kind} with one of {', '.join(map(repr, names[:30]))}.")
+    raise ValueError(f"{problem}. Pass {option(kind)} with one of {listed(names[:30])}.")

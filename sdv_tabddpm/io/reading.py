@@ -1,116 +1,161 @@
-"""Read a user's table from any place. Text and sheets share one search for the table, and one typing of its cells."""
+"""Read frames, files, folders and databases into a `Dataset`. Its cells are as they were found, and not yet typed."""
 
 from __future__ import annotations
 
-import datetime
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 
+from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.io.progress import say
 
-from ..table.numbers import with_decimal_mark
-from .cells import STRAY_SHARE, own_decimal_mark, typed, warn_of_lost
-from .databases import read_database
+from ..detect.cells import as_text
+from ..schema.dataset import LONE_COPY, LONE_TABLE, Dataset, Place, Schema, TableSchema, listed
+from ..table.guards import with_text_names
+from .catalogs import read_rows, read_schema, server_identity
+from .databases import transaction
 from .delimited import read_lines
-from .places import Place, place_to_read
-from .regions import Region, find_region, shown
-from .workbooks import as_text, read_sheet
+from .folders import holds_tables, table_files
+from .places import choose, place_to_read
+from .regions import find_region, shown
+from .workbooks import read_sheet
+
+Source = pd.DataFrame | Mapping[str, pd.DataFrame] | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What the user has said about a table."""
-
     encoding: str = "utf-8"
-    decimal: str | None = None  # for numbers that do not show theirs
     sheet: str | None = None
     table: str | None = None
-    sdtypes: Mapping[str, str] = field(default_factory=dict)
+    only: Collection[str] | None = None  # of several tables, those to read
     only_one_will_do: bool = False  # the only sheet or table is read, whatever its name
-    may_be_empty: bool = False  # a header alone is a table
-    may_be_key: Callable[[str], bool] = lambda name: False  # no cell of such a column is taken for a stray
-
-    def sdtype(self, name: str) -> str | None:
-        return self.sdtypes.get(name, "id" if self.may_be_key(name) else None)
+    is_strict: bool = False  # for `epsilon`: no row has a say in how another is read
 
 
-@dataclass(frozen=True)
-class Source:
-    place: Place
-    rows: pd.DataFrame
-    name: str | None = None  # of the sheet or table
-    decimal: str | None = None  # as the user or the other columns tell it
-
-
-def _read(place: Place, reading: Reading) -> Source:
-    if place.is_database:
-        rows, name = read_database(place, reading.table, only_one_will_do=reading.only_one_will_do)
-        return Source(place, rows, name, reading.decimal)
-    if place.format == "parquet":
-        return Source(place, pd.read_parquet(place.address).reset_index(drop=True), None, reading.decimal)
-    return _read_workbook(place, reading) if place.format == "xlsx" else _read_text(place, reading)
-
-
-def read_table(address: str, reading: Reading) -> Source:
-    place = place_to_read(address)
+@contextmanager
+def _naming(place: Place) -> Iterator[None]:
     try:
-        source = _read(place, reading)
+        yield
     except ValueError as error:
         raise ValueError(f"Cannot read {place}: {error}") from error
-    return replace(source, rows=with_decimal_mark(source.rows, source.decimal))
 
 
-def _find_table(lines: pd.DataFrame, place: Place) -> Region:
-    region = find_region(lines)
+def _lone(rows: pd.DataFrame, place: Place, name: str | None = None, separator: str | None = None) -> Dataset:
+    tables = {LONE_TABLE: rows.set_axis(list(map(str, rows)), axis=1).reset_index(drop=True)}
+    if not (names := tables[LONE_TABLE].columns).is_unique:
+        raise ValueError(f"column {names[names.duplicated()][0]!r} appears twice.")
+    schema = Schema.of(tables, name or LONE_COPY)
+    schema.tables[LONE_TABLE].format, schema.tables[LONE_TABLE].separator = place.format, separator
+    return Dataset(tables, schema, place)
+
+
+def _below_header(cells: pd.DataFrame, text: pd.DataFrame) -> pd.DataFrame:
+    """The first line that holds anything is the header, and each other such line a row."""
+    is_used = cells.notna().any(axis=1)
+    if not is_used.any():
+        raise ValueError("it is empty.")
+    if (widths := text.notna().sum(axis=1)[is_used]).nunique() > 1:
+        raise ValueError(
+            f"line {widths.index[widths != widths.iloc[0]][0] + 1:,} has not as many cells as the first. With "
+            f"{option('epsilon')}, a file must hold a header and rows alone."
+        )
+    names = cells[is_used].iloc[0].dropna()
+    return cells[is_used].iloc[1:][names.index].set_axis(names.map(as_text).tolist(), axis=1)
+
+
+def _read_grid(place: Place, reading: Reading, *, may_be_empty: bool) -> Dataset:
+    """Text and sheets share one search for the table."""
+    name = separator = None
+    if place.format == "xlsx":
+        cells, name = read_sheet(place.address, reading.sheet, only_one_will_do=reading.only_one_will_do)
+        text = cells.map(as_text).astype(pd.StringDtype("pyarrow"))
+    else:
+        text, separator = read_lines(place.address, reading.encoding)
+        cells = text.astype(object) if reading.is_strict else text
+    is_filled = (text.fillna("") != "").astype(bool)
+    cells = cells.where(is_filled, None)  # type: ignore[call-overload]
+    if reading.is_strict or (may_be_empty and is_filled.any(axis=1).sum() == 1):
+        return _lone(_below_header(cells, text), place, name, separator)
+    region = find_region(text)
     for kind, numbers in region.skipped.items():
-        say(f"Skipped {len(numbers):,} line(s) {kind} of {place}, from {shown(lines, numbers[0])}.")
-    return region
+        say(f"Skipped {len(numbers):,} line(s) {kind} of {place}, from {shown(text, numbers[0])}.")
+    rows = cells.loc[region.rows, region.names.index].set_axis(region.names.tolist(), axis=1)
+    return _lone(rows, place, name, separator)
 
 
-def _within(lines: pd.DataFrame, region: Region) -> pd.DataFrame:
-    return lines.loc[region.rows, region.names.index].set_axis(region.names.tolist(), axis=1).reset_index(drop=True)
+def _read_file(place: Place, reading: Reading, *, may_be_empty: bool = False) -> Dataset:
+    with _naming(place):
+        if place.format == "parquet":
+            return _lone(pd.read_parquet(place.address), place)
+        return _read_grid(place, reading, may_be_empty=may_be_empty)
 
 
-def _typed(text: pd.DataFrame, reading: Reading, *, is_dot_usual: bool) -> tuple[dict[str, pd.Series], str | None]:
-    own = {str(name): own_decimal_mark(cells) for name, cells in text.items()}
-    marks = set(own.values()) - {None}
-    shared = reading.decimal or (next(iter(marks)) if len(marks) == 1 else None)
-    plain = shared or ("." if is_dot_usual and not marks else None)
-    return {name: typed(text[name], own[name] or plain, reading.sdtype(name)) for name in own}, shared
+def _read_database(place: Place, reading: Reading) -> Dataset:
+    if place.file:
+        os.stat(place.file)  # or SQLite would make it
+    with _naming(place), transaction(place, read_only=True) as database:
+        if database.engine == "postgresql":  # one snapshot, or a busy database would seem to have orphans
+            database.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        names, server = database.tables(), server_identity(database)
+        wanted = None if reading.only_one_will_do and len(names) == 1 else reading.table
+        only = reading.only if len(names) > 1 else None
+        if wanted is None and ((schema := read_schema(database, only)).tables or only):
+            tables = {name: read_rows(database, name, table) for name, table in schema.tables.items()}
+            return Dataset(tables, schema, place, server, [name for name in names if name not in tables])
+        schema = read_schema(database, [name := choose(names, wanted, "table")])
+        rows = read_rows(database, name, schema.tables.setdefault(name, TableSchema({})))
+    return Dataset({LONE_TABLE: rows}, replace(schema.alone(name, LONE_TABLE), lone_name=name), place, server)
 
 
-def _read_text(place: Place, reading: Reading) -> Source:
-    lines, separator = read_lines(place.address, reading.encoding)
-    if reading.may_be_empty and len(filled := lines[(lines.fillna("") != "").any(axis=1)]) == 1:
-        return Source(place, pd.DataFrame(columns=[name for name in filled.iloc[0].dropna() if name]))
-    text = _within(lines, _find_table(lines, place)).fillna("")
-    # Semicolons come from countries where 1.234 is over a thousand.
-    columns, decimal = _typed(text, reading, is_dot_usual=separator != ";")
-    return Source(place, pd.DataFrame(columns), None, decimal)
+def _gathered(place: Place, parts: Mapping[str, Dataset], unread: list[str]) -> Dataset:
+    schema = Schema({name: part.schema.tables[LONE_TABLE] for name, part in parts.items()})
+    headers = {name: part.headers[LONE_TABLE] for name, part in parts.items() if part.headers}
+    return Dataset({name: part.only_table for name, part in parts.items()}, schema, place, None, unread, headers)
 
 
-def _as_the_workbook_types(cells: pd.Series, text: pd.Series, sdtype: str | None) -> pd.Series | None:
-    """None for a column of text."""
-    cells = cells.where(text != "", None)  # type: ignore[call-overload]
-    kind = pd.api.types.infer_dtype(cells)
-    if kind == "boolean":
-        return cells.infer_objects()
-    is_date = cells.map(lambda cell: isinstance(cell, datetime.date))
-    strays = text[cells.notna() & ~is_date]
-    if is_date.any() and len(strays) <= (max(1, STRAY_SHARE * len(cells)) if sdtype in (None, "datetime") else 0):
-        warn_of_lost(str(cells.name), "dates", strays.tolist())
-        return cells.where(is_date, None).astype("datetime64[us]")
-    has_number = cells.map(lambda cell: isinstance(cell, int | float)).any()
-    return typed(text, ".", sdtype) if has_number else None
+def _of_frame(frame: pd.DataFrame) -> Dataset:
+    if not isinstance(frame, pd.DataFrame):
+        raise ValueError(f"A table must be a pandas DataFrame, not a {type(frame).__name__}.")
+    with _naming(place := Place("the frame", "frame")):
+        return replace(_lone(frame, place), headers={LONE_TABLE: list(frame)})
 
 
-def _read_workbook(place: Place, reading: Reading) -> Source:
-    sheet, name = read_sheet(place.address, reading.sheet, only_one_will_do=reading.only_one_will_do)
-    lines = sheet.map(as_text).astype(pd.StringDtype("pyarrow"))
-    region = _find_table(lines, place)
-    cells, text = _within(sheet, region), _within(lines, region)
-    native = {each: _as_the_workbook_types(cells[each], text[each], reading.sdtype(each)) for each in region.names}
-    columns, decimal = _typed(text[[each for each in native if native[each] is None]], reading, is_dot_usual=True)
-    return Source(place, pd.DataFrame(native | columns), name, decimal)
+def _read(source: Source, reading: Reading) -> Dataset:
+    def chosen(names: Collection[str]) -> list[str]:
+        if reading.table is not None:
+            raise ValueError(f"{option('table')} is for a database. To read one table alone, give its file or frame.")
+        return [name for name in names if reading.only is None or name in reading.only or len(names) == 1]
+
+    if isinstance(source, Mapping):
+        parts = {str(name): _of_frame(source[name]) for name in chosen(source)}
+        return _gathered(Place("the frames", "frame"), parts, [name for name in source if name not in parts])
+    if not isinstance(source, str | os.PathLike):
+        return _of_frame(source)
+    if os.path.isdir(address := os.fspath(source)) and holds_tables(address):
+        files, unread = table_files(Path(address))
+        each = replace(reading, only_one_will_do=True)
+        parts = {name: _read_file(place_to_read(str(files[name])), each, may_be_empty=True) for name in chosen(files)}
+        return _gathered(Place(address, "folder"), parts, unread + [files[name].name for name in files.keys() - parts])
+    place = place_to_read(address)
+    return _read_database(place, reading) if place.is_database else _read_file(place, reading)
+
+
+def read(source: Source, reading: Reading) -> Dataset:
+    dataset = _read(source, reading)
+    if len(reading.only or ()) > 1 or len(dataset.tables) != 1:
+        if dataset.schema.lone_name:
+            raise ValueError(f"{dataset.place} is one table, where {listed(reading.only or ())} are expected.")
+        if missing := [name for name in reading.only or () if name not in dataset.tables]:
+            raise ValueError(f"{dataset.place} has no table {listed(missing)}.")
+    if dataset.unread:
+        say(f"Not learned: {listed(dataset.unread)}.")
+    if not (reading.is_strict or any(map(len, dataset.tables.values()))):
+        raise ValueError(f"{dataset.place} has no rows.")
+    for rows in filter(len, dataset.tables.values()):
+        with_text_names(rows)  # refuses too many columns
+    return dataset

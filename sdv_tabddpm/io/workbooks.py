@@ -36,12 +36,6 @@ def read_sheet(path: str, sheet: str | None, *, only_one_will_do: bool = False) 
         raise ValueError(f"it is a damaged or encrypted workbook, or another kind of archive ({error}).") from error
 
 
-def as_text(cell: Any) -> str:
-    """A workbook holds every number as a float."""
-    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
-    return str(int(cell) if is_whole else cell).strip()
-
-
 def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[str, Any]) -> None:
     """Each type has its own call, since the general one would make formulas and links of text."""
     if isinstance(value, bool):
@@ -84,7 +78,8 @@ def write_workbook(frames: Iterable[pd.DataFrame], file: BinaryIO, sheet_name: s
                     sheet.set_column(column, column, min(widest + 2, 50))
                     _write_cell(sheet, 0, column, str(header), formats)
             for cells in frame.astype(object).to_numpy(object, na_value=None).tolist():  # type: ignore[arg-type]
-                row += 1
+                if (row := row + 1) > MAX_ROWS:
+                    raise ValueError(f"A sheet holds {MAX_ROWS:,} rows. Choose another format.")
                 for column, value in enumerate(cells):
                     if value is not None:
                         _write_cell(sheet, row, column, value, formats)

@@ -1,71 +1,141 @@
-"""Write rows to any place, whole or not at all."""
+"""Write tables to a file, a folder or a database, whole or not at all."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-import pandas as pd
-
-from tabddpm_onnx.core.io.files import is_same_file
+from tabddpm_onnx.core.arguments import option
+from tabddpm_onnx.core.families.keys import Tables
+from tabddpm_onnx.core.io.files import STANDARD_OUTPUT, check_writable, is_same_file, write_json
 from tabddpm_onnx.core.io.output import opened, write_rows
 
-from .databases import check_database, server_url, write_database
-from .places import Place
-from .reading import Source
+from ..schema.dataset import DATABASES, Dataset, Place, Schema
+from ..schema.metadata import to_metadata
+from .copies import DatabaseCopy
+from .folders import METADATA
+from .places import place_to_write
 from .workbooks import MAX_ROWS, write_workbook
 
-DEFAULT_TABLE = "synthetic"
+NOT_IN_A_FILE_NAME = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^[._~]')
 
 
 @dataclass(frozen=True)
-class Destination:
+class FileCopy:
     place: Place
-    name: str | None = None  # of the table or sheet
-    replace: bool = False  # a table of that name
+    name: str  # of the sheet
+    raw: bool
+
+    def check(self, rows: int, *sources: Dataset) -> None:
+        if self.place.format == "xlsx" and rows > MAX_ROWS:
+            raise ValueError(
+                f"Cannot write {self.place}: a sheet holds {MAX_ROWS:,} rows, not {rows:,}. Choose another format."
+            )
+
+    def write(self, chunks: Iterable[Tables]) -> None:
+        frames = (chunk[self.name] for chunk in chunks)
+        if self.place.format != "xlsx":
+            return write_rows(frames, self.place.address, self.place.format, raw=self.raw)
+        with opened(self.place.address) as file:
+            write_workbook(frames, file, re.sub(r"[][:*?/\\']", " ", self.name)[:31])
+
+
+@dataclass(frozen=True)
+class FolderCopy:
+    """SDV's metadata goes beside the tables, which cannot hold their keys."""
+
+    folder: Path
+    schema: Schema
+    writing: Writing
+
+    def _file(self, name: str, folder: Path) -> FileCopy:
+        table = self.schema.tables[name]
+        own = "tsv" if table.separator == "\t" else table.format if table.format in ("parquet", "xlsx") else "csv"
+        format = self.writing.format or own
+        return FileCopy(Place(str(folder / f"{name}.{format}"), format), name, self.writing.raw)
+
+    def check(self, rows: int, *sources: Dataset) -> None:
+        if any(each.place.file and is_same_file(self.folder, each.place.file) for each in sources):
+            raise ValueError(f"Cannot write {self.folder}: it is what is read. Name another folder.")
+        if self.folder.exists() and not self.folder.is_dir():
+            raise ValueError(f"Cannot write the folder {self.folder}: a file has that name.")
+        for name in filter(NOT_IN_A_FILE_NAME.search, self.schema.tables):
+            raise ValueError(f"Cannot write {self.folder}: no file can be named after the table {name!r}.")
+        files = [
+            *(self._file(name, self.folder).place.address for name in self.schema.tables),
+            str(self.folder / METADATA),
+        ]
+        if not self.writing.replace and (present := [Path(file).name for file in files if os.path.lexists(file)]):
+            remedy = f"Pass {option('replace', True)} to replace them"
+            raise ValueError(f"{self.folder} has {', '.join(present)} already. {remedy}.")
+        for path in files if self.folder.exists() else [str(self.folder)]:
+            check_writable(path)
+
+    def write(self, chunks: Iterable[Tables]) -> None:
+        """No file appears until all are whole."""
+        self.check(0)
+        is_new, chunks = not self.folder.exists(), list(chunks) if len(self.schema.tables) > 1 else chunks
+        with tempfile.TemporaryDirectory(".partial", ".", self.folder.parent if is_new else self.folder) as scratch:
+            (made := Path(scratch, "tables")).mkdir()
+            for name in self.schema.tables:
+                self._file(name, made).write(chunks)
+            write_json(to_metadata(self.schema), made / METADATA)
+            for path in [made] if is_new else list(made.iterdir()):
+                path.replace(self.folder if is_new else self.folder / path.name)
+
+
+@dataclass(frozen=True)
+class Writing:
+    output: str
+    format: str | None = None
+    output_table: str | None = None
+    replace: bool = False
     raw: bool = False  # CSV cells that look like formulas are left so
 
-    @property
-    def table(self) -> str:
-        return self.name or DEFAULT_TABLE
+    def place(self, schema: Schema) -> Place:
+        output, is_related = self.output, len(schema.tables) > 1
+        is_of_files = is_related or not (schema.lone_name or schema.engine)
+        is_folder = os.path.isdir(output) or output.endswith(("/", os.sep)) or (is_of_files and not Path(output).suffix)
+        if is_folder and "://" not in output and self.format not in DATABASES and output != STANDARD_OUTPUT:
+            return Place(output, "folder")
+        place = place_to_write(output, self.format)
+        if is_related and not place.is_database:
+            raise ValueError(
+                f"Related tables cannot go to {place}, which holds one. Name a database or a folder, such as copy.db "
+                f"or copy/, or read one table with {option('table')}."
+            )
+        if self.replace and not place.is_database:
+            raise ValueError(f"{option('replace', True)} is for a database or a folder. A file is replaced without it.")
+        return place
 
-    @contextmanager
-    def _named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            raise ValueError(f"Cannot write {self.place}: {error}") from error
+    def _names(self, schema: Schema) -> dict[str, str]:
+        return {name: self.output_table or schema.lone_name or name for name in schema.tables}
 
-    def _may_be(self, source: Source) -> bool:
-        """One server has many addresses, so the names of the database and the table decide."""
-        if not source.place.is_database or self.table.casefold() != str(source.name).casefold():
-            return False
-        if self.place.file and source.place.file:
-            return is_same_file(self.place.file, source.place.file)
-        if self.place.file or source.place.file:
-            return False
-        databases = {server_url(place).database for place in (self.place, source.place)}
-        return self.replace and (len(databases) == 1 or not all(databases))
+    def _copy(self, schema: Schema) -> FileCopy | FolderCopy | DatabaseCopy:
+        place = self.place(schema)
+        for name, new_name in self._names(schema).items():
+            if new_name != name:
+                schema = schema.alone(name, new_name)
+                # An index's name is the whole database's, and the real table may be in it.
+                indexes = [(f"{new_name} {index}"[-60:], *rest) for index, *rest in schema.tables[new_name].indexes]
+                schema.tables[new_name] = replace(schema.tables[new_name], indexes=indexes)  # type: ignore[arg-type]
+        if place.is_database:
+            return DatabaseCopy(place, schema, self.replace)
+        if place.format == "folder":
+            return FolderCopy(Path(self.output), schema, self)
+        return FileCopy(place, next(iter(schema.tables)), self.raw)
 
-    def check(self, rows: int, sources: Iterable[Source] = ()) -> None:
-        """Refuse what could not be written, before the rows are made."""
-        with self._named_in_errors():
-            if self.place.format == "xlsx" and rows > MAX_ROWS:
-                raise ValueError(f"a sheet holds {MAX_ROWS:,} rows, not {rows:,}. Choose another format.")
-            if self.place.is_database:
-                if any(map(self._may_be, sources)):
-                    raise ValueError(f"{self.table!r} is the table that is read. Name another with --output-table.")
-                check_database(self.place, self.table, replace=self.replace)
+    def check(self, schema: Schema, rows: int, *sources: Dataset) -> None:
+        """Refuse what could not be written, before the rows are made. The `sources` are never written over."""
+        self._copy(schema).check(rows, *sources)
 
-    def write(self, frames: Iterable[pd.DataFrame]) -> None:
-        """`frames` holds at least one frame, which may be empty."""
-        if self.place.is_database:
-            with self._named_in_errors():
-                write_database(frames, self.place, self.table, replace=self.replace)
-        elif self.place.format == "xlsx":
-            with opened(self.place.address) as file:
-                write_workbook(frames, file, re.sub(r"[][:*?/\\']", " ", self.table)[:31])
-        else:
-            write_rows(frames, self.place.address, self.place.format, raw=self.raw)
+    def write(self, schema: Schema, chunks: Iterable[Tables]) -> None:
+        """There is at least one chunk, which may be empty."""
+        names = self._names(schema)
+        self._copy(schema).write(
+            {names[name]: rows.rename(columns=str) for name, rows in each.items()} for each in chunks
+        )

@@ -66,12 +66,10 @@ def _beside(table: Processed, more: Processed | None) -> Processed:
 def _choices(planner: Planner, table: TablePlan, context: Context, layout: Layout) -> Processed | None:
     """The traits of each row's further parents, as a table of its own."""
     parents = planner.database.tables[table.name].parents
-    inherited = planner.database.inherit(
-        table.name, {link.foreign_key: parents[link.foreign_key] for link in table.others}
-    )
+    inherited = planner.database.inherit(table.name, {link.column: parents[link.column] for link in table.others})
     columns = {name: values for link in table.others for name, values in traits(table, link, layout, inherited).items()}
     numbers = {trait(field.column) for field in layout.number_fields}
-    for key in (link.foreign_key for link in table.others):
+    for key in (link.column for link in table.others):
         if (is_null := parents[key] == NO_PARENT).any():
             columns[trait(null_flag(key))] = is_null * 1.0
     if not columns:

@@ -15,17 +15,17 @@ from tabddpm_onnx.core.columns.layout import Floats, Positions
 from tabddpm_onnx.core.drawing.pipeline import as_context, is_of_family, of_family, readable
 from tabddpm_onnx.core.families import siblings
 from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, LinkedRows, floats_of
+from tabddpm_onnx.core.families.keys import ForeignKey
 from tabddpm_onnx.core.families.plan import KeyPath, TablePlan
 from tabddpm_onnx.core.rules.expressions import Values
 from tabddpm_onnx.core.rules.floats import bounds_of
 
 from ..table.columns import Declared
 from ..table.context import Context
-from ..table.foreign_keys import parents_first
 from ..table.guards import TableError
 from ..table.preparation import Processed, prepare
 from ..table.ranges import COMMON
-from .links import Relationship, linked, parent_positions, paths_from, with_link_rules
+from .links import linked, parent_positions, parents_first, paths_from, with_link_rules
 
 MAX_INHERITED = 48  # columns; the nearest ancestors' come first
 MAX_REMEMBERED = 64
@@ -58,24 +58,22 @@ def _varies(values: Floats) -> bool:
 
 
 class Planner:
-    def __init__(self, real: Mapping[str, Real], relationships: Sequence[Relationship], kept: Collection[str]) -> None:
-        frames, sizes = (
-            {name: each.plain for name, each in real.items()},
-            {name: len(real[name].plain) for name in real},
-        )
+    def __init__(self, real: Mapping[str, Real], keys: Sequence[ForeignKey], kept: Collection[str]) -> None:
+        frames = {name: each.plain for name, each in real.items()}
         self.columns = {name: dict(each.columns) for name, each in real.items()}
         self.plan: dict[str, TablePlan] = {}
         self.database = Database(self.plan, {})
-        for name in parents_first(real, relationships):
-            parents = {each.foreign_key: parent_positions(each, frames) for each in relationships if each.child == name}
-            self.plan[name] = linked(name, relationships, parents, sizes, kept)
+        for name in parents_first(real, keys):
+            own = [key for key in keys if key.child == name]
+            parents = {key.columns[0]: parent_positions(key, frames) for key in own}
+            self.plan[name] = linked(name, own, parents, frames, kept)
             self.database.tables[name] = LinkedRows(frames[name], floats_of(frames[name], real[name].columns), parents)
             for link in self.plan[name].links:
-                counts = np.bincount(parents[link.foreign_key] + 1, minlength=sizes[link.parent] + 1)[1:]
+                counts = np.bincount(parents[link.column] + 1, minlength=len(frames[link.parent]) + 1)[1:]
                 self._add(link.parent, _number(link.count), counts)
             self.plan[name] = self._ordered(self.plan[name], real[name])
             if name in kept:
-                rows = np.arange(sizes[name])
+                rows = np.arange(len(frames[name]))
                 self._add(name, replace(_number(ROW), kind="category", categories=rows.tolist()), rows)
         for name in [name for name in self.plan if name not in kept]:
             self.plan[name] = replace(with_link_rules(self.database, self.plan[name]), inherited=self._inherited(name))
@@ -117,7 +115,7 @@ class Planner:
         """As `Drawing` numbers them: the main parents, then each row that has none."""
         if not table.main:
             return np.arange(table.rows)
-        parents = self.database.tables[table.name].parents[table.main.foreign_key]
+        parents = self.database.tables[table.name].parents[table.main.column]
         is_alone = parents == NO_PARENT
         return np.where(is_alone, self.plan[table.main.parent].rows + is_alone.cumsum() - 1, parents)
 
@@ -152,7 +150,7 @@ class Planner:
     def _totals(self, table: TablePlan) -> list[tuple[str, str, float | None]]:
         assert table.main
         rows, parent, totals = self.database.tables[table.name], self.database.tables[table.main.parent], {}
-        heads = rows.parents[table.main.foreign_key]
+        heads = rows.parents[table.main.column]
         if table.main.is_unique or np.bincount(heads + 1)[1:].max(initial=0) > siblings.RUN:
             return []
         for name in rows.floats:
@@ -164,7 +162,7 @@ class Planner:
                 sums = np.bincount(heads + 1, siblings.summand(rows.floats, name, level), len(parent) + 1)[1:]
                 for alias, (path, total) in table.inherited.items():
                     is_number = self.columns[table.main.parent].get(total, column).kind == "number"
-                    is_parents = path == [table.main.foreign_key] and is_number and not is_of_family(total)
+                    is_parents = path == [table.main.column] and is_number and not is_of_family(total)
                     if is_parents and np.allclose(np.nan_to_num(parent.floats[total]), sums, rtol=1e-9, atol=1e-9):
                         totals[alias] = alias, name, level
         return list(totals.values())
@@ -194,9 +192,7 @@ class Planner:
         own = [name for name in floats if name == table.order or _varies(floats[name])]
         own = sorted(own, key=lambda name: name != table.order)[:MAX_REMEMBERED]
         chosen = [
-            alias
-            for alias, (path, _) in table.inherited.items()
-            if len(path) == 1 and path[0] != table.links[0].foreign_key
+            alias for alias, (path, _) in table.inherited.items() if len(path) == 1 and path[0] != table.links[0].column
         ]
         averaged = [
             name
@@ -229,7 +225,7 @@ class Planner:
         """The descendants of one root; or, if those are few, of the farthest ancestor of which there are enough."""
         families, path, ancestor = np.arange(table.rows), [], table
         while ancestor.main:
-            path.append(ancestor.main.foreign_key)
+            path.append(ancestor.main.column)
             name, positions = self.database.follow(table.name, self.database.tables[table.name].parents, path)
             wider = pd.factorize(np.where(positions == NO_PARENT, -1 - families, positions))[0]
             if wider.max() < MIN_FAMILIES:

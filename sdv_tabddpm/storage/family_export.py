@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 
 from tabddpm_onnx import Sampler
 from tabddpm_onnx.core.families.plan import write_plan
+from tabddpm_onnx.core.families.restoring import Restoration, write_restoration
 from tabddpm_onnx.core.io.files import replacing
 from tabddpm_onnx.core.io.progress import stage
 
@@ -40,7 +41,8 @@ def export_families(
     fitted: FittedFamilies,
     described: Mapping[str, dict[str, Any]],
     path: str | os.PathLike[str],
-    joined: dict[str, Any] | None = None,
+    joined: dict[str, Any] | None,
+    restoration: Restoration | None,
 ) -> None:
     """`described` has each table as `export` takes it. `joined` makes one table of sequences from two."""
     graphs: dict[str, onnx.ModelProto] = {}
@@ -57,6 +59,7 @@ def export_families(
             "networks": networks,
             "kept": [[name, table] for name, table in fitted.kept.items()],
             "joined": joined,
+            "restoration": restoration and write_restoration(restoration),
         }
         scratch.write_bytes(seal(_container(graphs), {"about": about(first), "families": families}))
         Sampler(scratch).sample(1)

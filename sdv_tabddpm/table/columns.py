@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
+from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.columns.column import Column, Kind, cause_of, distinct_categories, loosely
 from tabddpm_onnx.core.columns.dates import unboxed
 from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .dates import describe_zone, find_date_form, for_files, narrowed
-from .numbers import DECIMAL_MARK, AmbiguousNumbersError, declared_number_form
+from .numbers import AmbiguousNumbersError, declared_number_form
 from .ranges import NANOSECONDS, inner_ends, outer_bounds
 
 BOOLEAN_WORDS = [("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1")]
@@ -31,6 +32,7 @@ class Declared:
     sdtype: str | None = None  # SDV's finer name for it, such as "ordinal" or "id"
     is_key: bool = False
     date_format: str | None = None
+    decimal: str | None = None  # the mark, for numbers that read both ways
 
 
 def describe_dtype(dtype: Any) -> dict[str, Any]:
@@ -80,17 +82,17 @@ def _booleans(values: pd.Series) -> list[Any] | None:
     raise ValueError(f"is not true and false: it holds {', '.join(map(repr, list(spelled.values())[:3]))}.")
 
 
-def _form(values: pd.Series, declared: Declared, decimal_mark: str | None) -> dict[str, Any]:
+def _form(values: pd.Series, declared: Declared) -> dict[str, Any]:
     _refuse_nested(values, declared.kind)
     try:
         if declared.kind == "date":
             return {"dates": asdict(find_date_form(values, declared.date_format))}
-        if declared.kind == "number" and (form := declared_number_form(values, decimal_mark)):
+        if declared.kind == "number" and (form := declared_number_form(values, declared.decimal)):
             return {"numbers": asdict(form)}
     except (ValueError, TypeError, OverflowError) as error:
         remedy = "Check its `datetime_format` in the metadata" if declared.kind == "date" else "Check its sdtype"
         if isinstance(error, AmbiguousNumbersError):
-            remedy = "Convert it to numbers, or give a command --decimal"
+            remedy = f"Convert it to numbers, or give {option('decimal')}"
         raise ValueError(f"cannot be read as {declared.kind}s: {cause_of(error)}. {remedy}.") from error
     return {"booleans": _booleans(values)} if (declared.kind, declared.sdtype) == ("category", "boolean") else {}
 
@@ -102,7 +104,7 @@ def find_forms(frame: pd.DataFrame, headers: list[Hashable], declared: Mapping[s
         values, kind = frame[name], declared[name].kind
         header = header.item() if isinstance(header, np.generic) else header
         try:
-            form = _form(values, declared[name], frame.attrs.get(DECIMAL_MARK))
+            form = _form(values, declared[name])
         except ValueError as error:
             raise ValueError(f"Column {header!r} {error}") from error
         dtype = describe_dtype(values.dtype)

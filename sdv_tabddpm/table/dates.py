@@ -40,6 +40,10 @@ CLOCK_FORMATS = [
 class AmbiguousDatesError(ValueError):
     """The dates fit several formats, which read them differently."""
 
+    def __init__(self, format: str, other: str) -> None:
+        super().__init__(f"its dates read as both {format!r} and {other!r}")
+        self.format = format
+
 
 def describe_zone(zone: Any, moment: Any) -> str | int:
     """A zone's name, or failing that its offset in seconds."""
@@ -83,7 +87,7 @@ def guess_format(text: pd.Series, day_first: bool | None = None) -> str:
     fitting = [format for format in fitting if format.startswith("%d") == day_first] or fitting
     for other in fitting[1:]:
         if not readings[other].equals(readings[fitting[0]]):
-            raise AmbiguousDatesError(f"its dates read as both {fitting[0]!r} and {other!r}")
+            raise AmbiguousDatesError(fitting[0], other)
     return fitting[0]
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 from faker.providers.currency import Provider as Currencies
@@ -13,7 +14,6 @@ from faker.providers.currency import Provider as Currencies
 from tabddpm_onnx.core.columns.dates import unboxed
 from tabddpm_onnx.core.columns.numbers import MINUS_SIGNS, PARTS, NumberForm, is_dash, unit_of
 
-DECIMAL_MARK = "tabddpm_decimal_mark"  # a key of `DataFrame.attrs`
 STRAY_SHARE = 0.02  # more words than this make a column one of labels, unless it is declared to be numbers
 ERROR_CELL = re.compile(r"\s*(#[A-Z/0_]+[!?]|#N/A|#+|Err:\d+)\s*")
 WORD = re.compile(r"\D*|[\s(\[]*[^\W\d]+[^\d\s-]*\d?[)\]\s]*")  # `m2` is one, and `<5` is not
@@ -23,13 +23,6 @@ CURRENCY_WORDS = {code for code, _ in Currencies.currencies} | {"kr", "Kr", "zł
 
 class AmbiguousNumbersError(ValueError):
     """The numbers differ by whether the dot or the comma is their decimal mark, and nothing tells which it is."""
-
-
-def with_decimal_mark(frame: pd.DataFrame, mark: str | None) -> pd.DataFrame:
-    """The frame, and any rows taken from it, with the mark that settles numbers which read both ways."""
-    marked = frame.copy(deep=False)
-    marked.attrs = {**frame.attrs, DECIMAL_MARK: mark}
-    return marked
 
 
 def _commonest(options: Iterable[str], default: str) -> str:
@@ -118,3 +111,12 @@ def declared_number_form(values: pd.Series, mark: str | None) -> NumberForm | No
         if mark is None:
             raise
         return find_number_form(values, mark, is_declared=True)
+
+
+def settled(frame: pd.DataFrame, entries: Mapping[str, Any], mark: str | None) -> pd.DataFrame:
+    """With plain numbers in the numerical columns, for code that is not told the decimal `mark`."""
+    frame = frame.copy(deep=False)
+    for header in (each for each in frame if mark and entries.get(str(each), {}).get("sdtype") == "numerical"):
+        if form := declared_number_form(frame[header], mark):
+            frame[header] = form.parse(frame[header])
+    return frame

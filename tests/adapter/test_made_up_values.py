@@ -17,7 +17,7 @@ from sdv.sampling import Condition
 from sdv.single_table import CTGANSynthesizer, TVAESynthesizer
 from sdv.utils import load_synthesizer
 
-from helpers import ROOT, Fitted, build, fit, given, metadata_for, rng, sample
+from helpers import Fitted, build, fit, given, metadata_for, rng, sample
 from sdv_tabddpm import SMOTESynthesizer, TabDDPMSynthesizer, hookimpl, plugin_manager
 from sdv_tabddpm.adapter.versions import only_frame
 from sdv_tabddpm.cli import main
@@ -135,7 +135,7 @@ def test_a_seed_decides_keys_and_pii(kind):
         assert not first[name].equals(other[name])
 
 
-def test_the_commands_seed_decides_them_too_but_leaves_a_released_file_its_keys(members, tmp_path):
+def test_the_commands_seed_decides_them_too(members, tmp_path):
     def rows(model, seed):
         assert not main(["sample", str(model), "-n", "40", "--seed", str(seed), "-o", str(tmp_path / "rows.csv"), "-q"])
         return pd.read_csv(tmp_path / "rows.csv")
@@ -145,9 +145,6 @@ def test_the_commands_seed_decides_them_too_but_leaves_a_released_file_its_keys(
     assert first.equals(again)
     assert set(first["id"]) != set(other["id"])
     assert not set(first["email"].dropna()) & set(other["email"])
-    if sdv.__version__.startswith("2."):
-        released = ROOT / "tests/released/v1/default.pkl"
-        assert rows(released, 1)["id"].equals(pd.read_csv(f"{released}.csv")["id"][:40])
 
 
 def test_made_up_dates_do_not_follow_the_clock():

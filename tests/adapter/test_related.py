@@ -19,9 +19,8 @@ from sdv.utils import load_synthesizer
 
 from helpers import rng
 from sdv_tabddpm import TabDDPMMultiTableSynthesizer, hookimpl, plugin_manager
-from sdv_tabddpm.adapter.access import sample_tables
 from sdv_tabddpm.adapter.versions import TAKES_DICTS
-from shops import TINY, check_integrity, fit_tables, league, positions, schema, shop, shop_sense
+from shops import TINY, check_integrity, fit_tables, league, positions, sample_tables, schema, shop, shop_sense
 
 pytestmark = [pytest.mark.contract, pytest.mark.xdist_group("related")]
 

@@ -297,5 +297,5 @@ def test_the_time_left_counts_what_follows_training_and_promises_no_ceiling():
 
 
 def test_a_report_may_be_the_first_to_load_sdv():
-    code = "from sdv_tabddpm import evaluation; evaluation._load('.coding')\n"
+    code = "import sdv_tabddpm.evaluation.coding\n"
     run_python(code + "from sdv.single_table import TabDDPMSynthesizer")

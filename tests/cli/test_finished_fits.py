@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-import sdv_tabddpm
+import sdv_tabddpm.evaluation
 from helpers import linked
 from sdv_tabddpm.cli import main
 
@@ -69,8 +69,9 @@ def test_what_would_fail_later_is_refused_before_training(arguments, cause, caps
 
 def test_a_missing_extra_is_refused_before_training(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "jinja2", None)
-    for name in ("report", "pages"):  # an earlier test may have imported them
+    for name in ("report", "reporter", "pages"):  # an earlier test may have imported them
         monkeypatch.delitem(sys.modules, f"sdv_tabddpm.evaluation.{name}", raising=False)
+        monkeypatch.delattr(sdv_tabddpm.evaluation, name, raising=False)
     with watching(lambda _: pytest.fail("It trained.")):
         assert main(["synthesize", "real.csv", "-o", "out.csv", "--report", "page.html", *QUICK]) == 1
     assert "[evaluation]" in capsys.readouterr().err
@@ -87,8 +88,6 @@ def test_the_checkpoint_stays_until_the_output_is_safe(command, output, capsys):
     with watching(lambda _: pytest.fail("It trained again.")):
         assert main(arguments) == 0
     assert (os.path.exists(output), os.path.exists("fit.ckpt")) == (True, False)
-    if command == "fit":
-        assert "_keeps_checkpoint" not in vars(pd.read_pickle(output))
 
 
 def test_without_a_checkpoint_the_model_is_saved(capsys):

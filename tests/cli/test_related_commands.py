@@ -109,14 +109,14 @@ NO_BOSS = "--empty-key staff.boss"
 @pytest.mark.parametrize(
     ("change", "flags", "message"),
     [
-        ("", "", r"cycle: staff.boss -> staff.id\. Pass --empty-key"),
+        ("CREATE UNIQUE INDEX one ON staff (boss)", "", r"cycle: staff.boss -> staff.id\. Pass --empty-key"),
         (
             "ALTER TABLE desks ADD owner REFERENCES staff; UPDATE desks SET owner = 1",
             NO_BOSS,
             r"cycle: (?=.*desks.owner -> staff.id)(?=.*staff.desk -> desks.id)",
         ),
         ("DELETE FROM desks WHERE id = 2", NO_BOSS, r"staff.desk -> desks.id has 2 orphan\(s\): no parent has '2'"),
-        ("ALTER TABLE desks ADD room REFERENCES rooms (id)", NO_BOSS, "desks.room needs the table 'rooms'"),
+        ("ALTER TABLE desks ADD room REFERENCES rooms (id)", NO_BOSS, "desks.room names the table 'rooms'"),
         ("", "--reference-table rooms", "the table 'rooms', which is not one of 'staff', 'desks'"),
         ("", "--reference-table staff", "needs --reference-table desks too"),
         ("", "--type rooms.id=id", "--type names the table 'rooms'"),
@@ -125,7 +125,7 @@ NO_BOSS = "--empty-key staff.boss"
         ("", "--empty-key desks.floor", "desks.floor, which is not a foreign key"),
         ("", "--metadata rooms.json", "has no table 'rooms'"),
         ("", "--rows 5", "--scale"),
-        ("", "--table desks --scale 2", "--scale is for related tables"),
+        ("", "--table desks --scale 2 --rows 5", "--rows and --scale both set the size"),
         ("", "-o copy.csv", "Name a database or a folder"),
         ("", f"{NO_BOSS} -o shop.sqlite --replace", "also uses that file"),
     ],
@@ -133,7 +133,7 @@ NO_BOSS = "--empty-key staff.boss"
 def test_what_no_copy_could_keep_is_refused_by_name_before_training(
     change, flags, message, request, capsys, monkeypatch
 ):
-    monkeypatch.setattr("sdv_tabddpm.cli.related.fits.fit", None)
+    monkeypatch.setattr("sdv_tabddpm.adapter.datasets.Training", None)
     real = Database("sqlite", request).run(STAFF + change)
     Path("rooms.json").write_text(json.dumps({"tables": {"rooms": {"columns": {}}}}))
     assert synthesize(real.address, "-o", "copy.db", *flags.split()) == 1
@@ -162,15 +162,16 @@ def test_a_cycle_and_orphans_have_a_way_out(request):
     ]
 
 
-def test_tables_that_cannot_be_written_are_kept_elsewhere(request, capsys, monkeypatch):
+def test_a_fit_whose_tables_cannot_be_written_is_kept(request, capsys, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", os.getcwd())
     real = Database("sqlite", request).run(
         "CREATE TABLE a (email TEXT CHECK (email LIKE '%@real.org')); CREATE TABLE b (n INTEGER);"
         + "".join(f"INSERT INTO a VALUES ('c{each}@real.org');" for each in range(20))
     )
     assert synthesize(real.address, "-o", "copy.db") == 1
-    rescued = re.search(r"rows of 'a': CHECK constraint failed.* saved as (.*)\.$", capsys.readouterr().err)[1]
-    assert len(pd.read_csv(f"{rescued}/a.csv")) == 20
+    rescued = re.search(r"rows of 'a': CHECK constraint failed.* `sdv-tabddpm sample (.*)`", capsys.readouterr().err)[1]
+    assert main(["sample", rescued, "-o", "tables"]) == 0
+    assert len(pd.read_csv("tables/a.csv")) == 20
     assert not Path("copy.db").exists()
 
 

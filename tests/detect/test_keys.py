@@ -1,14 +1,11 @@
-"""Keys that nothing declares, and keys that must not repeat."""
-
-import datetime
+"""Keys that nothing declares."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from sdv_tabddpm.detect.keys import find_foreign_keys, find_primary_key
-from sdv_tabddpm.table.foreign_keys import ForeignKey
-from sdv_tabddpm.table.repeats import counts_from, nearest_among, numbered, stepped, without_repeats
+from tabddpm_onnx.core.families.keys import ForeignKey
 
 IDS = np.arange(1, 21)
 SOME = [1, 1, 2, 3, 5, 8, 13, 13, 20]
@@ -73,28 +70,3 @@ def test_a_primary_key_is_the_tables_own_id_and_never_a_measure():
     rows = pd.DataFrame({"amount": IDS, "invoice_no": IDS, "order_id": IDS})
     assert find_primary_key("orders", rows, []) == ("order_id",)
     assert find_primary_key("orders", rows[["amount"]], []) == ()
-
-
-def days(*numbers):
-    return [datetime.date(2024, 1, number) for number in numbers]
-
-
-@pytest.mark.parametrize(
-    ("values", "alternatives", "expected"),
-    [
-        (["ann@x.org", "ann@x.org", "ann2@x.org"], numbered(None), ["ann@x.org", "ann3@x.org", "ann2@x.org"]),
-        (["abc", "abc"], numbered(3), ["abc", "ab2"]),
-        ([10, 10, 10, 10], stepped(pd.Series([10, 20, 30])), [10, 20, 30, 40]),
-        ([0.3, 0.3, 0.3], stepped(pd.Series([0.1, 0.2, 0.3])), [0.3, 0.2, 0.1]),
-        (days(8, 8), stepped(pd.Series(days(1, 8, 15))), days(8, 15)),
-        ([None, None, "a", "a", "a"], nearest_among(pd.Series(["b", "a"])), [None, None, "a", "b", "a"]),
-    ],
-)
-def test_a_repeat_moves_to_the_nearest_free_value(values, alternatives, expected):
-    rows = pd.DataFrame({"group": [0] * len(values) + [1], "value": [*values, values[0]]})
-    assert without_repeats(rows, ("group", "value"), "value", alternatives).tolist() == [*expected, values[0]]
-
-
-def test_line_numbers_are_told_from_other_numbers():
-    rows = pd.DataFrame({"order": [7, 7, 8], "line": [2, 1, 1], "size": [1, 3, 1]})
-    assert [counts_from(rows, ("order", name), name) for name in ("line", "size")] == [1, None]

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from sdv_tabddpm.io.catalogs import read_tables
-from sdv_tabddpm.io.copies import DatabaseCopy
+from sdv_tabddpm.detect.cells import typed_table
+from sdv_tabddpm.io import reading
 from sdv_tabddpm.io.folders import holds_tables
-from sdv_tabddpm.io.places import place_to_read, place_to_write
+from sdv_tabddpm.io.writing import Writing
 from servers import on_one_worker, postgres  # noqa: F401
 from shop_databases import ENGINES, ODD, Database, shop_tables
 
@@ -21,13 +21,16 @@ def _folder(tmp_path, monkeypatch):
 
 
 def read(database):
-    return read_tables(place_to_read(database.address), None)
+    dataset = reading.read(database.address, reading.Reading())
+    return dataset.with_tables(
+        {name: typed_table(rows, dataset.schema.tables[name], {}, None)[0] for name, rows in dataset.tables.items()}
+    )
 
 
 def write(source, database, replace=False, **changed):
-    copy = DatabaseCopy(place_to_write(database.address, None), source, replace)
-    copy.check()
-    return copy.write(source.tables | changed)
+    writing = Writing(database.address, replace=replace)
+    writing.check(source.schema, 1, source)
+    writing.write(source.schema, [source.tables | changed])
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -39,7 +42,7 @@ def test_a_copy_has_the_very_schema_and_a_program_can_go_on_inserting(engine, re
         real.run("CREATE TRIGGER spoil AFTER INSERT ON orders BEGIN DELETE FROM countries; END")
     source = read(real)
     write(source, copy)
-    with pytest.raises(ValueError, match=r"'customers'.* already\. Pass --replace"):
+    with pytest.raises(ValueError, match=r"'customers'.* already\. Pass `replace=True`"):
         write(source, copy)
     write(source, copy, replace=True)
     assert copy.catalog() == real.catalog()
@@ -68,7 +71,7 @@ def test_keys_types_and_indexes_survive_a_trip_through_the_other_engines(engines
                 table.unique,
                 table.indexes,
             )
-            assert copied.foreign_keys == table.foreign_keys
+            assert source.schema.keys_of(name) == start.schema.keys_of(name)
         columns = source.schema.tables["orders"].columns
         assert [each.type.kind for each in columns.values()] == ["bigint", "bigint", "timestamp", "decimal"]
         assert (columns["total"].type.size, columns["total"].type.scale, columns["total"].is_required) == (8, 2, True)
@@ -95,7 +98,11 @@ def test_a_few_refused_rows_are_left_out_with_their_children_and_many_change_not
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_table_that_another_points_at_is_not_replaced(engine, request):
-    source = read(Database(engine, request).run("CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (n INTEGER)"))
+    source = read(
+        Database(engine, request).run(
+            "CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (n INTEGER); INSERT INTO b VALUES (1)"
+        )
+    )
     copy = Database(engine, request, "copy")
     copy.run("CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE mine (a INTEGER REFERENCES a (id))")
     with pytest.raises(ValueError, match="'mine', which is not replaced, has a key to 'a'"):

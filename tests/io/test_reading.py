@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from sdv_tabddpm.io.reading import Reading, read_table
+from helpers import read_table
 
 CLEAN = 'zip,count,price,member,town\n01234,1,1.5,Yes,Köln\n99999,2,,No,"Lyon, FR"\n00501,3,0.25,Yes,NA\n'
 SEMICOLONS = CLEAN.replace(",", ";").replace("; FR", ", FR")
@@ -14,7 +14,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace("; FR", ", FR")
 def read(tmp_path):
     def read(text, saved_as="utf-8", **options):
         (tmp_path / "table [1].csv").write_bytes(text.encode(saved_as))
-        return read_table(str(tmp_path / "table [1].csv"), Reading(**options)).rows
+        return read_table(str(tmp_path / "table [1].csv"), **options)
 
     return read
 
@@ -129,7 +129,7 @@ def test_the_users_sdtype_keeps_cells_as_they_are(read):
 
 def test_an_encoding_is_named_and_then_read(read):
     for encoding in ("cp1252", "utf-16"):
-        with pytest.raises(ValueError, match="--encoding"):
+        with pytest.raises(ValueError, match="`encoding"):
             read(CLEAN, encoding)
         assert_frame_equal(read(CLEAN, encoding, encoding=encoding), read(CLEAN))
 

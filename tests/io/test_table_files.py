@@ -5,6 +5,7 @@ import os
 import sqlite3
 from contextlib import closing
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 
 import openpyxl
@@ -13,10 +14,10 @@ import pytest
 import sqlalchemy
 from pandas.testing import assert_frame_equal
 
+from helpers import read_table as read
 from sdv_tabddpm.cli import main
-from sdv_tabddpm.io.places import place_to_write
-from sdv_tabddpm.io.reading import Reading, read_table
-from sdv_tabddpm.io.writing import Destination
+from sdv_tabddpm.io.writing import Writing
+from sdv_tabddpm.schema.dataset import Schema
 from servers import PASSWORD, on_one_worker, postgres  # noqa: F401
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--seed", "0", "-q"]
@@ -48,13 +49,11 @@ def database(request):
 
 
 def write(address, frames, name=None, **options):
-    destination = Destination(place_to_write(address, None), name, **options)
-    destination.check(1)
-    destination.write(frames)
-
-
-def read(address, **options):
-    return read_table(str(address), Reading(**options)).rows
+    frames = iter(frames)
+    first, writing = next(frames), Writing(address, output_table=name, **options)
+    schema = Schema.of({"table": first}, "synthetic")
+    writing.check(schema, 1)
+    writing.write(schema, ({"table": each} for each in chain([first], frames)))
 
 
 def failing():
@@ -66,10 +65,8 @@ def test_a_table_comes_back_and_is_replaced_only_when_asked_and_whole(database):
     write(database, [ROWS[:2], ROWS[2:]], "kept")
     assert_frame_equal(read(database), ROWS)
     write(database, [ROWS], HOSTILE)
-    with pytest.raises(ValueError, match=r"2 tables. Pass --table with one of .*'kept'"):
-        read(database)
-    for name in ("kept", "KEPT"):
-        with pytest.raises(ValueError, match="--replace"):
+    for name, cause in ("kept", "Pass `replace=True`"), ("KEPT", "its 'kept' is in the way"):
+        with pytest.raises(ValueError, match=cause):
             write(database, [ROWS[:1]], name)
     for name in ("kept", "new"):
         with pytest.raises(OSError, match="ran out"):
@@ -143,7 +140,7 @@ def test_a_workbook_keeps_text_as_text():
 
 @pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
 def test_a_sheet_is_found_below_its_title_and_above_its_total(suffix):
-    with pytest.raises(ValueError, match=r"2 sheets\. Pass --sheet with one of 'Orders', 'Notes'"):
+    with pytest.raises(ValueError, match=r"2 sheets\. Pass `sheet` with one of 'Orders', 'Notes'"):
         read(SHEETS / f"orders.{suffix}")
     expected = {
         "zip": ["01234", "99999", "00501"],

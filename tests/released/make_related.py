@@ -7,19 +7,14 @@ from contextlib import suppress
 from sdv.utils import load_synthesizer
 
 from sdv_tabddpm import hookimpl, plugin_manager
-from sdv_tabddpm.adapter.versions import TAKES_DICTS
-from shops import TINY, fit_sequences, fit_tables, readings, sequences, shop
+from shops import TINY, fit_sequences, fit_tables, readings, sample_tables, sequences, shop
 from tabddpm_onnx import Sampler
 
 OPTIONS = TINY | {"layers": [8]}
 
 
-def lines_of(synthesizer):
-    return (synthesizer.sample_scale if TAKES_DICTS else synthesizer.sample)(0.1)["lines"]
-
-
 DRAWS = {
-    "shop.pkl": lambda path: lines_of(load_synthesizer(path)),
+    "shop.pkl": lambda path: sample_tables(load_synthesizer(path), 0.1)["lines"],
     "shop.onnx": lambda path: Sampler(path).sample(15, seed=0)["lines"],
     "readings.pkl": lambda path: sequences(load_synthesizer(path), 5),
     "readings.onnx": lambda path: Sampler(path).sample(5, seed=0)["readings"],

@@ -16,7 +16,6 @@ from sdv import cag
 from sklearn.metrics import roc_auc_score
 
 from helpers import Fitted, build, given, rng
-from sdv_tabddpm.adapter.access import keeping_checkpoint
 from sdv_tabddpm.table.columns import Declared
 from sdv_tabddpm.table.curves import tied_curve
 from sdv_tabddpm.table.preparation import prepare
@@ -149,8 +148,7 @@ def fitted(tmp_path_factory):
         constraints=[cag.Inequality("low", "high")],
         checkpoint_path=folder / "fit.ckpt",
     )
-    with keeping_checkpoint(synthesizer):
-        synthesizer.fit(given(synthesizer, real))
+    synthesizer.fit_processed_data(synthesizer.preprocess(given(synthesizer, real)), keep_checkpoint=True)
     return Fitted(real, synthesizer, folder)
 
 

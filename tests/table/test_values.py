@@ -14,7 +14,7 @@ from sdv.errors import InvalidDataError
 from helpers import Fitted, build, fit, given, metadata_for, sample
 from sdv_tabddpm.evaluation.coding import Coding
 from sdv_tabddpm.table.columns import Declared
-from sdv_tabddpm.table.numbers import with_decimal_mark
+from sdv_tabddpm.table.numbers import settled
 from sdv_tabddpm.table.preparation import prepare
 from tabddpm_onnx import Sampler
 from tabddpm_onnx.core.columns.layout import Layout
@@ -225,9 +225,10 @@ def test_keys_of_python_ints_and_of_uuids():
 
 
 def test_a_stated_decimal_mark_settles_the_fit_and_the_evaluation():
-    frame = with_decimal_mark(pd.DataFrame({"odd": ["1.234", "5.678"] * 10}), ",").iloc[2:]
-    assert preprocessed(frame, "numerical").bounds == [1234, 5678]
-    assert Coding(frame, metadata_for(frame, {"odd": "numerical"})).real["odd"].max() == 5678
+    frame = pd.DataFrame({"odd": ["1.234", "5.678"] * 10})
+    rows = sample(fit(frame, {"odd": "numerical"}, decimal=","), 20)
+    assert set(rows["odd"]) <= {"1.234", "5.678"}
+    assert settled(frame, {"odd": {"sdtype": "numerical"}}, ",")["odd"].max() == 5678
 
 
 def test_error_cells_are_nulls_with_a_warning():

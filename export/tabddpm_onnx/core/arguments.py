@@ -1,9 +1,23 @@
-"""Arguments that must be whole numbers."""
+"""A caller's arguments: checked, and named in messages as that caller writes them."""
 
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
+
+
+def _as_keyword(name: str, value: Any) -> str:
+    return f"`{name}`" if value is None else f"`{name}={value!r}`"
+
+
+SPELLING: ContextVar[Callable[[str, Any], str]] = ContextVar("spelling", default=_as_keyword)
+
+
+def option(name: str, value: Any = None) -> str:
+    """For a message: a keyword, or its flag if a command is running."""
+    return SPELLING.get()(name, value)
 
 
 def as_count(name: str, value: Any, minimum: int = 0) -> int:

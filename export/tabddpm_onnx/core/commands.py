@@ -6,17 +6,17 @@ import argparse
 import contextlib
 import io
 import os
+import shlex
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .io.files import check_writable, is_same_file
+from .arguments import SPELLING
 from .io.passwords import without_passwords
-from .io.progress import say
+from .io.progress import describe_error, say
 
-STANDARD_OUTPUT = "-"
 Command = Callable[[argparse.Namespace], int | None]  # may return an exit status
 
 
@@ -64,23 +64,16 @@ def add_condition_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
-    """Fail now, not after a long fit; and never write over an input."""
-    taken = [path for path in inputs if path]
-    for path in filter(None, outputs):
-        if path == STANDARD_OUTPUT:
-            raise ValueError("Only rows can go to standard output. Name a file in place of -.")
-        if any(is_same_file(path, other) for other in taken):
-            raise ValueError(f"Cannot write {path}: this command also uses that file. Choose another name.")
-        check_writable(path)
-        taken.append(path)
-
-
-def describe_error(error: BaseException) -> str:
-    if str(error).startswith("Error: Sampling terminated") and error.__cause__:
-        error = error.__cause__  # SDV's rewording hides the cause
-    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-    return text.strip() or type(error).__name__
+def as_flag(name: str, value: Any) -> str:
+    """What a command's user types for a keyword."""
+    flag = "--" + name.replace("_", "-")
+    if value is False:
+        return "--month-first" if name == "day_first" else f"--no{flag[1:]}"
+    if isinstance(value, dict):
+        value = [f"{key}={each}" for key, each in value.items()]
+    if value is None or value is True:
+        return flag
+    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in (value if isinstance(value, list) else [value]))
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
@@ -102,6 +95,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
         sys.stderr.write(without_passwords(complaint.getvalue(), argv))
     # As an exception, so that a half-written file is removed.
     previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    spelling = SPELLING.set(as_flag)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: say_once(f"warning: {message}")
@@ -117,4 +111,5 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
         say_once(f"{parser.prog}: error: {describe_error(error)}")
         return 1
     finally:
+        SPELLING.reset(spelling)
         signal.signal(signal.SIGTERM, previous)

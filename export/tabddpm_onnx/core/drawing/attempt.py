@@ -86,7 +86,7 @@ def attempt(
     values, is_told = rulebook.of_cells(told.cells | read, request.rows)
     is_proposed = _marked({name: cells.index for name, cells in proposals.items()}, is_told, request.rows)
     for each, rule in rulebook.rewrites.items() if told.cells else ():
-        # A proposal that breaks a rule asks for no exception. Only a predicate that is all off its grid gets one, in the end.
+        # A proposal that breaks a rule gets no exception, unless in the end its whole predicate is off the grid.
         if rule.inputs or not is_last:
             is_told[each] &= ~(np.isnan(values[each]) & np.any([is_proposed[name] for name in rule.columns], axis=0))
         pipeline.layout.tell(known, np.flatnonzero(is_told[each]), {each: values[each][is_told[each]]})

@@ -1,4 +1,4 @@
-"""Read `--condition COLUMN=VALUE`: a value, a range such as `30..40`, or a choice such as `nurse|cook`."""
+"""Read COLUMN=VALUE: a value, a range such as `30..40`, or a choice such as `nurse|cook`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..arguments import option
 from ..columns.column import Column
 
 RANGE, CHOICE = "..", "|"
@@ -18,7 +19,7 @@ def column_of(text: str, names: Iterable[str]) -> str:
     """Names and values may both hold "=", so the name is looked for among the columns."""
     name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=None)
     if name is None:
-        raise ValueError(f"--condition takes COLUMN=VALUE with a column of the table, not {text!r}.")
+        raise ValueError(f"{option('condition')} takes COLUMN=VALUE with a column of the table, not {text!r}.")
     return name
 
 
@@ -31,7 +32,7 @@ def read_conditions(texts: Sequence[str], columns: Mapping[str, Column]) -> dict
     conditions: dict[Hashable, Any] = {}
     for name, options in asked.items():
         distinct = set(options)
-        if len(distinct) > 1 and any(isinstance(option, pd.Interval) for option in distinct):
+        if len(distinct) > 1 and any(isinstance(each, pd.Interval) for each in distinct):
             raise ValueError(f"Column {name!r} can have one range, or several values, but not both.")
         conditions[columns[name].header] = distinct if len(distinct) > 1 else options[0]
     return conditions
@@ -41,14 +42,14 @@ def _options(column: Column, text: str) -> list[Any]:
     categories = {str(each): each for each in column.categories or () if each is not None}
     is_ordered = column.kind in ("number", "date") or _has_numeric_categories(column)
 
-    def option(part: str) -> Any:
+    def meaning(part: str) -> Any:
         if part in categories:
             return categories[part]
         if RANGE in part and is_ordered:
             return _range(column, part)
         return _value(column, part) if part else None
 
-    return [option(part) for part in ([text] if text in categories else text.split(CHOICE))]
+    return [meaning(part) for part in ([text] if text in categories else text.split(CHOICE))]
 
 
 def _has_numeric_categories(column: Column) -> bool:

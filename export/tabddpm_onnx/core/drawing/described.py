@@ -14,7 +14,7 @@ from ..columns.constraints import CONSTRAINTS
 from ..columns.decoders import DECODERS, Decoder, limit
 from ..columns.layout import Floats, Positions
 from ..formats.entries import build
-from ..formats.records import COLUMN, read_layout
+from ..formats.records import COLUMN, REQUIREMENTS, read_layout
 from ..values.generators import GENERATORS, Generator
 from .pipeline import Pipeline
 
@@ -34,6 +34,7 @@ class DescribedPipeline(Pipeline):
         self.generators: list[Generator] = [build(GENERATORS, entry) for entry in description["generators"]]
         self.random_nulls: dict[str, float] = description["random_nulls"]
         self.enforce_bounds: bool = description["enforce_bounds"]
+        self.requirements = REQUIREMENTS.read(needs) if (needs := description.get("requirements")) else None
         for column in self.columns.values():
             dtype_from(column.dtype)  # fail on opening, not on sampling, if it needs pyarrow
 

@@ -183,15 +183,17 @@ class Pipeline:
         columns = {column.header: column.restore_cells(plain[name]) for name, column in self.columns.items()}
         return as_frame(columns, plain.index)
 
-    def empty(self) -> pd.DataFrame:
-        """No rows, but every column and dtype."""
-        return pd.DataFrame({column.header: pd.Series(dtype=column.real_dtype) for column in self.columns.values()})
 
-    def join(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
-        """Restored parts as one frame."""
-        frame = parts[0] if len(parts) == 1 else pd.concat(parts)
-        generated = [each.header for each in self.columns.values() if each.has_open_categories]
-        return frame.astype(dict.fromkeys(generated, "category")) if generated else frame
+def empty(columns: Iterable[Column]) -> pd.DataFrame:
+    """No rows, but every column and dtype."""
+    return pd.DataFrame({column.header: pd.Series(dtype=column.real_dtype) for column in columns})
+
+
+def join(columns: Iterable[Column], parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Restored parts as one frame."""
+    frame = parts[0] if len(parts) == 1 else pd.concat(parts)
+    generated = [each.header for each in columns if each.has_open_categories]
+    return frame.astype(dict.fromkeys(generated, "category")) if generated else frame
 
 
 def _matches(drawn: pd.Series, wanted: pd.Series) -> Flags:

@@ -15,7 +15,13 @@ from ..rules.rulebook import decided
 from .pipeline import Pipeline
 from .predicates import as_predicate, is_predicate
 
-INSISTS = "tabddpm.is_strict"  # among a frame's `attrs`: it holds conditions, where any other holds facts
+
+class Conditions(pd.DataFrame):
+    """Cells that are asked for, where any other frame holds facts. SDV passes them on as the frame that they are."""
+
+    @property
+    def _constructor(self) -> type[Conditions]:
+        return Conditions
 
 
 def _given(pipeline: Pipeline, frame: pd.DataFrame) -> Cells:
@@ -30,9 +36,7 @@ def _given(pipeline: Pipeline, frame: pd.DataFrame) -> Cells:
 def as_conditions(values: Mapping[Hashable, Any], rows: int) -> pd.DataFrame:
     """The same in each row. pandas would spread a set or a tuple over several."""
     columns = {header: as_series(object_array([value])).infer_objects() for header, value in values.items()}
-    frame = pd.DataFrame(columns, pd.RangeIndex(1)).take(np.zeros(rows, np.intp)).reset_index(drop=True)
-    frame.attrs[INSISTS] = True
-    return frame
+    return Conditions(columns, pd.RangeIndex(1)).take(np.zeros(rows, np.intp)).reset_index(drop=True)
 
 
 def _predicates(column: Column, values: pd.Series, *, enforce_bounds: bool) -> pd.Series:
@@ -86,7 +90,7 @@ def check_keys(pipeline: Pipeline, frame: pd.DataFrame) -> None:
 
 def for_conditions(pipeline: Pipeline, frame: pd.DataFrame, *, enforce_bounds: bool = False) -> Request:
     """A request in which every cell of `frame` is known, nulls included, or is a range or a choice."""
-    request = Request(len(frame), is_strict=INSISTS in frame.attrs)
+    request = Request(len(frame), is_strict=isinstance(frame, Conditions))
     for name, values in _given(pipeline, frame).items():
         column = pipeline.columns[name]
         if len(predicates := _predicates(column, values, enforce_bounds=enforce_bounds)):

@@ -62,7 +62,7 @@ class Blocks:
         def ends_at_root(start: TablePlan, path: list[str]) -> bool:
             if not path:
                 return not start.main
-            is_main = start.main is not None and start.main.foreign_key == path[0] and not start.null_share
+            is_main = start.main is not None and start.main.column == path[0] and not start.null_share
             return is_main and ends_at_root(self.plan[start.link(path[0]).parent], path[1:])
 
         return any(ends_at_root(table, own) and ends_at_root(self.plan[link.parent], its) for own, its in link.meets)
@@ -86,11 +86,9 @@ class Blocks:
         for name in self.own:
             rows, table = database.tables[name], self.plan[name]
             theirs = [
-                at(owners[link.parent], rows.parents[link.foreign_key], -1)
-                for link in table.links
-                if link.parent in owners
+                at(owners[link.parent], rows.parents[link.column], -1) for link in table.links if link.parent in owners
             ]
-            is_alone = rows.parents[table.main.foreign_key] < 0 if table.main else np.ones(len(rows), dtype=bool)
+            is_alone = rows.parents[table.main.column] < 0 if table.main else np.ones(len(rows), dtype=bool)
             evenly = np.where(is_alone, (is_alone.cumsum() - 1) * roots // max(1, is_alone.sum()), 0)
             owners[name] = evenly if name == self.root else np.max([evenly, *theirs], axis=0)
         return owners

@@ -35,7 +35,7 @@ def traits(table: TablePlan, link: Link, layout: Layout, inherited: Values) -> V
     """What a parent is chosen by: its categories, and coarse scores of its numbers, which give away no real value."""
     result = {}
     for field in layout.fields_in(inherited):
-        if table.inherited[field.column][0][0] == link.foreign_key:
+        if table.inherited[field.column][0][0] == link.column:
             values = inherited[field.column]
             result[trait(field.column)] = field.interval_of(values)[0].round(1) if field.scores else values
     return result
@@ -48,7 +48,7 @@ class Chooser:
         self, database: Database, table: TablePlan, link: Link, layout: Layout, rows: int, random: np.random.Generator
     ) -> None:
         self.database, self.table, self.link, self.rows, self.random = database, table, link, rows, random
-        everyone = {link.foreign_key: np.arange(len(parents := database.tables[link.parent]))}
+        everyone = {link.column: np.arange(len(parents := database.tables[link.parent]))}
         found = traits(table, link, layout, database.inherit(table.name, everyone))
         self.traits = {name: _comparable(values) for name, values in found.items()}
         self.categories = {trait(field.column) for field in layout.fields if not field.scores}
@@ -57,7 +57,7 @@ class Chooser:
         self.taken, self.pairs = np.zeros(len(parents), dtype=np.int64), set[tuple[str, int, int]]()
         self.asked = self.wanted = self.placed = 0
         # Parents are grouped by the ancestors that they must share with the child.
-        ends = [database.follow(table.name, everyone, [link.foreign_key, *path])[1] for _, path in link.meets]
+        ends = [database.follow(table.name, everyone, [link.column, *path])[1] for _, path in link.meets]
         self.groups = (each := pd.MultiIndex.from_arrays(ends or [self.taken])).unique()
         groups = self.groups.get_indexer(each)
         self.order = np.lexsort((random.random(len(parents)), groups))

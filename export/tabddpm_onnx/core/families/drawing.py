@@ -12,7 +12,7 @@ from ..columns.cells import Cells, Request
 from ..columns.column import as_series
 from ..columns.layout import Positions
 from ..drawing.attempt import InContext
-from ..drawing.pipeline import Pipeline, is_of_family, null_flag
+from ..drawing.pipeline import Pipeline, empty, is_of_family, null_flag
 from ..rules.expressions import Values
 from ..rules.floats import from_floats
 from .choosing import NO_CHOICE, Chooser, trait
@@ -94,7 +94,7 @@ class Drawing:
         values = {str(name): column.to_numpy(dtype=float, na_value=np.nan) for name, column in parent_traits.items()}
         is_placed = np.ones(request.rows, dtype=bool)
         for chooser in choosers:
-            key = chooser.link.foreign_key
+            key = chooser.link.column
             is_null = values.get(trait(null_flag(key)), np.zeros(request.rows)) > 0
             choices = chooser.choose(parents, values, is_placed & ~is_null)
             is_placed &= (choices != NO_CHOICE) | self.drawers[table.name].pipeline.columns[key].nullable
@@ -105,7 +105,7 @@ class Drawing:
         """The first children's place in the order, which their parents drew."""
         if not (table.main and table.order and table.start):
             return {}
-        starts = at(self.database.tables[table.main.parent].floats[table.start], parents[table.main.foreign_key])
+        starts = at(self.database.tables[table.main.parent].floats[table.start], parents[table.main.column])
         if not len(rows := np.flatnonzero((context[POSITION] == 0) & ~np.isnan(starts))):
             return {}
         column = self.drawers[table.name].pipeline.columns[table.order]
@@ -120,7 +120,7 @@ class Drawing:
         choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in table.others]
 
         def take_turn(runs: Positions, positions: Positions) -> None:
-            parents = {table.main.foreign_key: heads[siblings.families[runs]]} if table.main else {}
+            parents = {table.main.column: heads[siblings.families[runs]]} if table.main else {}
             context = database.inherit(table.name, parents)
             context |= siblings.context(runs, positions, context)
             if choosers:
@@ -152,9 +152,9 @@ class Drawing:
         if len(rows):
             made = {}
             for link in table.links:
-                keys, positions = self.finished[link.parent][link.parent_key], rows.parents[link.foreign_key]
+                keys, positions = self.finished[link.parent][link.parent_columns[0]], rows.parents[link.column]
                 has_nulls = (positions == NO_PARENT).any()
-                made[link.foreign_key] = as_series(
+                made[link.column] = as_series(
                     at(keys.to_numpy(object), positions) if has_nulls else keys.to_numpy()[positions]
                 )
             for name in pipeline.columns:
@@ -163,7 +163,7 @@ class Drawing:
             plain = rows.plain.assign(**{name: values.set_axis(rows.plain.index) for name, values in made.items()})
             frame = pipeline.restore(plain, given).reset_index(drop=True)
         else:
-            frame = pipeline.empty()
+            frame = empty(pipeline.columns.values())
         return frame[[name for name in pipeline.columns if not is_of_family(name)]]
 
 
@@ -178,7 +178,7 @@ def _gathered(
     if not parts:
         nothing = np.zeros(0, dtype=np.int64)
         floats: Values = dict.fromkeys([*pipeline.columns, *pipeline.rulebook.columns], np.zeros(0))
-        return LinkedRows(pd.DataFrame(), floats, {link.foreign_key: nothing for link in table.links})
+        return LinkedRows(pd.DataFrame(), floats, {link.column: nothing for link in table.links})
     runs, drawn = np.concatenate([runs for runs, _ in parts]), [rows for _, rows in parts]
     floats = {name: np.concatenate([rows.floats[name] for rows in drawn]) for name in drawn[0].floats}
     parents = {key: np.concatenate([rows.parents[key] for rows in drawn]) for key in drawn[0].parents}

@@ -22,7 +22,7 @@ def write_kept(table: TablePlan, rows: LinkedRows, columns: Mapping[str, Column]
         "columns": [COLUMN.write(column) for column in columns.values()],
         "cells": [np.where(values.isna(), np.array(None), values).tolist() for _, values in cells.items()],
         "counts": [[name, values.tolist()] for name, values in rows.floats.items() if name not in {*columns, ROW}],
-        "parents": [rows.parents[link.foreign_key].tolist() for link in table.links],
+        "parents": [rows.parents[link.column].tolist() for link in table.links],
     }
 
 
@@ -35,7 +35,5 @@ def read_kept(table: TablePlan, data: Data) -> tuple[LinkedRows, pd.DataFrame]:
     }
     plain = pipeline.snap(pd.DataFrame(cells | typed))
     floats = floats_of(plain, pipeline.columns) | {name: np.array(values) for name, values in data["counts"]}
-    parents: Parents = {
-        link.foreign_key: np.array(each) for link, each in zip(table.links, data["parents"], strict=True)
-    }
+    parents: Parents = {link.column: np.array(each) for link, each in zip(table.links, data["parents"], strict=True)}
     return LinkedRows(plain, floats | {ROW: np.arange(len(plain), dtype=float)}, parents), pipeline.restore(plain)

@@ -6,17 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ..formats.records import Data, Record
+from .keys import ForeignKey
 
 KeyPath = list[str]  # foreign keys, followed one after another
 
 
 @dataclass(frozen=True)
-class Link:
-    """A foreign key, with the rules that it never broke in the real rows. They name only earlier keys of its table."""
+class Link(ForeignKey):
+    """A key of one column, with the rules that no real row broke. They name only earlier keys of its table."""
 
-    foreign_key: str
-    parent: str
-    parent_key: str
     count: str  # the parent's column that says how many children it has
     is_unique: bool = False
     differs_from: list[str] = field(default_factory=list)
@@ -24,6 +22,10 @@ class Link:
     meets: list[list[KeyPath]] = field(
         default_factory=list
     )  # a path from the child and one from the parent, to one row
+
+    @property
+    def column(self) -> str:
+        return self.columns[0]
 
 
 @dataclass(frozen=True)
@@ -48,22 +50,30 @@ class TablePlan:
     def links(self) -> list[Link]:
         return [self.main, *self.others] if self.main else self.others
 
-    def link(self, foreign_key: str) -> Link:
-        return next(link for link in self.links if link.foreign_key == foreign_key)
+    def link(self, column: str) -> Link:
+        return next(link for link in self.links if link.column == column)
 
 
 Plan = Mapping[str, TablePlan]  # parents come first
 
-_LINK = Record(Link, "foreign_key parent parent_key count is_unique differs_from pairs_once_with meets")
+_LINK = Record(Link, "parent count is_unique differs_from pairs_once_with meets")
 _TABLE = Record(
     TablePlan, "name rows is_kept main others null_share inherited remembered averaged totals order start is_strict end"
 )
 
 
+def _write_link(link: Link) -> Data:
+    return _LINK.write(link) | {"foreign_key": link.column, "parent_key": link.parent_columns[0]}
+
+
+def _read_link(child: str, data: Data) -> Link:
+    return _LINK.read(data, child=child, columns=(data["foreign_key"],), parent_columns=(data["parent_key"],))
+
+
 def write_plan(plan: Plan) -> list[Data]:
     return [
         _TABLE.write(table)
-        | {"main": table.main and _LINK.write(table.main), "others": list(map(_LINK.write, table.others))}
+        | {"main": table.main and _write_link(table.main), "others": list(map(_write_link, table.others))}
         for table in plan.values()
     ]
 
@@ -72,8 +82,8 @@ def read_plan(data: list[Data]) -> Plan:
     return {
         each["name"]: replace(
             _TABLE.read(each),
-            main=each["main"] and _LINK.read(each["main"]),
-            others=list(map(_LINK.read, each["others"])),
+            main=each["main"] and _read_link(each["name"], each["main"]),
+            others=[_read_link(each["name"], link) for link in each["others"]],
         )
         for each in data
     }

@@ -54,7 +54,7 @@ def add_up(table: TablePlan, children: LinkedRows, parents: LinkedRows, pipeline
     """Children come near their parent's totals. It now takes the exact ones, within its bounds and constraints."""
     for total, column, category in table.totals if len(children) else ():
         assert table.main
-        name, heads = table.inherited[total][1], children.parents[table.main.foreign_key]
+        name, heads = table.inherited[total][1], children.parents[table.main.column]
         sums = np.bincount(heads + 1, summand(children.floats, column, category), len(parents) + 1)[1:].round(9)
         is_off = sums != np.nan_to_num(parents.floats[name])
         if not is_off.any():

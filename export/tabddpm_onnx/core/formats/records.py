@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from ..columns.column import Column
 from ..columns.layout import Field, Layout
 from ..rules.kinds import Cycle, Exclusion, Formula, Rule
+from ..values.mending import Requirements
 from .entries import Entry
 
 Data = dict[str, Any]
@@ -27,15 +28,16 @@ class Record(Generic[Stored]):
     def write(self, value: Stored) -> Data:
         return {key: getattr(value, name) for key, name in self.names.items()}
 
-    def read(self, data: Mapping[str, Any]) -> Stored:
+    def read(self, data: Mapping[str, Any], **others: Any) -> Stored:
         given = (key for key in self.names if key in data or key not in self.optional)
-        return self.kind(**{self.names[key]: data[key] for key in given})
+        return self.kind(**{self.names[key]: data[key] for key in given} | others)
 
 
 COLUMN = Record(
     Column, "name header kind dtype nullable is_key bounds categories dates numbers booleans person", "ends digits"
 )
 FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
+REQUIREMENTS = Record(Requirements, "keys foreign serials counters lengths required trees")
 _REWRITE = "text columns share target step field levels low high"
 RULES: dict[str, Record[Any]] = {
     "formula": Record(Formula, f"{_REWRITE} expression by grain knobs:adjustable is_dated"),

@@ -6,9 +6,11 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+STANDARD_OUTPUT = "-"
 
 
 def is_same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:
@@ -46,6 +48,18 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     """Raise now what `replacing` would raise later."""
     with _scratch_beside(path):
         pass
+
+
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    """Fail now, not after a long fit; and never write over an input."""
+    taken = [path for path in inputs if path]
+    for path in filter(None, outputs):
+        if path == STANDARD_OUTPUT:
+            raise ValueError("Only rows can go to standard output. Name a file in place of -.")
+        if any(is_same_file(path, other) for other in taken):
+            raise ValueError(f"Cannot write {path}: this run also uses that file. Choose another name.")
+        check_writable(path)
+        taken.append(path)
 
 
 @contextmanager

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ..commands import STANDARD_OUTPUT
-from .files import replacing
+from ..arguments import option
+from .files import STANDARD_OUTPUT, replacing
 from .progress import say
 
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
@@ -36,7 +36,9 @@ Write = Callable[[pd.DataFrame], object]
 def format_of(path: str, chosen: str | None) -> str:
     format = chosen or ("csv" if path == STANDARD_OUTPUT else SUFFIXES.get(Path(path).suffix.lower()))
     if format is None:
-        raise ValueError(f"Cannot tell what format {path} should have. End it in .csv or .parquet, or give --format.")
+        raise ValueError(
+            f"Cannot tell what format {path} should have. End it in .csv or .parquet, or give {option('format')}."
+        )
     return format
 
 
@@ -73,7 +75,8 @@ def _csv(first: pd.DataFrame, file: BinaryIO, separator: str, raw: bool) -> Iter
     file.write(writer.lines([map(writer.field, first.columns)]))
     yield lambda frame: file.write(writer.lines(zip(*(writer.fields(each) for _, each in frame.items()), strict=True)))
     if writer.has_escaped:
-        say("Cells that a spreadsheet would run as formulas got a leading apostrophe. --raw writes them as they are.")
+        remedy = f"{option('raw', True)} writes them as they are"
+        say(f"Cells that a spreadsheet would run as formulas got a leading apostrophe. {remedy}.")
 
 
 @contextmanager

@@ -46,3 +46,10 @@ def redraw_seconds() -> float:
 def say(notice: str) -> None:
     """A line on standard error that leaves any bar whole."""
     tqdm.write(notice, file=sys.stderr)
+
+
+def describe_error(error: BaseException) -> str:
+    if str(error).startswith("Error: Sampling terminated") and error.__cause__:
+        error = error.__cause__  # SDV's rewording hides the cause
+    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    return text.strip() or type(error).__name__

@@ -1,15 +1,20 @@
-"""Turn a column's text into numbers where they are written plainly. Amounts, dates and codes keep their spelling."""
+"""Type each column once, whatever it was read from. Amounts, dates and codes keep their spelling."""
 
 from __future__ import annotations
 
+import datetime
 import re
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
 from tabddpm_onnx.core.columns.numbers import NULL_WORDS
 
+from ..schema.dataset import TableSchema
 from ..table.numbers import find_number_form
+from .headers import Header
 
 # A leading zero marks a code, and a plus before many digits a phone number.
 PLAIN = r"(?:-|\+?)(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf|infinity)"
@@ -20,6 +25,7 @@ ZONED = r":\d\d[.\d]*(?:Z|[-+][\d:]+)$"  # how such a moment ends if it has a zo
 MANY_NUMBERS = 10  # different ones: fewer may be labels, as in 0, 1, 2, "3+"
 STRAY_SHARE = 0.02
 JUDGED_VALUES = 20_000
+UNSET = {*NULL_WORDS, "\\n"} - {"na"}  # as dumps write a null key; NA is a country's code
 SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -117,7 +123,7 @@ def without_words(dates: pd.Series) -> pd.Series:
     return dates.mask(dates.index.isin(words.index))
 
 
-def typed(cells: pd.Series, decimal: str | None, sdtype: str | None) -> pd.Series:
+def _of_text(cells: pd.Series, decimal: str | None, sdtype: str | None) -> pd.Series:
     """`decimal` is None if the mark is in doubt. `sdtype` is the user's."""
     text = cells.astype(object).where(cells != "", None)  # type: ignore[call-overload]
     if sdtype in (None, "datetime") and (moments := uneven_moments(cells)) is not None:
@@ -147,3 +153,59 @@ def typed(cells: pd.Series, decimal: str | None, sdtype: str | None) -> pd.Serie
     if bare is not present:
         warnings.warn(f"column {cells.name!r} is read without the unit in {present.iloc[0]!r}.", stacklevel=2)
     return numbers
+
+
+def as_text(cell: Any) -> str:
+    """A workbook holds every number as a float."""
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
+    return str(int(cell) if is_whole else cell).strip()
+
+
+def _of_database(values: pd.Series) -> pd.Series:
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "string" and (moments := uneven_moments(values)) is not None:  # SQLite has no type for them
+        return moments
+    if kind == "integer" and values.dropna().abs().max() < 2**63:
+        return values.astype("Int64" if values.isna().any() else "int64")
+    if kind in ("floating", "mixed-integer-float"):
+        return values.astype(float)
+    if kind == "datetime" and values.dropna().iloc[0].tzinfo:
+        return pd.to_datetime(values, utc=True)
+    return values.astype("datetime64[us]") if kind == "datetime" else values.infer_objects()
+
+
+def _of_sheet(cells: pd.Series, text: pd.Series, sdtype: str | None) -> pd.Series | None:
+    """None for a column of text."""
+    if pd.api.types.infer_dtype(cells) == "boolean":
+        return cells.infer_objects()
+    is_date = cells.map(lambda cell: isinstance(cell, datetime.date))
+    strays = text[cells.notna() & ~is_date]
+    if is_date.any() and len(strays) <= (max(1, STRAY_SHARE * len(cells)) if sdtype in (None, "datetime") else 0):
+        warn_of_lost(str(cells.name), "dates", strays.tolist())
+        return cells.where(is_date, None).astype("datetime64[us]")  # type: ignore[call-overload]
+    has_number = cells.map(lambda cell: isinstance(cell, int | float)).any()
+    return _of_text(text, ".", sdtype) if has_number else None
+
+
+def typed_table(
+    rows: pd.DataFrame, table: TableSchema, sdtypes: Mapping[str, str], decimal: str | None
+) -> tuple[pd.DataFrame, str | None]:
+    """Also the decimal mark, as the user or the columns tell it. Frames and Parquet files keep their dtypes."""
+    if table.format == "database":
+        return pd.DataFrame({name: _of_database(cells) for name, cells in rows.items()}), decimal
+    if table.format not in ("csv", "xlsx") or rows.empty:
+        return rows, decimal
+    is_sheet, text, typed = table.format == "xlsx", dict[str, pd.Series](), dict[str, Any]()
+    sdtypes = {name: "id" for name in table.columns if Header(name).names_an_id} | dict(sdtypes)
+    for name in table.columns:
+        cells = rows[name].map(as_text, na_action="ignore") if is_sheet else rows[name]
+        cells = cells.astype(pd.StringDtype("pyarrow")).fillna("")
+        text[name] = cells.mask(cells.str.lower().isin(UNSET), "") if Header(name).names_an_id else cells
+        typed[name] = _of_sheet(rows[name], text[name], sdtypes.get(name)) if is_sheet else None
+    own = {name: own_decimal_mark(text[name]) for name in typed if typed[name] is None}
+    marks = set(own.values()) - {None}
+    shared = decimal or (next(iter(marks)) if len(marks) == 1 else None)
+    # Semicolons come from countries where 1.234 is over a thousand.
+    plain = shared or ("." if table.separator != ";" and not marks else None)
+    typed |= {name: _of_text(text[name], own[name] or plain, sdtypes.get(name)) for name in own}
+    return pd.DataFrame(typed), shared

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Protocol
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-
-from .guards import TableError
 
 Tables = Mapping[str, pd.DataFrame]
 Key = tuple[str, ...]
@@ -27,6 +22,7 @@ class ForeignKey:
     columns: Key
     parent: str
     parent_columns: Key
+    is_declared: bool = field(default=True, compare=False, kw_only=True)  # and not merely detected
 
     @property
     def name(self) -> str:
@@ -51,7 +47,9 @@ class ForeignKey:
 
 def key_text(values: pd.Series) -> pd.Series:
     """A form in which 7, 7.0 and "7" are one key, since two files seldom agree on a type."""
-    return values.astype(object).map(str).astype(object).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    text = pd.Series(list(map(str, distinct)), dtype=object).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    return text.take(codes).set_axis(values.index)
 
 
 def key_index(rows: pd.DataFrame, columns: Key) -> pd.Index:
@@ -59,31 +57,12 @@ def key_index(rows: pd.DataFrame, columns: Key) -> pd.Index:
     return pd.Index(parts[0]) if len(parts) == 1 else pd.MultiIndex.from_arrays(parts)
 
 
-def at(values: pd.Series, rows: np.ndarray) -> pd.Series:
+def values_at(values: pd.Series, rows: np.ndarray) -> pd.Series:
     """The values at these positions, and null at -1. Whole numbers stay whole."""
     values = values.reset_index(drop=True)
     if (rows < 0).any():
         values = values.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
     return values.reindex(rows).reset_index(drop=True)
-
-
-class _Between(Protocol):
-    @property
-    def child(self) -> str: ...
-
-    @property
-    def parent(self) -> str: ...
-
-
-def parents_first(names: Iterable[str], keys: Iterable[_Between]) -> list[str]:
-    """Refuses a cycle, and names its keys."""
-    between = {(key.parent, key.child): key for key in keys}
-    sorter = graphlib.TopologicalSorter({name: [above for above, below in between if below == name] for name in names})
-    try:
-        return list(sorter.static_order())
-    except graphlib.CycleError as error:
-        cycle = ", ".join(str(between[pair]) for pair in pairwise(error.args[1]))
-        raise TableError(f"These keys form a cycle: {cycle}.") from None
 
 
 def split_off(tables: Tables, keys: Iterable[ForeignKey], leaving: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -96,3 +75,8 @@ def split_off(tables: Tables, keys: Iterable[ForeignKey], leaving: Mapping[str, 
         for key, rows in parents.items():
             gone[key.child] = gone[key.child] | np.append(gone[key.parent], False)[rows]
     return gone
+
+
+def is_repeat(rows: pd.DataFrame, key: Key) -> pd.Series:
+    """As in SQL, nulls never repeat."""
+    return rows.duplicated(list(key)) & rows[list(key)].notna().all(axis=1)

@@ -1,0 +1,168 @@
+"""What a schema asks of a table's rows, and no model can promise: lengths, and keys that never repeat."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns.column import Column
+from ..columns.dates import RESOLUTIONS
+from .repeats import Alternatives, nearest_among, numbered, stepped, with_suffix
+
+
+@dataclass(frozen=True)
+class Requirements:
+    keys: list[list[str]] = field(default_factory=list)  # that are unique, apart from rows with a null in them
+    foreign: list[str] = field(default_factory=list)  # columns that cannot move
+    serials: dict[str, int] = field(default_factory=dict)  # columns that number the rows, each with its first number
+    counters: dict[str, int] = field(default_factory=dict)  # and those that share the rest of a key
+    lengths: dict[str, int] = field(default_factory=dict)
+    required: list[str] = field(default_factory=list)  # text that may be blank, but not null
+    trees: list[list[Any]] = field(default_factory=list)  # a column, the key that it points at, and if it may be null
+
+
+def siblings(rows: pd.DataFrame, key: Collection[str], column: str) -> Any:
+    """`column`, grouped by the rest of `key`."""
+    return rows[column].groupby([rows[name] for name in key if name != column] or np.zeros(len(rows)), dropna=False)
+
+
+def _unit(column: Column) -> str:
+    resolution = column.date_form.resolution if column.date_form else ""
+    return resolution if resolution in ("Y", "M") else "ns"
+
+
+def _plain(column: Column | None, values: pd.Series) -> list[Any]:
+    """Python's values, with None for null. Dates are whole numbers of their `_unit`."""
+    if column and column.kind in ("date", "number"):
+        values = column.to_plain(values)
+    cells = values.to_numpy(f"datetime64[{_unit(column)}]").view("int64") if column and column.date_form else values
+    return [None if is_null else cell for cell, is_null in zip(cells.tolist(), values.isna(), strict=True)]
+
+
+def _finished(column: Column, cells: list[Any]) -> pd.Series:
+    plain = np.array(cells, f"datetime64[{_unit(column)}]").astype("datetime64[ns]") if column.date_form else cells
+    return column.restore(pd.Series(plain))
+
+
+class Mender:
+    """It mends one run of rows, a part at a time, and remembers the keys that earlier parts took.
+
+    In an export, a part should not depend on the others. So there `local` lists the foreign keys that no two parts
+    share, and made-up text that must be unique gets its row's number.
+    """
+
+    def __init__(
+        self, needs: Requirements, columns: Mapping[str, Column], local: Collection[Collection[str]] | None = None
+    ) -> None:
+        self.needs, self.columns, self.rows = needs, columns, 0
+        lone = [key[0] for key in needs.keys if len(key) == 1 and key[0] not in {*needs.foreign, *needs.serials}]
+        made_up = [name for name in lone if columns[name].kind == "generated"]
+        self.tagged = [name for name in made_up if local is not None and columns[name].real_dtype.kind in "OU"]
+        by_row = {*needs.serials, *self.tagged, *(name for name in made_up if columns[name].is_key)}
+        apart = [*(local or ()), *([name] for name in by_row if local is not None or name not in needs.lengths)]
+        self.taken: dict[tuple[str, ...], set[Any]] = {
+            tuple(key): set() for key in needs.keys if not any(set(each) <= set(key) for each in apart)
+        }
+
+    @property
+    def remembered(self) -> list[str]:
+        """The columns whose values depend on earlier rows."""
+        return [*dict.fromkeys(name for key in self.taken for name in key), *(tree[0] for tree in self.needs.trees)]
+
+    def _alternatives(self, name: str, key: list[str], cells: list[Any]) -> Alternatives:
+        column, present = self.columns[name], [cell for cell in cells if cell is not None]
+        if all(isinstance(cell, Number) and not isinstance(cell, bool) for cell in present):
+            form, is_coarse = column.date_form, _unit(column) != "ns"
+            unit = (
+                max(1, 2 * int(np.array(RESOLUTIONS[form.resolution], "m8[ns]").view("int64")))
+                if form and not is_coarse
+                else 1
+            )
+            new = stepped(present, () if is_coarse else column.ends or column.bounds or (), unit)
+        elif any(isinstance(cell, str) for cell in present):
+            new = numbered(self.needs.lengths.get(name))
+        else:
+            new = nearest_among(present)
+        if (len(key) == 1 and column.kind != "category") or (
+            column.kind == "generated" and isinstance(present[0], str)
+        ):
+            return new
+        known = nearest_among(each for each in column.categories or present if each is not None)
+        return known if set(key) & set(self.needs.foreign) else lambda value: chain(known(value), new(value))
+
+    def _without_repeats(self, rows: pd.DataFrame, key: list[str], own: list[str]) -> pd.DataFrame:
+        """Each repeat moves in the first of its `own` columns that has a free value, or else is left out."""
+        cells = {name: _plain(None if name in self.needs.foreign else self.columns[name], rows[name]) for name in key}
+        taken, values, repeats = self.taken.get(tuple(key), set()), list(zip(*cells.values(), strict=True)), []
+        for row, value in enumerate(values):
+            if value in taken:
+                repeats.append(row)
+            elif None not in value:
+                taken.add(value)
+        for name in (name for name in own if repeats):
+            alternatives, place = self._alternatives(name, key, cells[name]), key.index(name)
+            searches, moved = dict[Any, Iterator[Any]](), {}  # a search goes on where its last twin stopped
+            for row in repeats:
+                value = values[row]
+                search = searches.setdefault(value, alternatives(value[place]))
+                options = ((*value[:place], each, *value[place + 1 :]) for each in search)
+                if free := next((each for each in options if each not in taken), None):
+                    taken.add(free)
+                    moved[row] = free[place]
+            if moved:
+                new = _finished(self.columns[name], list(moved.values())).set_axis(rows.index[list(moved)])
+                rows = rows.assign(**{name: pd.concat([rows[name].drop(new.index), new])})
+            repeats = [row for row in repeats if row not in moved]
+        return rows.drop(rows.index[repeats])
+
+    def _as_text(self, values: pd.Series, name: str, first: int) -> pd.Series:
+        length, cells = self.needs.lengths.get(name), values.tolist()
+        for row in np.flatnonzero(values.notna()).tolist():
+            is_long = length is not None and len(str(cells[row])) > length
+            if name in self.tagged and (is_long or not self.columns[name].is_key):
+                cells[row] = with_suffix(str(cells[row]), f".{first + row}", length)
+            cells[row] = str(cells[row])[:length].rstrip() if is_long else cells[row]
+        text = pd.Series(cells, values.index, object)
+        # Blanks are learned as nulls.
+        text = text.where(text.notna(), "") if name in self.needs.required else text
+        return text.astype("category" if values.dtype == "category" else values.dtype)
+
+    def _as_tree(self, rows: pd.DataFrame, name: str, key: str, may_be_null: bool, first: int) -> pd.Series:
+        """Each row that has a parent takes any earlier row."""
+        parents = (np.random.default_rng(first).random(len(rows)) * np.arange(len(rows))).astype(int)
+        is_root = rows[name].isna().to_numpy() | (may_be_null & (np.arange(len(rows)) == 0))
+        keys = rows[key].convert_dtypes(infer_objects=False, convert_string=False) if is_root.any() else rows[key]
+        return self.columns[name].restore(keys.take(parents).set_axis(rows.index).mask(is_root))
+
+    def mend(self, frame: pd.DataFrame, first: int | None = None, given: Collection[str] = ()) -> pd.DataFrame:
+        """Finished rows, under their index. `first` is the first one's number, and `given` columns are the user's."""
+        needs, rows, first = self.needs, frame.rename(columns=str), self.rows if first is None else first
+        self.rows, fixed = first + len(rows), {*needs.foreign, *given}
+        for name in {*needs.lengths, *needs.required, *self.tagged} - fixed:
+            rows[name] = self._as_text(rows[name], name, first)
+        for name in needs.serials.keys() - fixed:
+            rows[name] = np.arange(len(rows)) + first + needs.serials[name]
+        for key in needs.keys if len(rows) else ():
+            own = [name for name in reversed(key) if name not in fixed]
+            for name in [name for name in own if name in needs.counters][:1]:
+                ranks = siblings(rows, key, name).rank(method="first", na_option="bottom")
+                rows = rows.assign(**{name: (ranks + needs.counters[name] - 1).astype("int64")})
+            if not set(key) <= set(given) and (tuple(key) in self.taken or rows.duplicated(key).any()):
+                rows = self._without_repeats(rows, key, own)
+        for name, parent_key, may_be_null in (tree for tree in needs.trees if tree[0] not in given):
+            rows = rows.assign(**{name: self._as_tree(rows, name, parent_key, may_be_null, first)})
+        return rows.set_axis(frame.columns, axis=1)
+
+
+def warn_of_misfits(name: str, drawn: int, kept: int) -> None:
+    if kept < drawn:
+        warnings.warn(
+            f"{drawn - kept:,} of {drawn:,} rows of {name} are left out: they do not fit its keys.", stacklevel=2
+        )

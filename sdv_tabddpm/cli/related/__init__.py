@@ -1,1 +1,0 @@
-"""`synthesize` and `evaluate` for a database or a folder of related tables."""

@@ -1,0 +1,182 @@
+"""From a dataset as it was read to one that can be learned. Whatever is wrong with it is refused here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tabddpm_onnx.core.arguments import option
+from tabddpm_onnx.core.io.files import write_json
+from tabddpm_onnx.core.io.progress import say
+
+from ..schema.dataset import LEARNED, ColumnPath, Dataset, Schema, listed
+from ..schema.metadata import to_metadata
+from .cells import typed_table, without_words
+from .columns import Doubt
+from .headers import Header
+from .integrity import add_key, empty_keys, refuse_cycles, settle_keys, settle_orphans
+from .storage_types import type_of_values
+from .tables import describe_columns, empty_what_cannot_be_made_up
+
+SMALL_TABLE = 100  # rows: few to learn from, and likely a list of codes
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says of the columns and keys. It wins over all that is detected."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    type: Mapping[Any, str] = field(default_factory=dict)
+    metadata: Any = None
+    save_metadata: str | os.PathLike[str] | None = None
+    reference_table: Sequence[str] = ()
+    empty_key: Sequence[str] = ()
+    drop_orphans: bool = False
+
+    def sdtypes(self, dataset: Dataset) -> dict[ColumnPath, str]:
+        return {dataset.path(str(text), option("type")): sdtype for text, sdtype in self.type.items()}
+
+
+def adopt(dataset: Dataset, given: Schema) -> None:
+    for name, table in dataset.schema.tables.items():
+        told = given.tables[name]
+        if dataset.is_related and told.metadata.get("sequence_key"):
+            raise ValueError(f"The metadata gives {name!r} a sequence_key. Use TabDDPMSequenceSynthesizer for that.")
+        if odd := sorted(set(told.columns).union(*told.unique_keys).symmetric_difference(table.columns)):
+            raise ValueError(f"Only one of the metadata and the table {name!r} has the column {odd[0]!r}.")
+        table.metadata = told.metadata
+        for each, column in told.columns.items():
+            table.columns[each] = replace(table.columns[each], entry=column.entry, is_chosen=column.is_chosen)
+
+
+def _type_cells(dataset: Dataset, sdtypes: Mapping[ColumnPath, str], decimal: str | None) -> None:
+    for name, table in dataset.schema.tables.items():
+        own = {column: each.partition(":")[0] for (owner, column), each in sdtypes.items() if owner == name}
+        dataset.tables[name], table.decimal = typed_table(dataset.tables[name], table, own, table.decimal or decimal)
+
+
+def _entries_of(schema: Schema) -> dict[ColumnPath, str]:
+    tables = to_metadata(schema)["tables"]
+    return {(name, each): entry["sdtype"] for name in tables for each, entry in tables[name]["columns"].items()}
+
+
+def _blank_words_among_dates(dataset: Dataset) -> None:
+    for (name, column), sdtype in _entries_of(dataset.schema).items():
+        if sdtype == "datetime" and column in dataset.tables[name] and name not in dataset.schema.references:
+            dataset.tables[name][column] = without_words(dataset.tables[name][column])
+
+
+def refuse_doubts(dataset: Dataset, doubts: Mapping[ColumnPath, Doubt], remedy: str) -> None:
+    remedies = {
+        "day_first": f"Pass {option('day_first', True)} or {option('day_first', False)}",
+        "decimal": f"Convert it to numbers, or pass {option('decimal', '.')} or {option('decimal', ',')}",
+    }
+    problems = [
+        f"Column {'.'.join(path[not dataset.is_related :])!r}: {doubt}. {remedies.get(doubt.settled_by or '', remedy)}."
+        for path, doubt in doubts.items()
+    ]
+    if problems:
+        raise ValueError(" ".join(problems[:5]))
+
+
+def detect(
+    dataset: Dataset, choices: Choices, given: Schema | None = None, wanted: Mapping[str, int] | None = None
+) -> dict[ColumnPath, Doubt]:
+    """Complete the schema of typed tables. Ids get room for the `wanted` rows, or else for very many."""
+    schema, chosen = dataset.schema, choices.sdtypes(dataset)
+    for name in choices.reference_table:
+        schema.tables[dataset.table_name(name, option("reference_table"))].is_reference = True
+    settle_keys(dataset, given, chosen)
+    empty_keys(dataset, choices.empty_key)
+    refuse_cycles(dataset, schema.references)
+    settle_orphans(dataset, drop=choices.drop_orphans)
+    for key in schema.foreign_keys:
+        for column in key.columns:
+            schema.column(key.child, column).entry = {}
+    doubts = describe_columns(dataset, chosen, choices.day_first, wanted or {})
+    for name, table in schema.tables.items() if given is None else ():
+        rows, ids = (
+            dataset.tables[name],
+            [each for each, entry in schema.entries(name).items() if entry["sdtype"] == "id"],
+        )
+        if not table.primary_key and (ids := [each for each in ids if rows[each].nunique() == len(rows)]):
+            add_key(table, (max(ids, key=lambda each: Header(each).names_an_id),), is_primary=True)
+    return doubts
+
+
+def _show_columns(dataset: Dataset, name: str) -> None:
+    table, entries = dataset.schema.tables[name], dataset.schema.entries(name)
+    if dataset.is_related:
+        rows = len(dataset.tables[name])
+        say(f"{name if name.isprintable() else repr(name)}, {rows:,} rows" + ", kept as they are" * table.is_reference)
+        entries = entries if rows and not table.is_reference else {}
+    for column, entry in entries.items():
+        notes = [
+            entry["sdtype"],
+            entry.get("datetime_format") or entry.get("regex_format"),
+            "primary key" if (column,) == table.primary_key else None,
+            None if entry["sdtype"] in LEARNED else "made up, not learned",
+        ]
+        printable = column if column.isprintable() else repr(column)
+        say(f"  {printable:<{max(map(len, entries))}}  {', '.join(filter(None, notes))}")
+
+
+def _show(dataset: Dataset) -> None:
+    schema, links = dataset.schema, dataset.links
+    say(
+        f"Detected columns. To change one, pass {option('type', {'TABLE.' * dataset.is_related + 'COLUMN': 'SDTYPE'})}."
+    )
+    for name in dataset.tables:
+        _show_columns(dataset, name)
+    if keys := [f"{key}, {'declared' if key.is_declared else 'detected'}" for key in schema.foreign_keys]:
+        say("\n  ".join(["Keys:", *keys]))
+    elif dataset.is_related:
+        say(f"No keys between the tables were found, so each is learned alone. {option('metadata')} can give them.")
+    leaves = {key.child for key in links} - {key.parent for key in links}
+    small = [name for name, rows in dataset.tables.items() if 0 < len(rows) < SMALL_TABLE and name not in leaves]
+    dated = [key.parent for key in links if _entries_of(schema)[key.parent, key.parent_columns[0]] == "datetime"]
+    if dataset.is_related and (
+        names := [name for name in dict.fromkeys(small + dated) if name not in schema.references]
+    ):
+        say(f"If {listed(names)} only list(s) codes or dates, {option('reference_table')} keeps the real rows.")
+
+
+def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: Mapping[str, int] | None) -> None:
+    """Type the cells, detect the keys and columns, and say what was found."""
+    schema = dataset.schema
+    if given:
+        adopt(dataset, given)
+    _type_cells(dataset, (_entries_of(given) if given else {}) | choices.sdtypes(dataset), choices.decimal)
+    doubts, remedy = detect(dataset, choices, given, wanted), f"Mend it, or give its type with {option('type')}"
+    if choices.save_metadata:
+        write_json(to_metadata(schema), choices.save_metadata)
+        remedy += f", or edit {choices.save_metadata} and pass it as {option('metadata')}"
+    refuse_doubts(dataset, doubts, remedy)
+    _blank_words_among_dates(dataset)
+    for name, table in schema.tables.items():
+        if schema.statements and not (given or table.is_reference):
+            empty_what_cannot_be_made_up(dataset, name)
+        for each, column in table.columns.items():
+            if column.type.kind == "any" and (table.is_reference or column.entry.get("sdtype") in LEARNED):
+                column.type = type_of_values(dataset.tables[name][each], column.type)
+    if not given:
+        _show(dataset)
+
+
+def describe_alike(other: Dataset, real: Dataset, choices: Choices) -> None:
+    """Other rows of the same tables, such as synthetic or held-out ones."""
+    sdtypes = _entries_of(real.schema)
+    for name, table in other.schema.tables.items():
+        needed = [
+            each for each in real.schema.tables[name].columns if real.is_related or sdtypes[name, each] in LEARNED
+        ]
+        for column in (each for each in needed if each not in table.columns):
+            raise ValueError(f"The table {name!r} of {other.place} has no column {column!r}.")
+        table.decimal = real.schema.tables[name].decimal
+    _type_cells(other, sdtypes, None)
+    other.schema = replace(real.schema, lone_name=other.schema.lone_name)
+    _blank_words_among_dates(other)
+    empty_keys(other, choices.empty_key)

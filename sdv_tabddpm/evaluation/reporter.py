@@ -1,0 +1,77 @@
+"""The report on a dataset, of one table or of several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from tabddpm_onnx.core.arguments import option
+from tabddpm_onnx.core.families.keys import Tables
+from tabddpm_onnx.core.io.progress import say
+
+from ..adapter.detection import metadata_of
+from ..schema.dataset import Dataset, listed
+from ..table.numbers import settled
+from . import report
+from .coding import MIN_ROWS, hold_out
+from .related import RelatedEvaluation
+from .related_report import RelatedReport
+from .related_views import Related
+
+
+def measured(dataset: Dataset, tables: Tables | None = None) -> dict[str, pd.DataFrame]:
+    """Its tables, or others like them, as the measures take them."""
+    schema = dataset.schema
+    return {
+        name: settled(rows.rename(columns=str), schema.entries(name), schema.tables[name].decimal)
+        for name, rows in (dataset.tables if tables is None else tables).items()
+    }
+
+
+def _view(dataset: Dataset, tables: Tables) -> Related:
+    entries = {name: dataset.schema.entries(name) for name in tables}
+    return Related(tables, entries, dataset.links, dataset.schema.references)
+
+
+def split_for_report(real: Dataset) -> tuple[Tables, Tables | None]:
+    """The tables to fit on, and those that are held out."""
+    if real.is_related and (whole := _view(real, real.tables)).roots:
+        say(f"Holding out a fifth of {listed(whole.roots)} for the report, with all that descends from them.")
+        return whole.split()
+    if not real.is_related and len((parts := hold_out(real.only_table))[1]) >= MIN_ROWS:
+        others = f"To fit on all, give others with {option('test')}"
+        say(f"Holding out {len(parts[1]):,} of {len(real.only_table):,} rows for the report. {others}.")
+        return {real.only_name: parts[0]}, {real.only_name: parts[1]}
+    say("There are too few rows to hold some out, so the report cannot measure copying.")
+    return real.tables, None
+
+
+class Reporter:
+    """Whatever is wrong apart from the synthetic rows is refused when it is made."""
+
+    def __init__(
+        self, real: Dataset, test: Tables | None, target: Any, sensitive: Sequence[str] | None, *, attacks: bool
+    ) -> None:
+        self._real, seen, unseen = real, measured(real), test and measured(real, test)
+        if real.is_related:
+            path = None if target is None else real.path(target, option("target"))
+            self._related = RelatedEvaluation(_view(real, seen), unseen, path)
+        else:
+            self._rows, self._metadata = seen[real.only_name], metadata_of(real)
+            self._options = {
+                "test": unseen[real.only_name] if unseen else None,
+                "target": target,
+                "sensitive": sensitive,
+            }
+            report.prepare(self._rows, self._metadata, **self._options, attacks=attacks)
+
+    def judge(self, synthetic: Tables, attacked: Any = None) -> report.Report | RelatedReport:
+        """`attacked` is the synthesizer, if the report is to attack it."""
+        fake = measured(self._real, synthetic)
+        if self._real.is_related:
+            return self._related.report(fake)
+        return report.evaluate(
+            self._rows, fake[self._real.only_name], self._metadata, **self._options, synthesizer=attacked
+        )

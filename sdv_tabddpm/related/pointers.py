@@ -1,0 +1,116 @@
+"""From the user's tables to those that SDV's contract allows. `core/families/restoring.py` is the way back."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.families.keys import ForeignKey, Tables, values_at
+from tabddpm_onnx.core.families.restoring import Restoration
+
+from ..schema.dataset import LEARNED, ColumnEntry, Dataset
+from ..schema.metadata import as_description
+from ..table.columns import describe_dtype
+from .links import parents_first
+from .requirements import requirements_of
+
+ROW = "row number"
+ROW_ENTRY = {"sdtype": "id", "regex_format": "[1-9][0-9]{11}"}
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def sdv_table(dataset: Dataset, name: str) -> dict[str, Any]:
+    """Its metadata without the keys to other tables. Of a tree, only where it has no parent is learned."""
+    schema, table, rows = dataset.schema, dataset.schema.tables[name], dataset.tables[name]
+    trees = {key.columns[0]: {"sdtype": "unknown", "pii": True} for key in schema.keys_of(name) if schema.is_tree(key)}
+    entries = schema.entries(name) | trees
+    if table.is_reference:
+        return {"columns": {column: each for column, each in entries.items() if each["sdtype"] in LEARNED}}
+    lone = [key[0] for key in table.unique_keys if len(key) == 1 and key[0] in entries and not rows[key[0]].hasnans]
+    given = [table.metadata.get("primary_key"), *table.metadata.get("alternate_keys", ())]
+    ids = [each for each in lone if entries[each]["sdtype"] in ("id", "uuid4") or each in given]
+    ids = [each for each in ids if entries[each]["sdtype"] not in LEARNED]
+    columns = {column: entries[column] for column in table.columns if column in entries}
+    keys = {"primary_key": ids[0] if ids else None, "alternate_keys": ids[1:]}
+    return {key: value for key, value in (table.metadata | {"columns": columns} | keys).items() if value}
+
+
+def _pointer(dataset: Dataset, key: ForeignKey, earlier: dict[ForeignKey, str], taken: Collection[str]) -> str:
+    """Two keys that always name the same row, as a customer's id and email do, share one."""
+    children, parents = dataset.tables[key.child], dataset.tables[key.parent]
+    for other in (other for other in earlier if other.parent == key.parent):
+        if np.array_equal(key.parent_rows(children, parents), other.parent_rows(children, parents)):
+            return earlier[other]
+    return _unused(", ".join(key.columns), [*taken, *earlier.values()])
+
+
+def cells_of(rows: pd.DataFrame) -> list[list[object]]:
+    return [values.astype(object).where(values.notna(), None).tolist() for _, values in rows.items()]  # type: ignore[call-overload]
+
+
+def plan_pointers(dataset: Dataset) -> tuple[dict[str, Any], Restoration]:
+    """SDV's metadata for the tables that are learned, and the way back."""
+    schema, real, links, kept = dataset.schema, dataset.tables, dataset.links, dataset.schema.references
+    needed = [name for name, rows in real.items() if len(rows) and name not in kept]
+    needed += [name for name in kept if name in {key.parent for key in links}]
+    links = [key for key in links if key.child in needed]
+    tables: dict[str, Any] = {}
+    pointers: dict[ForeignKey, ForeignKey] = {}
+    for name in parents_first(needed, links):
+        table, own, unique = sdv_table(dataset, name), dict[ForeignKey, str](), schema.tables[name].unique_keys
+        entries: dict[str, ColumnEntry] = table.get("columns", {})
+        for key in (key for key in links if key.child == name):
+            own[key], parent = _pointer(dataset, key, own, entries), tables[key.parent]
+            pointers[key] = ForeignKey(name, (own[key],), key.parent, (parent["primary_key"],))
+            entries[own[key]] = parent["columns"][parent["primary_key"]]
+        one_to_one = [
+            column
+            for key, column in own.items()
+            if key.is_set(real[name]).all() and any(set(each) <= set(key.columns) for each in unique)
+        ]
+        ids = [*filter(None, [table.get("primary_key")]), *table.get("alternate_keys", [])]
+        primary = next(iter([*one_to_one, *ids]), _unused(ROW, entries))
+        keys = {"primary_key": primary, "alternate_keys": [each for each in ids if each != primary]}
+        tables[name] = table | {"columns": {primary: ROW_ENTRY} | entries} | keys
+    requirements = {name: requirements_of(dataset, name) for name in tables if name not in kept}
+    columns = {name: [_column(dataset, name, each) for each in map(str, rows)] for name, rows in real.items()}
+    return as_description(tables, dict.fromkeys(pointers.values())), Restoration(
+        columns,
+        [key for key in schema.foreign_keys if not schema.is_tree(key)],
+        pointers,
+        {name: table["primary_key"] for name, table in tables.items()},
+        requirements,
+        {name: cells_of(rows) for name, rows in real.items() if name not in requirements},
+    )
+
+
+def _column(dataset: Dataset, table: str, name: str) -> Column:
+    """Only a reference table may list its categories."""
+    values = dataset.tables[table][name]
+    dtype = describe_dtype(values.dtype)
+    if not dataset.schema.tables[table].is_reference:
+        dtype = dtype.get("categories_dtype", dtype)
+    return Column(name, name, "generated", dtype, bool(values.hasnans))
+
+
+def with_pointers(tables: Tables, restoration: Restoration) -> dict[str, pd.DataFrame]:
+    """The tables that are learned. Their pointers and row numbers may take the place of columns."""
+    frames: dict[str, pd.DataFrame] = {}
+    for name, row_key in restoration.row_keys.items():
+        added = {}
+        for key, pointer in restoration.pointers.items():
+            if key.child == name:
+                parents = key.parent_rows(tables[name], tables[key.parent])
+                added[pointer.columns[0]] = values_at(
+                    frames[key.parent][pointer.parent_columns[0]].astype(object), parents
+                )
+        rows = tables[name].reset_index(drop=True).assign(**added)
+        frames[name] = rows if row_key in rows else rows.assign(**{row_key: np.arange(len(rows))})
+    return frames

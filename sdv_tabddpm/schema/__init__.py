@@ -1,0 +1,1 @@
+"""`Dataset` and `Schema`: plain data, which every layer above reads."""
