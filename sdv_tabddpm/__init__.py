@@ -31,18 +31,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "SMOTESynthesizer": ".adapter.smote",
-    "TabDDPMMultiTableSynthesizer": ".adapter.related",
-    "TabDDPMSequenceSynthesizer": ".adapter.sequences",
-    "TabDDPMSynthesizer": ".adapter.synthesizer",
-    "detect_metadata": ".adapter.detection",
-    **dict.fromkeys(("PoorVerdict", "fit", "synthesize"), ".api"),
-    "hookimpl": ".hookspecs",
-    "plugin_manager": ".hookspecs",
+    **{"SMOTESynthesizer": ".adapter.smote", "TabDDPMSynthesizer": ".adapter.synthesizer"},
+    **{"TabDDPMMultiTableSynthesizer": ".adapter.related", "TabDDPMSequenceSynthesizer": ".adapter.sequences"},
+    **{"detect_metadata": ".adapter.detection", "hookimpl": ".hookspecs", "plugin_manager": ".hookspecs"},
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    return getattr(import_module(_HOMES.get(name, ".api"), __name__), name)

@@ -62,6 +62,9 @@ from sdv_tabddpm.storage import export, saved
 from sdv_tabddpm.table.columns import Declared
 from sdv_tabddpm.table.preparation import prepare
 from tabddpm_onnx import Sampler
+from tabddpm_onnx.core.columns.cells import Request
+from tabddpm_onnx.core.drawing.completion import complete
+from tabddpm_onnx.core.drawing.described import DescribedPipeline
 
 torch.set_num_threads(1)
 random = np.random.default_rng(0)
@@ -73,8 +76,13 @@ options = Options(layers=[32], train_steps=150, learning_rate=0.01, random_state
 table = fit_table(prepare(real, declared).without_transformers(), options).table
 twin = saved.read_table(pickle.loads(pickle.dumps(saved.write_table(table))))
 export.export(table, table.describe(), "model.onnx")
-first = table.sample(300)
-assert first.equals(twin.sample(300))
+
+def rows_of(fitted):
+    pipeline = DescribedPipeline(fitted.describe())
+    return pipeline.restore(complete(pipeline, Request(300), fitted.draw).rows)
+
+first = rows_of(table)
+assert first.equals(rows_of(twin))
 for rows in first, Sampler("model.onnx").sample(300, seed=0):
     assert rows.dtypes.equals(real.dtypes) and rows["size"].equals(rows["size"].round(2))
     assert rows[7].str.fullmatch(r"\d\d\.\d\d\.202\d").all()

@@ -11,7 +11,7 @@ __all__ = ["Sampler", "hookimpl", "plugin_manager"]
 
 
 def __getattr__(name: str) -> Any:
-    """The sampler loads on first use, so that the commands answer `--help` without pandas."""
+    """The sampler loads on first use, so that the commands show their help without pandas."""
     if name != "Sampler":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from ._sampler import Sampler

@@ -32,9 +32,8 @@ def sample(arguments: argparse.Namespace) -> None:
         check_outputs(list(paths.values()), [arguments.model])
         root = sampler.info()["root"]
         chunks = counted(chunks, arguments.rows, quiet=arguments.quiet, size=lambda chunk: len(chunk[root]))
-        return write_tables(
-            ({paths[name]: chunk[name] for name in names} for chunk in chunks), format, raw=arguments.raw
-        )
+        by_path = ({paths[name]: chunk[name] for name in names} for chunk in chunks)
+        return write_tables(by_path, format, raw=arguments.raw)
     format = format_of(arguments.output, arguments.format)
     if arguments.output != STANDARD_OUTPUT:
         check_outputs([arguments.output], [arguments.model])

@@ -24,10 +24,9 @@ from .core.drawing.pipeline import empty, is_of_family, join, readable
 from .core.families.blocks import Blocks
 from .core.families.database import Database
 from .core.families.drawing import Drawer, Drawing, Order
-from .core.families.kept import read_kept
 from .core.families.keys import Tables
 from .core.families.plan import read_plan
-from .core.families.restoring import Restored, read_restoration
+from .core.families.restoring import RESTORATION, Restored
 from .core.families.sequences import joined
 from .core.formats.records import COLUMN
 from .core.values.generators import check_stock
@@ -64,37 +63,29 @@ class Families:
     def __init__(self, session: onnxruntime.InferenceSession, description: Mapping[str, Any], device: str) -> None:
         self.plan, self.joined = read_plan(description["plan"]), description["joined"]
         graphs = session.run([each["output"] for each in description["networks"]], {})
-        self.networks = {
-            (each["of"], each["draws"]): (
-                Chain(open_session(graph.tobytes(), device), each["chain"], device),
-                DescribedPipeline(each["table"]),
-            )
-            for each, graph in zip(description["networks"], graphs, strict=True)
-        }
+        self.networks: dict[tuple[str, str], tuple[Chain, DescribedPipeline]] = {}
+        for each, graph in zip(description["networks"], graphs, strict=True):
+            chain = Chain(open_session(graph.tobytes(), device), each["chain"], device)
+            self.networks[each["of"], each["draws"]] = chain, DescribedPipeline(each["table"])
         self.pipelines = {name: pipeline for (name, job), (_, pipeline) in self.networks.items() if job == "rows"}
-        self.kept = {name: read_kept(self.plan[name], data) for name, data in description["kept"]}
+        self.kept = dict(description["kept"])
         columns = {name: list(map(COLUMN.read, data["columns"])) for name, data in description["kept"]}
         columns |= {name: list(pipeline.columns.values()) for name, pipeline in self.pipelines.items()}
         self.columns = {name: [each for each in columns[name] if not is_of_family(each.name)] for name in self.plan}
-        self.restoration = read_restoration(stored) if (stored := description.get("restoration")) else None
+        self.restoration = RESTORATION.read(stored) if (stored := description.get("restoration")) else None
         for name, shown in self.restoration.columns.items() if self.restoration else ():
             drawn = {each.name: each for each in self.columns.pop(name, [])}
             needs = self.restoration and self.restoration.requirements.get(name)
             self.columns[name] = [
                 drawn[each.name] if needs and each.name not in needs.foreign else each for each in shown
             ]
-        counts = {
-            name: self.pipelines[each.main.parent].columns[each.main.count]
-            for name, each in self.plan.items()
-            if each.main
-        }
+        mains = {name: each.main for name, each in self.plan.items() if each.main}
+        counts = {name: self.pipelines[main.parent].columns[main.count] for name, main in mains.items()}
         self.blocks = Blocks(self.plan, {name: int(max(column.bounds or [0])) for name, column in counts.items()})
         self.shared = lru_cache(maxsize=2)(self._draw_shared)
 
     def info(self) -> dict[str, Any]:
-        keys = (
-            self.restoration.keys if self.restoration else [link for each in self.plan.values() for link in each.links]
-        )
+        keys = self.restoration.keys if self.restoration else [key for each in self.plan.values() for key in each.links]
         return {
             "root": self.blocks.root,
             "block_roots": self.blocks.size,
@@ -125,8 +116,8 @@ class Families:
         """For one call. No two blocks share a parent of their own, so a key to one cannot repeat between them."""
         menders = {}
         for name, needs in self.restoration.requirements.items() if self.restoration else ():
-            keys = self.restoration.pointers if self.restoration else ()
-            local = [key.columns for key in keys if key.child == name and key.parent in self.blocks.own]
+            keys = self.restoration.learned(name) if self.restoration else ()
+            local = [key.columns for key, _ in keys if key.parent in self.blocks.own]
             if name in self.blocks.own:
                 menders[name] = Mender(needs, self.pipelines[name].columns, local)
         return menders
@@ -156,10 +147,9 @@ class Families:
             return RowSource(*self.networks[name, job], int(random.integers(2**63)), 0, 1).plain(request)
 
         def generate(name: str, column: str, count: int) -> pd.Series:
-            keys = np.random.SeedSequence(seed, spawn_key=(_KEYS, list(self.plan).index(name))).generate_state(
-                1, np.uint64
-            )
-            source = RowSource(*self.networks[name, "rows"], int(keys[0]), claim(name, column, count), 1)
+            entropy = np.random.SeedSequence(seed, spawn_key=(_KEYS, list(self.plan).index(name)))
+            own_seed, first = int(entropy.generate_state(1, np.uint64)[0]), claim(name, column, count)
+            source = RowSource(*self.networks[name, "rows"], own_seed, first, 1)
             return as_series(source.generate(column, range(count)))
 
         drawers = {
@@ -168,8 +158,7 @@ class Families:
         }
         if shared:
             return Drawing(Database(self.plan, shared.database.tables), drawers, random, dict(shared.finished))
-        database = Database(self.plan, {name: rows for name, (rows, _) in self.kept.items()})
-        return Drawing(database, drawers, random, {name: frame for name, (_, frame) in self.kept.items()})
+        return Drawing.start(self.plan, self.kept, drawers, random)
 
     def _draw_shared(self, seed: int) -> tuple[Drawing, Restored | None]:
         drawing = self._drawing(None, seed, (_SHARED,), lambda *_: 0)

@@ -119,7 +119,7 @@ class Sampler:
         Each comes with all its descendants, and the result is `{table name: frame}`.
         """
         if self._families:
-            seed, parts = self._family_parts(self._families, num_rows, seed, start, conditions, CHUNK_ROWS)
+            seed, parts = self._family_parts(num_rows, seed, start, conditions, CHUNK_ROWS)
             return self._families.whole(seed, list(parts), with_shared=True)
         chunks = list(self.stream(num_rows, seed=seed, start=start, conditions=conditions))
         if len(chunks) == 1:
@@ -143,7 +143,7 @@ class Sampler:
         """
         chunk_rows = as_count("chunk_rows", chunk_rows, 1)
         if families := self._families:
-            own_seed, parts = self._family_parts(families, num_rows, seed, start, conditions, chunk_rows)
+            own_seed, parts = self._family_parts(num_rows, seed, start, conditions, chunk_rows)
             groups = ([part] for part in parts) if num_rows else iter([[]])
             return (families.whole(own_seed, group, with_shared=not turn) for turn, group in enumerate(groups))
         num_rows, start = as_count("num_rows", num_rows), as_count("start", start)
@@ -182,11 +182,10 @@ class Sampler:
         partition_rows = as_count("partition_rows", partition_rows, 1)
         self._refuse_a_late_start(partition_rows if num_rows > partition_rows else 0)
         if self._families:
-            self._family_parts(self._families, num_rows, seed, 0, conditions, CHUNK_ROWS)
+            self._family_parts(num_rows, seed, 0, conditions, CHUNK_ROWS)
             part = partial(self._family_partition, seed, num_rows)
-            return lazy_tables(
-                part, self._families.shown_columns(), self._families.shared_names(), num_rows, partition_rows
-            )
+            columns, shared = self._families.shown_columns(), self._families.shared_names()
+            return lazy_tables(part, columns, shared, num_rows, partition_rows)
         self._checked(num_rows, seed, 0, conditions)
         sample = partial(self.sample, seed=seed, conditions=conditions)
         return lazy_frame(sample, list(self._table.columns.values()), num_rows, partition_rows)
@@ -259,16 +258,11 @@ class Sampler:
             )
 
     def _family_parts(
-        self,
-        families: Families,
-        roots: int,
-        seed: int | None,
-        start: int,
-        conditions: Mapping[Hashable, Any] | None,
-        chunk: int,
+        self, roots: int, seed: int | None, start: int, conditions: Mapping[Hashable, Any] | None, chunk: int
     ) -> tuple[int, Iterator[Tables]]:
         """The seed that is used, and the parts, which are drawn as they are read."""
-        roots, start = as_count("num_rows", roots), as_count("start", start)
+        families, roots, start = self._families, as_count("num_rows", roots), as_count("start", start)
+        assert families
         if conditions:
             self._refuse_families("conditions")
         if start and seed is None:
@@ -281,9 +275,8 @@ class Sampler:
 
         def parts() -> Iterator[Tables]:
             with self._naming_the_file("sample"):
-                yield from families.parts(
-                    own_seed, range(start, start + roots), start + roots, chunk, self._threads, stream
-                )
+                wanted = range(start, start + roots)
+                yield from families.parts(own_seed, wanted, wanted.stop, chunk, self._threads, stream)
 
         return own_seed, parts()
 

@@ -27,11 +27,8 @@ def fitted_table(synthesizer: Any) -> FittedTable | None:
 def field_origins(synthesizer: TabDDPMSynthesizer) -> dict[str, str]:
     """The fields that hold one of the user's columns, each with that column's name."""
     pipeline = SdvPipeline(synthesizer)
-    return {
-        field.column: name
-        for name in pipeline.columns
-        for field in pipeline.layout.fields_in(dict.fromkeys(pipeline.outputs(pipeline.held_as(name))))
-    }
+    outputs = {name: dict.fromkeys(pipeline.outputs(pipeline.held_as(name))) for name in pipeline.columns}
+    return {field.column: name for name in outputs for field in pipeline.layout.fields_in(outputs[name])}
 
 
 def field_values(synthesizer: TabDDPMSynthesizer, rows: pd.DataFrame) -> pd.DataFrame:

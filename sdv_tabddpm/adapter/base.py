@@ -16,7 +16,14 @@ from .transformers import set_default_transformers
 from .versions import warn_if_untested
 
 
-class Synthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
+class SavedWhole:
+    def save(self, filepath: str | os.PathLike[str]) -> None:
+        """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
+        with replacing(filepath) as scratch:
+            super().save(scratch)  # type: ignore[misc]
+
+
+class Synthesizer(SavedWhole, BaseSingleTableSynthesizer):  # type: ignore[misc]
     def __init__(self, metadata: Any, enforce_min_max_values: bool, enforce_rounding: bool, locales: Any) -> None:
         warn_if_untested()
         locales = list(locales) if isinstance(locales, tuple) else locales
@@ -29,11 +36,6 @@ class Synthesizer(BaseSingleTableSynthesizer):  # type: ignore[misc]
     @functools.wraps(BaseSingleTableSynthesizer.sample)
     def sample(self, num_rows: int, *arguments: Any, **options: Any) -> Any:
         return super().sample(None if num_rows is None else as_count("num_rows", num_rows), *arguments, **options)
-
-    def save(self, filepath: str | os.PathLike[str]) -> None:
-        """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
-        with replacing(filepath) as scratch:
-            super().save(scratch)
 
     def _update_default_transformers(self) -> None:
         set_default_transformers(

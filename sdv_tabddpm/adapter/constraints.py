@@ -20,17 +20,12 @@ def user_facing(constraint: Any) -> Any:
 def columns_of(constraint: Any) -> list[str] | None:
     """The columns of a built-in constraint. Subclasses change the maths, so they count as unknown."""
     kind = type(constraint)
-    if kind is cag.Inequality:
-        return [constraint._low_column_name, constraint._high_column_name]
-    if kind is cag.Range:
-        return [constraint._low_column_name, constraint._middle_column_name, constraint._high_column_name]
-    if kind is cag.FixedIncrements:
-        return [constraint.column_name]
-    if kind is cag.FixedCombinations:
-        return list(constraint.column_names)
-    if kind is cag.OneHotEncoding:
-        return list(constraint._column_names)
-    return None
+    if kind in (cag.Inequality, cag.Range):
+        middle = [constraint._middle_column_name] if kind is cag.Range else []
+        return [constraint._low_column_name, *middle, constraint._high_column_name]
+    if kind in (cag.FixedCombinations, cag.OneHotEncoding):
+        return list(constraint.column_names if kind is cag.FixedCombinations else constraint._column_names)
+    return [constraint.column_name] if kind is cag.FixedIncrements else None
 
 
 def name_of(constraint: Any) -> str:
@@ -61,50 +56,28 @@ def describe_constraint(constraint: Any) -> dict[str, Any] | None:
     columns, kind = columns_of(constraint), type(constraint)
     if columns is None:
         return None
-    parameters: dict[str, Any]
+    parameters: dict[str, Any] = {"name": name_of(constraint), "columns": columns}
     if kind in (cag.Inequality, cag.Range):
-        is_range = kind is cag.Range
-        name, parameters = (
-            "ordered",
-            {
-                "strict": constraint._operator in (np.greater, operator.lt),
-                "is_date": constraint._is_datetime,
-                "base": constraint._fillna_low_column_name,
-                "gaps": [constraint._low_diff_column_name, constraint._high_diff_column_name]
-                if is_range
-                else [constraint._diff_column_name],
-                "whole_gaps": constraint._dtype != np.dtype(float),
-                "null_pattern": constraint._nan_column_name,
-                "limits": [_limits(constraint, column) for column in columns],
-            },
-        )
-        if dates := getattr(constraint, DATES, None):
-            name, parameters = "ordered_dates", parameters | dates
-    elif kind is cag.FixedIncrements:
-        name, parameters = (
-            "increments",
-            {
-                "increment": constraint.increment_value,
-                "count": constraint._fixed_increments_column_name,
-                "limits": _limits(constraint, columns[0]),
-            },
-        )
-    elif kind is cag.FixedCombinations:
-        name, parameters = (
-            "combinations",
-            {
-                "joint": constraint._joint_column,
-                "ids": list(constraint._ids_to_combinations),
-                "combinations": [list(values) for values in constraint._ids_to_combinations.values()],
-            },
-        )
-    else:
-        is_categorical = constraint.learning_strategy == "categorical"
-        name, parameters = (
-            "one_hot",
-            {
-                "scores": None if is_categorical else list(getattr(constraint, "_transformed_col_names", [])),
-                "choice": constraint._categorical_column if is_categorical else None,
-            },
-        )
-    return {"kind": name, "parameters": {"name": name_of(constraint), "columns": columns, **parameters}}
+        gaps = ["_low_diff_column_name", "_high_diff_column_name"] if kind is cag.Range else ["_diff_column_name"]
+        parameters |= {
+            "strict": constraint._operator in (np.greater, operator.lt),
+            "is_date": constraint._is_datetime,
+            "base": constraint._fillna_low_column_name,
+            "gaps": [getattr(constraint, each) for each in gaps],
+            "whole_gaps": constraint._dtype != np.dtype(float),
+            "null_pattern": constraint._nan_column_name,
+            "limits": [_limits(constraint, column) for column in columns],
+        }
+        dates = getattr(constraint, DATES, None) or {}
+        return {"kind": "ordered_dates" if dates else "ordered", "parameters": parameters | dates}
+    if kind is cag.FixedIncrements:
+        parameters |= {"increment": constraint.increment_value, "count": constraint._fixed_increments_column_name}
+        return {"kind": "increments", "parameters": parameters | {"limits": _limits(constraint, columns[0])}}
+    if kind is cag.FixedCombinations:
+        ids, combinations = list(constraint._ids_to_combinations), constraint._ids_to_combinations.values()
+        parameters |= {"joint": constraint._joint_column, "ids": ids, "combinations": list(map(list, combinations))}
+        return {"kind": "combinations", "parameters": parameters}
+    is_categorical = constraint.learning_strategy == "categorical"
+    parameters["scores"] = None if is_categorical else list(getattr(constraint, "_transformed_col_names", []))
+    parameters["choice"] = constraint._categorical_column if is_categorical else None
+    return {"kind": "one_hot", "parameters": parameters}

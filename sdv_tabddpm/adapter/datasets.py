@@ -22,6 +22,7 @@ from tabddpm_onnx.core.drawing.condition_text import read_conditions
 from tabddpm_onnx.core.drawing.predicates import as_predicate, is_predicate
 from tabddpm_onnx.core.drawing.requests import as_conditions
 from tabddpm_onnx.core.families.keys import Tables
+from tabddpm_onnx.core.io.output import counted
 from tabddpm_onnx.core.io.progress import describe_error, say, stage
 
 from ..io.json_files import is_path, read_json
@@ -214,8 +215,7 @@ def reseed(synthesizer: Fitted, seed: int) -> None:
         seed_generators(member._data_processor, seed, member.random_state)
 
 
-def draw_rows(synthesizer: Fitted, rows: int, condition: Condition) -> Iterator[pd.DataFrame]:
-    """Of one table, in chunks."""
+def _frames(synthesizer: Fitted, rows: int, condition: Condition) -> Iterator[pd.DataFrame]:
     synthesizer._check_keys([pd.DataFrame(index=pd.RangeIndex(rows))])
     for size in (min(ROWS_PER_CHUNK, rows - first) for first in range(0, max(rows, 1), ROWS_PER_CHUNK)):
         if condition and size:
@@ -228,10 +228,15 @@ def draw_rows(synthesizer: Fitted, rows: int, condition: Condition) -> Iterator[
         yield frame
 
 
-def draw_tables(synthesizer: Fitted, scale: float) -> dict[str, pd.DataFrame]:
+def draw(synthesizer: Fitted, rows: int, scale: float, condition: Condition) -> Iterator[Tables]:
+    """So many `rows` of one table, in chunks; or related tables at that `scale`, in one."""
+    if isinstance(synthesizer, TabDDPMSynthesizer):
+        frames = counted(_frames(synthesizer, rows, condition), rows, quiet=not synthesizer.verbose)
+        yield from (dict.fromkeys(synthesizer.metadata.tables, frame) for frame in frames)
+        return
     drawn = synthesizer.sample_scale(float(scale)) if TAKES_DICTS else synthesizer.sample(float(scale))
     for name in synthesizer._table_sizes.keys() - synthesizer.reference_tables:
         if len(drawn[name]) < SHORT * (wanted := round(scale * synthesizer._table_sizes[name])):
             cause = "the model found no place for more"
             warnings.warn(f"{name!r} has {len(drawn[name]):,} rows of the {wanted:,} asked for: {cause}.", stacklevel=2)
-    return drawn
+    yield drawn

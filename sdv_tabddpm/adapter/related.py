@@ -19,12 +19,9 @@ from sdv.multi_table.base import BaseMultiTableSynthesizer
 
 from tabddpm_onnx.core.drawing.completion import ATTEMPTS
 from tabddpm_onnx.core.drawing.pipeline import null_flag, readable
-from tabddpm_onnx.core.families.database import Database
 from tabddpm_onnx.core.families.drawing import BATCH_ROWS, Drawing, Order
-from tabddpm_onnx.core.families.kept import read_kept
 from tabddpm_onnx.core.families.keys import ForeignKey, Tables
-from tabddpm_onnx.core.families.restoring import Restoration, Restored, read_restoration, write_restoration
-from tabddpm_onnx.core.io.files import replacing
+from tabddpm_onnx.core.families.restoring import Restoration, Restored
 from tabddpm_onnx.core.io.progress import stage
 from tabddpm_onnx.core.values.mending import Mender
 
@@ -35,23 +32,19 @@ from ..related.planning import Planner, Real
 from ..related.pointers import cells_of, with_pointers
 from ..schema.dataset import Schema
 from ..schema.metadata import foreign_keys_of, to_metadata
-from ..storage.families import CheckpointFolder, read_families, write_families
-from ..storage.schema import read_schema, write_schema
+from ..storage.families import CheckpointFolder
 from ..table.guards import TableError, with_text_names
+from .base import SavedWhole
 from .description import describe_table
 from .errors import as_input_error, as_invalid_data
 from .members import adopt, drawer_of, to_learn, without_links
+from .pickling import from_state, to_state
 from .pipeline import SdvPipeline
 from .synthesizer import TabDDPMSynthesizer
 from .versions import as_sdv_takes, only_frame
 
 OF_THE_SCHEMA = ("max_fit_seconds", "checkpoint_path")  # the other options go to each table
 OF_GAUSSIAN_COPULA = ("default_distribution", "numerical_distributions")
-STORED: list[tuple[str, Any, Any]] = [
-    ("_families", write_families, read_families),
-    ("_dataset_schema", write_schema, read_schema),
-    ("_restoration", write_restoration, read_restoration),
-]
 
 
 def refuse_options(options: Mapping[str, Any]) -> None:
@@ -71,7 +64,7 @@ def _key(name: str) -> str:
     return f"{name}#key"
 
 
-class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[misc]
+class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # type: ignore[misc]
     """Diffusion models for related tables, with the methods of SDV's `HMASynthesizer`.
 
     Args:
@@ -101,9 +94,8 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
             options["checkpoint_path"] = os.fspath(options["checkpoint_path"])
         with as_input_error():
             Options(**{name: options.get(name) for name in OF_THE_SCHEMA})  # type: ignore[arg-type]
-        self.reference_tables = (
-            [reference_tables] if isinstance(reference_tables, str) else list(reference_tables or ())
-        )
+        names = [reference_tables] if isinstance(reference_tables, str) else reference_tables
+        self.reference_tables = list(names or ())
         if unknown := [name for name in self.reference_tables if name not in metadata.tables]:
             raise SynthesizerInputError(f"`reference_tables` names {unknown[0]!r}, which is no table of the metadata.")
         if set(metadata.tables) <= set(self.reference_tables):
@@ -117,19 +109,13 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
 
     def get_parameters(self) -> dict[str, Any]:
         """The arguments, apart from the metadata, that build this synthesizer again."""
-        return {
-            "locales": self.locales,
-            "verbose": self.verbose,
-            "reference_tables": self.reference_tables,
-        } | self._options
+        return {name: getattr(self, name) for name in ("locales", "verbose", "reference_tables")} | self._options
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {
-            name: each and write(each) for name, write, _ in STORED for each in [getattr(self, name)]
-        }
+        return to_state(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, **{name: read(state[name]) for name, _, read in STORED if state.get(name)})
+        self.__dict__.update(from_state(state))
 
     def get_metadata(self, *arguments: Any, **options: Any) -> Any:
         """As in SDV. It describes the tables that `sample` gives."""
@@ -140,11 +126,6 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
     def fit(self, data: Tables) -> None:
         """Learn the tables."""
         super().fit({name: rows for name, rows in data.items() if len(rows)} if self._restoration else data)
-
-    def save(self, filepath: str | os.PathLike[str]) -> None:
-        """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
-        with replacing(filepath) as scratch:
-            super().save(scratch)
 
     def _keys(self) -> list[ForeignKey]:
         return foreign_keys_of(self._modified_multi_table_metadata.relationships)
@@ -195,9 +176,8 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
             frames = with_pointers({name: rows.rename(columns=str) for name, rows in data.items()}, self._restoration)
             data = {name: frames[name][list(table.columns)] for name, table in tables.items()}
         problems = [f"Table {name!r} is not in the metadata." for name in data if name not in tables]
-        if problems := problems + [
-            f"Table {name!r} is in the metadata, but not in the data." for name in tables if name not in data
-        ]:
+        problems += [f"Table {name!r} is in the metadata, but not in the data." for name in tables if name not in data]
+        if problems:
             raise InvalidDataError(problems)
         for name, table in tables.items():
             with _naming(name):
@@ -305,9 +285,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
             name: drawer_of(self._table_synthesizers[name], fitted.choosers.get(name), random, attempts)
             for name in fitted.tables
         }
-        kept = {name: read_kept(fitted.plan[name], data) for name, data in fitted.kept.items()}
-        database = Database(fitted.plan, {name: rows for name, (rows, _) in kept.items()})
-        return Drawing(database, drawers, random, {name: frame for name, (_, frame) in kept.items()})
+        return Drawing.start(fitted.plan, fitted.kept, drawers, random)
 
     def _sample(self, scale: float, batch_size: int | None = None, max_tries_per_batch: int = ATTEMPTS) -> Tables:
         drawing, orders = self._drawing(max_tries_per_batch), {}

@@ -84,13 +84,11 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
             pipeline.generated = pipeline.generate(request.rows, fresh).assign(
                 **{name: given[name] for name in names if name in given}
             )
-        return complete(
-            pipeline,
-            request,
-            self._draw,
-            attempts,
-            lambda: self._complete(SdvPipeline(self), Request(PILOT_ROWS), attempts).rows,
-        )
+
+        def pilot() -> pd.DataFrame:
+            return self._complete(SdvPipeline(self), Request(PILOT_ROWS), attempts).rows
+
+        return complete(pipeline, request, self._draw, attempts, pilot)
 
     def _sample_frame(
         self,
@@ -134,11 +132,9 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
 
     def _sample_with_progress_bar(self, num_rows: Any, *arguments: Any, **options: Any) -> Any:
         self._check_keys([pd.DataFrame(index=pd.RangeIndex(num_rows or 0))])
-        return (
-            empty(SdvPipeline(self).columns.values())
-            if num_rows == 0
-            else super()._sample_with_progress_bar(num_rows, *arguments, **options)
-        )
+        if num_rows == 0:
+            return empty(SdvPipeline(self).columns.values())
+        return super()._sample_with_progress_bar(num_rows, *arguments, **options)
 
     def _sample_in_batches(
         self,

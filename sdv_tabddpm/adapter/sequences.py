@@ -19,19 +19,20 @@ from sdv.single_table.base import BaseSynthesizer
 from tabddpm_onnx.core.arguments import as_count
 from tabddpm_onnx.core.drawing.requests import check_conditions, check_keys
 from tabddpm_onnx.core.families.drawing import Order
-from tabddpm_onnx.core.families.keys import Tables
+from tabddpm_onnx.core.families.keys import ForeignKey, Tables
 from tabddpm_onnx.core.families.sequences import context_table, joined
-from tabddpm_onnx.core.io.files import replacing
 
 from ..related.planning import MAX_IN_TURN
+from ..schema.metadata import as_description
 from ..table.guards import with_text_names
+from .base import SavedWhole
 from .constraints import columns_of, name_of
 from .errors import as_input_error, as_invalid_data
 from .related import TabDDPMMultiTableSynthesizer, refuse_options
 from .versions import TAKES_DICTS, as_sdv_takes, only_frame
 
 
-class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
+class TabDDPMSequenceSynthesizer(SavedWhole, BaseSynthesizer):  # type: ignore[misc]
     """Diffusion models for a table of sequences, with the methods of SDV's `PARSynthesizer`.
 
     Args:
@@ -61,32 +62,24 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
         refuse_options(options)
         if len(metadata.tables) != 1:
             raise SynthesizerInputError("Sequences are one table. For several, use TabDDPMMultiTableSynthesizer.")
-        super().__init__(
-            metadata, enforce_min_max_values, enforce_rounding, list(locales) if isinstance(locales, tuple) else locales
-        )
+        locales = list(locales) if isinstance(locales, tuple) else locales
+        super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
         table = self._get_table_metadata()
         self.context_columns = list(context_columns or ())
         if not table.sequence_key:
             raise SynthesizerInputError("The metadata has no sequence key. Name one with `set_sequence_key`.")
         for name in map(str, self.context_columns):
             if name not in table.columns or name in (table.sequence_key, table.sequence_index):
-                cause = (
-                    "it is the sequence key or index" if name in table.columns else "the metadata has no such column"
-                )
+                is_known = name in table.columns
+                cause = "it is the sequence key or index" if is_known else "the metadata has no such column"
                 raise SynthesizerInputError(f"{name!r} cannot be a context column: {cause}.")
         if segment_size is not None or sample_size != 1:
             warnings.warn("TabDDPM ignores these settings of PAR: segment_size, sample_size.", stacklevel=2)
         self.segment_size, self.epochs, self.sample_size, self.cuda = segment_size, epochs, sample_size, cuda
         self.verbose, self._options, self._headers = verbose, options, list[Hashable]()
+        shared = {"enforce_min_max_values": enforce_min_max_values, "enforce_rounding": enforce_rounding, **options}
         self._related = TabDDPMMultiTableSynthesizer(
-            self._two_tables(),
-            self.locales,
-            verbose,
-            enforce_min_max_values=enforce_min_max_values,
-            enforce_rounding=enforce_rounding,
-            epochs=epochs,
-            cuda=cuda,
-            **options,
+            self._two_tables(), self.locales, verbose, epochs=epochs, cuda=cuda, **shared
         )
         self._related._sequences = {self._table_name: table.sequence_index}
 
@@ -101,31 +94,19 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
     def _two_tables(self) -> Any:
         name, key, table = self._table_name, self._key, self._get_table_metadata()
         parent, keys = context_table(name), [each for each in [table.primary_key, *table.alternate_keys] if each]
-        tables: dict[str, Any] = {
-            parent: {"columns": {}, "primary_key": key},
-            name: {"columns": {key: table.columns[key]}},
-        }
+        tables: dict[str, Any] = {parent: {"columns": {}, "primary_key": key}}
+        tables[name] = {"columns": {key: table.columns[key]}}
         for column, entry in table.columns.items():
             own = tables[self._table_of(column)]
             own["columns"][column] = entry
             if column in keys and column != key:
                 own.setdefault("alternate_keys", []).append(column)
-        link = {
-            "parent_table_name": parent,
-            "parent_primary_key": key,
-            "child_table_name": name,
-            "child_foreign_key": key,
-        }
-        return Metadata.load_from_dict({"tables": copy.deepcopy(tables), "relationships": [link]})
+        link = ForeignKey(name, (key,), parent, (key,))
+        return Metadata.load_from_dict(as_description(copy.deepcopy(tables), [link]))
 
     def get_parameters(self) -> dict[str, Any]:
         """The arguments, apart from the metadata, that build this synthesizer again."""
         return {name: value for name, value in super().get_parameters().items() if name != "options"} | self._options
-
-    def save(self, filepath: str | os.PathLike[str]) -> None:
-        """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
-        with replacing(filepath) as scratch:
-            super().save(scratch)
 
     def add_constraints(self, constraints: list[Any]) -> None:
         """Each is on context columns alone, or on none. A programmed one sees the columns that are not context."""
@@ -150,17 +131,12 @@ class TabDDPMSequenceSynthesizer(BaseSynthesizer):  # type: ignore[misc]
             raise InvalidDataError([f"Column {key!r} is the sequence key, but it holds a null."])
         context = frame[[name for name in frame if self._table_of(name) != self._table_name]]
         changes = context.groupby(key, observed=True).nunique(dropna=False) > 1
-        if changing := [
-            f"Context column {name!r} is changing inside sequence {key}={changes[name].idxmax()}."
-            for name in changes
-            if changes[name].any()
-        ]:
-            raise InvalidDataError(changing)
+        if changing := [name for name in changes if changes[name].any()]:
+            where = (f"{name!r} is changing inside sequence {key}={changes[name].idxmax()}" for name in changing)
+            raise InvalidDataError([f"Context column {each}." for each in where])
         rows = frame.drop(columns=list(changes.columns))
-        return {
-            context_table(self._table_name): context.drop_duplicates(key, ignore_index=True),
-            self._table_name: rows,
-        }
+        distinct = context.drop_duplicates(key, ignore_index=True)
+        return {context_table(self._table_name): distinct, self._table_name: rows}
 
     def validate(self, data: Any) -> None:
         self._related.validate(self._split(data))

@@ -68,12 +68,9 @@ class SMOTESynthesizer(Synthesizer):
         return rows[target] if target in categorical else rows[target] > rows[target].median()
 
     def _fit(self, processed: pd.DataFrame) -> None:
-        routes = routes_of(self._data_processor)
+        firsts = {name: route.transformers[0] for route in routes_of(self._data_processor) for name in route.outputs}
         categorical = [
-            name
-            for route in routes
-            for name in route.outputs
-            if isinstance(route.transformers[0], CategoryEncoder) or name.endswith(".is_null")
+            name for name in firsts if isinstance(firsts[name], CategoryEncoder) or name.endswith(".is_null")
         ]
         rows = processed.reset_index(drop=True).astype(float)
         scaled = min_max_scaled(rows, rows, categorical)

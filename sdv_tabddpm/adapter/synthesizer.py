@@ -166,13 +166,8 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
             raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
         frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
         self._check_released(frame)
-        table = Processed(
-            self._column_set,
-            frame,
-            sources_of(self._data_processor),
-            partial(plain_rows, self, frame),
-            self.enforce_rounding,
-        )
+        sources, plain = sources_of(self._data_processor), partial(plain_rows, self, frame)
+        table = Processed(self._column_set, frame, sources, plain, self.enforce_rounding)
         checkpoint = None if path is None else CheckpointFile(path, frame, options)
 
         def twin(as_it_stands: Callable[[], FittedTable]) -> TabDDPMSynthesizer:

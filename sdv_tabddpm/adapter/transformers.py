@@ -106,14 +106,9 @@ def _sources(route: Route) -> list[FieldSource]:
     if len(outputs) == 2 and outputs[1].endswith(".is_null"):
         return [FieldSource(outputs[0], origin, is_discrete, null_column=outputs[1])]
     declared = {name: sdtype for step in route.transformers for name, sdtype in step.get_output_sdtypes().items()}
-    return [
-        FieldSource(
-            name,
-            origin,
-            is_discrete or declared[name] in ("categorical", "boolean") or name.endswith((".is_null", ".component")),
-        )
-        for name in outputs
-    ]
+    coded = [name for name in outputs if declared[name] in ("categorical", "boolean")]
+    coded += [name for name in outputs if name.endswith((".is_null", ".component"))]
+    return [FieldSource(name, origin, is_discrete or name in coded) for name in outputs]
 
 
 def sources_of(processor: Any) -> list[FieldSource]:

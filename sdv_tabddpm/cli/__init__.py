@@ -94,9 +94,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     flags.add_fitting(command)
     flags.add_rows_output(command)
     command.add_argument(
-        "--report",
-        metavar="FILE",
-        help="also write the page that `evaluate` writes; without --test, a fifth is held out",
+        "--report", metavar="FILE", help="a page as from `evaluate`; without --test, a fifth is held out"
     )
     flags.add_report(command)
     command.add_argument("--audit", action="store_true", help="for the report: attack the model, as `audit` does")

@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from ..adapter.detection import metadata_of
-from ..api import Input
+from ..api import describe_real, read_real
 from ..evaluation.benchmark import BenchmarkTable
 from ..evaluation.coding import hold_out
 from ..evaluation.reporter import measured
 from ..io.json_files import read_object
+from ..job import Job
 
 SPLITS = ("train", "val", "test")
 
@@ -21,15 +22,15 @@ def read_benchmark_table(path: Path, target: str | None = None, **options: Any) 
     """`options` say how it is read."""
     beside = path.with_suffix(".json")
     about = read_object(beside, ("target", "split", "metadata")) if beside.exists() else {}
-    input = Input.taken_from(options | {"metadata": about.get("metadata"), "quiet": True})
-    dataset, given = input.read(path)
+    job = Job.of(options | {"metadata": about.get("metadata"), "quiet": True})
+    dataset, given = read_real(path, job)
     name = dataset.only_name
     if "split" in about:
         if about["split"] not in dataset.only_table:
             raise ValueError(f"{path} has no column {about['split']!r}, which {beside} names as its split.")
         split = dataset.only_table.pop(about["split"]).astype(str).str.lower()
         del dataset.schema.tables[name].columns[about["split"]]
-    input.describe(dataset, given)
+    describe_real(dataset, given, job)
     rows, metadata = measured(dataset)[name], metadata_of(dataset)
     if "split" in about:
         if not split.isin(SPLITS).all():

@@ -6,6 +6,7 @@ import argparse
 import math
 import sys
 from pathlib import Path
+from typing import Any
 
 from tabddpm_onnx.core.io.files import write_json
 from tabddpm_onnx.core.io.progress import stage
@@ -13,8 +14,27 @@ from tabddpm_onnx.core.io.progress import stage
 from .. import evaluation
 from .synthesis import POOR_VERDICT, keywords
 
+READING = ("sheet", "table", "encoding", "decimal", "day_first", "type", "metadata", "save_metadata", "quiet")
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
 USUAL_METHODS = ("default", "export", "copula", "tvae", "smote")
+
+
+def _one_table(options: dict[str, Any], inputs: list[Any], outputs: list[Any]) -> tuple[Any, Any, Any]:
+    """The rows of the first two `inputs` as the measures take them, and their metadata."""
+    from .. import api
+    from ..job import Job
+
+    job = Job.of({name: options.get(name) for name in READING})
+    real, given = api.read_real(inputs[0], job)
+    if real.is_related:
+        raise ValueError(f"{real.place} has several tables. Name one's file, or pass --table.")
+    job.check(real.schema, inputs, outputs)
+    api.describe_real(real, given, job)
+    other = inputs[1] and api.read_alike(inputs[1], real, job)
+    with stage("Loading the evaluation", shown=not job.quiet), evaluation.needing_the_extra():
+        from ..adapter.detection import metadata_of
+        from ..evaluation.reporter import measured
+    return measured(real)[real.only_name], measured(other)[real.only_name] if other else None, metadata_of(real)
 
 
 def evaluate(arguments: argparse.Namespace) -> int:
@@ -23,8 +43,24 @@ def evaluate(arguments: argparse.Namespace) -> int:
     Give --test: without real rows that the synthesizer never saw, copying cannot be measured.
     """
     from .. import api
+    from ..job import Job
 
-    report = api.evaluate(**keywords(arguments, "fail_on_poor"))
+    job = Job.of(
+        keywords(arguments, "real", "synthetic", "synthetic_table", "output", "json") | {"report": arguments.output}
+    )
+    real, given = api.read_real(arguments.real, job)
+    job.check(real.schema, [arguments.real, arguments.synthetic], [arguments.json])
+    api.describe_real(real, given, job)
+    synthetic = api.read_alike(arguments.synthetic, real, job, arguments.synthetic_table)
+    test = api.read_alike(job.test, real, job).tables if job.test else None
+    with stage("Evaluating", shown=not job.quiet), evaluation.needing_the_extra():
+        from ..evaluation.reporter import Reporter
+
+        reporter = Reporter(real, test, job.target, job.sensitive, attacks=bool(job.audit))
+        report = reporter.judge(synthetic.tables, job.audit and api.load(job.audit, quiet=True))
+        report.save_html(arguments.output)
+    if arguments.json:
+        report.save_json(arguments.json)
     print(report.verdict)
     return POOR_VERDICT if report.is_poor and arguments.fail_on_poor else 0
 
@@ -37,14 +73,16 @@ def audit(arguments: argparse.Namespace) -> int:
     """
     from .. import api
 
-    options = keywords(arguments)
-    api.Input.taken_from(dict(options)).check_files([arguments.json], [arguments.model, arguments.real, arguments.test])
-    synthesizer = api.load(arguments.model, quiet=arguments.quiet)
-    input = api.Input.taken_from(options | {"metadata": synthesizer.get_metadata()})
-    real = input.one_table(arguments.real)
-    test, synthesizer.verbose = input.alike(arguments.test, real), False
+    synthesizer = api.load(arguments.model, quiet=True)
+    reading = {
+        "metadata": synthesizer.get_metadata(),
+        "decimal": arguments.decimal or getattr(synthesizer, "decimal", None),
+    }
+    rows, test, _ = _one_table(
+        vars(arguments) | reading, [arguments.real, arguments.test, arguments.model], [arguments.json]
+    )
     with stage("Attacking", shown=not arguments.quiet):
-        found = evaluation.audit(synthesizer, real.only_table, test=test.only_table, sensitive=arguments.sensitive)
+        found = evaluation.audit(synthesizer, rows, test=test, sensitive=arguments.sensitive)
     if arguments.json:
         found.save_json(arguments.json)
     print(found.verdict)
@@ -56,23 +94,11 @@ def tune(arguments: argparse.Namespace) -> None:
 
     The result is JSON for `fit --settings`, or for the constructor. The default recipe needs no tuning.
     """
-    from .. import api
-
-    input, storage_file = api.Input.taken_from(keywords(arguments)), "://" not in (arguments.storage or "://")
-    input.check_files([arguments.output, storage_file and arguments.storage], [arguments.input, arguments.validation])
-    real = input.one_table(arguments.input)
-    validation = arguments.validation and input.alike(arguments.validation, real)
-    with stage("Loading the evaluation", shown=not arguments.quiet), evaluation.needing_the_extra():
-        from ..adapter.detection import metadata_of
-        from ..evaluation.reporter import measured
+    outputs = [arguments.output, None if "://" in (arguments.storage or "") else arguments.storage]
+    rows, validation, metadata = _one_table(keywords(arguments), [arguments.input, arguments.validation], outputs)
     names = ("target", "method", "trials", "seconds", "storage", "samples", "max_fit_seconds")
-    best = evaluation.tune(
-        measured(real)[real.only_name],
-        metadata_of(real),
-        validation=measured(validation)[real.only_name] if validation else None,
-        verbose=not arguments.quiet,
-        **{name: getattr(arguments, name) for name in names},
-    )
+    chosen = {name: getattr(arguments, name) for name in names}
+    best = evaluation.tune(rows, metadata, validation=validation, verbose=not arguments.quiet, **chosen)
     write_json(best.settings, arguments.output)
     print(f"The best of {best.trials} trials scores {best.score:.3f}, with samples of {best.rows} rows.")
 
@@ -98,7 +124,8 @@ def benchmark(arguments: argparse.Namespace) -> None:
     folder, paths = Path(arguments.output), [Path(path) for path in arguments.tables]
     if len({path.stem for path in paths}) < len(paths):
         raise ValueError("Two tables have the same name, and would share their results. Rename one.")
-    tables = [cells.Results(read_benchmark_table(path, **keywords(arguments)), folder, options) for path in paths]
+    reading = {name: getattr(arguments, name, None) for name in READING}
+    tables = [cells.Results(read_benchmark_table(path, arguments.target, **reading), folder, options) for path in paths]
     folder.mkdir(parents=True, exist_ok=True)
     finished, failures = [], []
     for results in tables:

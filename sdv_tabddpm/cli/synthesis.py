@@ -51,8 +51,9 @@ def sample(arguments: argparse.Namespace) -> None:
     The file is a pickle, and loading one runs code: use only files that you trust.
     """
     from .. import api
+    from ..job import Job
 
-    api.sample(**keywords(arguments))
+    api.sample(arguments.model, arguments.output, Job.of(keywords(arguments, "model", "output")))
 
 
 def export(arguments: argparse.Namespace) -> None:
@@ -60,6 +61,4 @@ def export(arguments: argparse.Namespace) -> None:
     from .. import api
 
     check_outputs([arguments.output], [arguments.model])
-    synthesizer = api.load(arguments.model, quiet=arguments.quiet)
-    synthesizer.verbose = not arguments.quiet
-    synthesizer.export_onnx(arguments.output, optimize=arguments.optimize)
+    api.load(arguments.model, quiet=arguments.quiet).export_onnx(arguments.output, optimize=arguments.optimize)

@@ -42,9 +42,7 @@ def settle_keys(dataset: Dataset, given: Schema | None, chosen: Mapping[ColumnPa
         found = find_foreign_keys(tables, schema.foreign_keys, settled)
         schema.foreign_keys += [replace(key, is_declared=False) for key in found]
     for name, column in (path for path in chosen if path[1] in schema.pointing(path[0])):
-        raise ValueError(
-            f"{option('type')} names {name}.{column}, which is a foreign key and so has its parent's type."
-        )
+        raise ValueError(f"{option('type')} names {name}.{column}, which is a foreign key: it has its parent's type.")
     for name, table in schema.tables.items():
         said = given.tables[name] if given else TableSchema({})
         if not (given or table.primary_key):

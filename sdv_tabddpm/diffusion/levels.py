@@ -73,10 +73,6 @@ class Levels(nn.Module):
 
     def flatten(self, per_level: Sequence[Tensor]) -> Tensor:
         """Lay one vector for each column out as the logits are."""
-        return torch.cat(
-            [
-                nn.functional.pad(per_level[column], (0, group.prior.shape[1] - len(per_level[column])))
-                for group in self.groups
-                for column in group.columns.tolist()
-            ]
-        )
+        widths = {column: group.prior.shape[1] for group in self.groups for column in group.columns.tolist()}
+        padded = [nn.functional.pad(per_level[each], (0, widths[each] - len(per_level[each]))) for each in widths]
+        return torch.cat(padded)

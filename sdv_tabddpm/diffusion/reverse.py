@@ -41,16 +41,14 @@ class ReverseStep(nn.Module):
         numbers, codes = self.model.shape.numbers, len(self.model.shape.level_counts)
         is_ancestral = self.model.settings.solver == "ancestral"
         is_masked = self.model.settings.prior == "mask"
+        noise = "normal" if is_ancestral else "zeros"
         rows = [
             ("numbers", "state", numbers, "float32", "normal"),
             ("velocity", "state", numbers, "float32", "zeros"),
             ("codes", "state", codes, "int64", "zeros"),
             ("known_numbers", "known", numbers, "float32", "unknown"),
             ("known_codes", "known", codes, "int64", "unknown"),
-            (
-                "number_noise",
-                *(("fresh", numbers, "float32", "normal") if is_ancestral else ("fixed", numbers, "float32", "zeros")),
-            ),
+            ("number_noise", "fresh" if is_ancestral else "fixed", numbers, "float32", noise),
             ("code_noise", "fixed" if is_masked else "fresh", codes, "float32", "uniform"),
             ("prior_noise", "fixed", codes, "float32", "stratified" if is_masked else "uniform"),
         ]

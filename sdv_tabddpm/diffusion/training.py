@@ -19,6 +19,10 @@ from .stopping import PROBE_ROWS, Stop
 
 WATCHED_SHARE = 0.75  # of the fit; then the held-out rows join the others, so that none is lost
 NEGLIGIBLE_MOMENT = 1e-20
+# A checkpoint's keys, so that renaming an attribute cannot change it unnoticed.
+STORED_POSITION = "step", "epoch", "batch", "seconds", "last_report", "next_check", "is_watching"
+STORED_STOP = "best_loss", "best_step", "best_rate", "ending"
+STORED_REPORT = "step", "epoch", "loss", "held_out_loss", "progress"
 
 
 @dataclass(frozen=True)
@@ -190,52 +194,26 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         """Plain data and tensors, from which a trainer built with the same arguments goes on."""
-        position, stop = self.position, self.stop
+        position = {name: getattr(self.position, name) for name in STORED_POSITION}
         return {
-            "position": {
-                "step": position.step,
-                "epoch": position.epoch,
-                "batch": position.batch,
-                "seconds": position.seconds,
-                "last_report": position.last_report,
-                "next_check": position.next_check,
-                "is_watching": position.is_watching,
-                "best_loss": stop.best_loss,
-                "best_step": stop.best_step,
-                "best_rate": stop.best_rate,
-                "ending": stop.ending,
-            },
+            "position": position | {name: getattr(self.stop, name) for name in STORED_STOP},
             "weights": self.model.state_dict(),
-            "best_weights": stop.best_weights,
+            "best_weights": self.stop.best_weights,
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "generator": self.generator.get_state(),
             "order": self.order,
             "loss_sum": self.loss_sum,
-            "reports": [
-                {
-                    "step": report.step,
-                    "epoch": report.epoch,
-                    "loss": report.loss,
-                    "held_out_loss": report.held_out_loss,
-                    "progress": report.progress,
-                }
-                for report in self.reports
-            ],
+            "reports": [{name: getattr(each, name) for name in STORED_REPORT} for each in self.reports],
         }
 
     def resume(self, state: dict[str, Any]) -> None:
-        at, stop = state["position"], self.stop
-        self.position = _Position(
-            at["step"], at["epoch"], at["batch"], at["seconds"], at["last_report"], at["next_check"], at["is_watching"]
+        self.position = _Position(**{name: state["position"][name] for name in STORED_POSITION})
+        vars(self.stop).update(
+            {name: state["position"][name] for name in STORED_STOP}, best_weights=state["best_weights"]
         )
-        stop.best_loss, stop.best_step, stop.best_rate = at["best_loss"], at["best_step"], at["best_rate"]
-        stop.ending, stop.best_weights = at["ending"], state["best_weights"]
         self.model.load_state_dict(state["weights"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         self.generator.set_state(state["generator"])
         self.order, self.loss_sum = state["order"].to(self.device), state["loss_sum"].to(self.device)
-        self.reports = [
-            TrainingReport(each["step"], each["epoch"], each["loss"], each["held_out_loss"], each["progress"])
-            for each in state["reports"]
-        ]
+        self.reports = [TrainingReport(**each) for each in state["reports"]]

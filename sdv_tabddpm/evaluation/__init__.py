@@ -31,13 +31,8 @@ __all__ = [
     "tune_evaluator",
 ]
 
-_HOMES = {
-    "audit": ".auditing",
-    "ml_efficiency": ".efficiency",
-    "evaluate": ".report",
-    "tune": ".tuning",
-    "tune_evaluator": ".tuning",
-}
+_HOMES = {"audit": ".auditing", "ml_efficiency": ".efficiency", "evaluate": ".report"}
+_HOMES |= dict.fromkeys(("tune", "tune_evaluator"), ".tuning")
 
 
 @contextmanager

@@ -85,9 +85,8 @@ class Lineup:
 
     def split(self, real: pd.DataFrame, held_out: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The suspects, and the known rows."""
-        return pd.concat([real.iloc[self.members], held_out.iloc[self.others]], ignore_index=True), real.iloc[
-            self.known
-        ]
+        suspects = pd.concat([real.iloc[self.members], held_out.iloc[self.others]], ignore_index=True)
+        return suspects, real.iloc[self.known]
 
 
 def _from_rows(ranked: Ranked, lineup: Lineup) -> Floats:

@@ -14,8 +14,8 @@ from ..adapter.versions import only_frame
 from ..table.numbers import settled
 from .attacks import run_attacks, sensitive_columns
 from .coding import Coding
-from .figures import FORMAT_VERSION, save_figures
 from .metrics import held_out
+from .pages import FORMAT_VERSION, save_figures
 from .verdict import withstands
 
 DRAWN_ROWS = 50_000

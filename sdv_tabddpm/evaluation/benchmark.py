@@ -87,11 +87,8 @@ class Results:
 
     def __init__(self, table: BenchmarkTable, folder: Path, options: MethodLimits) -> None:
         self.table, self.folder, self.options = table, folder / table.name, options
-        self.job = {
-            "format_version": FORMAT_VERSION,
-            "rows": fingerprint(table.coding, table.test),
-            "target": table.target,
-        }
+        rows = fingerprint(table.coding, table.test)
+        self.job = {"format_version": FORMAT_VERSION, "rows": rows, "target": table.target}
         self.task = table.task
 
     def _job(self, method: str) -> dict[str, Any]:
@@ -142,11 +139,8 @@ class Results:
         return spent
 
     def _run_rival(self, method: str) -> dict[str, Any]:
-        arguments = {
-            "columns": next(iter(self.table.metadata.tables.values())).columns,
-            "target": self.table.target,
-            "seconds": self.options.rival_seconds,
-        }
+        columns = next(iter(self.table.metadata.tables.values())).columns
+        arguments = {"columns": columns, "target": self.table.target, "seconds": self.options.rival_seconds}
         return self.options.rivals[method].run(self.table.real, arguments, self.folder / f"{method}.parquet")
 
     def _score(self, method: str) -> dict[str, Any]:

@@ -7,12 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import charts
-from .figures import save_figures
-from .pages import render, save_page
+from .pages import FORMAT_VERSION, render, save_figures, save_page
 from .report import Report, page_of
 from .verdict import WORST_FIRST, Finding, Grade, Section, judge
-
-FORMAT_VERSION = 1  # of the JSON
 
 
 @dataclass(frozen=True)

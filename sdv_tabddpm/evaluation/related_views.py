@@ -52,11 +52,8 @@ class Related:
         """Not a table that is only a second parent: to hold out its rows would break up other families."""
         mains = {key.parent for name in self.tables if (key := self.main_key(name))}
         seconds = {key.parent for key in self.keys} - mains
-        return [
-            name
-            for name in self.tables
-            if self.heads_families(name) and not self.main_key(name) and name not in seconds
-        ]
+        heads = [name for name in self.tables if self.heads_families(name)]
+        return [name for name in heads if not self.main_key(name) and name not in seconds]
 
     def split(self) -> tuple[dict[str, pd.DataFrame], dict[str, pd.DataFrame]]:
         """A fifth of the roots is held out, with all that descends from them."""
@@ -85,11 +82,8 @@ class Related:
 
     @cached_property
     def codings(self) -> dict[str, Coding]:
-        return {
-            name: Coding(rows, as_metadata({"columns": dict(self.entries[name])}))
-            for name, rows in self.tables.items()
-            if self.compared(name) and len(rows) >= MIN_ROWS
-        }
+        names = [name for name, rows in self.tables.items() if self.compared(name) and len(rows) >= MIN_ROWS]
+        return {name: Coding(self.tables[name], as_metadata({"columns": dict(self.entries[name])})) for name in names}
 
     def coded(self, name: str, tables: Tables) -> pd.DataFrame:
         is_coded = name in self.codings and len(tables[name]) >= MIN_ROWS

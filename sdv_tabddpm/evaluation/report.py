@@ -16,9 +16,8 @@ from . import charts, closeness
 from .attacks import Lineup, run_attacks, sensitive_columns
 from .coding import Coding, at_most, row_hashes
 from .efficiency import Task
-from .figures import FORMAT_VERSION, save_figures
 from .metrics import held_out
-from .pages import render, save_page
+from .pages import FORMAT_VERSION, render, save_figures, save_page
 from .sense import RealRules
 from .verdict import judge
 

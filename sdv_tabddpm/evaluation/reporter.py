@@ -35,8 +35,12 @@ def _view(dataset: Dataset, tables: Tables) -> Related:
     return Related(tables, entries, dataset.links, dataset.schema.references)
 
 
-def split_for_report(real: Dataset) -> tuple[Tables, Tables | None]:
-    """The tables to fit on, and those that are held out."""
+def split_for_report(real: Dataset, test: Dataset | None, rows: int) -> tuple[Tables, Tables | None]:
+    """The tables to fit on, and those that are held out. So many synthetic `rows` will be judged."""
+    if rows < MIN_ROWS:
+        raise ValueError(f"A report needs at least {MIN_ROWS} synthetic rows, not {rows}.")
+    if test:
+        return real.tables, test.tables
     if real.is_related and (whole := _view(real, real.tables)).roots:
         say(f"Holding out a fifth of {listed(whole.roots)} for the report, with all that descends from them.")
         return whole.split()
@@ -60,11 +64,8 @@ class Reporter:
             self._related = RelatedEvaluation(_view(real, seen), unseen, path)
         else:
             self._rows, self._metadata = seen[real.only_name], metadata_of(real)
-            self._options = {
-                "test": unseen[real.only_name] if unseen else None,
-                "target": target,
-                "sensitive": sensitive,
-            }
+            held_out = unseen[real.only_name] if unseen else None
+            self._options = {"test": held_out, "target": target, "sensitive": sensitive}
             report.prepare(self._rows, self._metadata, **self._options, attacks=attacks)
 
     def judge(self, synthetic: Tables, attacked: Any = None) -> report.Report | RelatedReport:

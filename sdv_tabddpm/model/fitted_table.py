@@ -7,12 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from tabddpm_onnx.core.columns.cells import Request
 from tabddpm_onnx.core.columns.layout import CHANCE, Field, Floats, Known, Layout, Positions
-from tabddpm_onnx.core.drawing.completion import complete
-from tabddpm_onnx.core.drawing.described import DescribedPipeline
 from tabddpm_onnx.core.formats.records import COLUMN, write_layout
 
 from ..diffusion.settings import DEFAULT
@@ -73,8 +69,3 @@ class FittedTable:
             "native": self.native,
             "enforce_bounds": True,
         }
-
-    def sample(self, rows: int) -> pd.DataFrame:
-        """Finished rows of a table that was fitted without transformers."""
-        pipeline = DescribedPipeline(self.describe())
-        return pipeline.restore(complete(pipeline, Request(rows), self.draw).whole(rows))

@@ -69,10 +69,8 @@ class Options:
             raise ValueError("`delta` belongs to a differentially private fit. Give `epsilon` too.")
 
     def _check_privacy(self) -> None:
-        for name, value in {
-            "epsilon": self.epsilon,
-            "delta": DEFAULT_DELTA if self.delta is None else self.delta,
-        }.items():
+        delta = DEFAULT_DELTA if self.delta is None else self.delta
+        for name, value in ("epsilon", self.epsilon), ("delta", delta):
             low, high = PRIVACY_RANGES[name]
             if isinstance(value, bool) or not (isinstance(value, numbers.Real) and low <= float(value) <= high):
                 raise ValueError(f"`{name}` must be a number from {low:g} to {high:g}, not {value!r}.")

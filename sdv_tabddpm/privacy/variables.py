@@ -80,13 +80,8 @@ def _variable(name: str, declared: Declared, public: Any) -> Variable:
     if declared.kind == "number":
         return Variable(name, title, NUMBER_STEPS, bounds, misread="are not numbers such as 1234.5 or $1,234.50")
     form = f"its `datetime_format`, {declared.date_format!r}" if declared.date_format else "ISO 8601"
-    return Variable(
-        name,
-        title,
-        DATE_STEPS,
-        bounds,
-        misread=f"are not dates in {form}, between the years {ORDINARY_YEARS[0]} and {ORDINARY_YEARS[-1]}",
-    )
+    misread = f"are not dates in {form}, between the years {ORDINARY_YEARS[0]} and {ORDINARY_YEARS[-1]}"
+    return Variable(name, title, DATE_STEPS, bounds, misread=misread)
 
 
 def public_variables(declared: Mapping[str, Declared], public: Mapping[Hashable, Any] | None) -> dict[str, Variable]:

@@ -70,25 +70,19 @@ def plan_pointers(dataset: Dataset) -> tuple[dict[str, Any], Restoration]:
             own[key], parent = _pointer(dataset, key, own, entries), tables[key.parent]
             pointers[key] = ForeignKey(name, (own[key],), key.parent, (parent["primary_key"],))
             entries[own[key]] = parent["columns"][parent["primary_key"]]
-        one_to_one = [
-            column
-            for key, column in own.items()
-            if key.is_set(real[name]).all() and any(set(each) <= set(key.columns) for each in unique)
-        ]
+        always_set = [key for key in own if key.is_set(real[name]).all()]
+        one_to_one = [own[key] for key in always_set if any(set(each) <= set(key.columns) for each in unique)]
         ids = [*filter(None, [table.get("primary_key")]), *table.get("alternate_keys", [])]
         primary = next(iter([*one_to_one, *ids]), _unused(ROW, entries))
         keys = {"primary_key": primary, "alternate_keys": [each for each in ids if each != primary]}
         tables[name] = table | {"columns": {primary: ROW_ENTRY} | entries} | keys
     requirements = {name: requirements_of(dataset, name) for name in tables if name not in kept}
     columns = {name: [_column(dataset, name, each) for each in map(str, rows)] for name, rows in real.items()}
-    return as_description(tables, dict.fromkeys(pointers.values())), Restoration(
-        columns,
-        [key for key in schema.foreign_keys if not schema.is_tree(key)],
-        pointers,
-        {name: table["primary_key"] for name, table in tables.items()},
-        requirements,
-        {name: cells_of(rows) for name, rows in real.items() if name not in requirements},
-    )
+    plain = [key for key in schema.foreign_keys if not schema.is_tree(key)]
+    row_keys = {name: table["primary_key"] for name, table in tables.items()}
+    cells = {name: cells_of(rows) for name, rows in real.items() if name not in requirements}
+    restoration = Restoration(columns, plain, list(map(pointers.get, plain)), row_keys, requirements, cells)
+    return as_description(tables, dict.fromkeys(pointers.values())), restoration
 
 
 def _column(dataset: Dataset, table: str, name: str) -> Column:
@@ -105,12 +99,9 @@ def with_pointers(tables: Tables, restoration: Restoration) -> dict[str, pd.Data
     frames: dict[str, pd.DataFrame] = {}
     for name, row_key in restoration.row_keys.items():
         added = {}
-        for key, pointer in restoration.pointers.items():
-            if key.child == name:
-                parents = key.parent_rows(tables[name], tables[key.parent])
-                added[pointer.columns[0]] = values_at(
-                    frames[key.parent][pointer.parent_columns[0]].astype(object), parents
-                )
+        for key, pointer in restoration.learned(name):
+            keys = frames[key.parent][pointer.parent_columns[0]].astype(object)
+            added[pointer.columns[0]] = values_at(keys, key.parent_rows(tables[name], tables[key.parent]))
         rows = tables[name].reset_index(drop=True).assign(**added)
         frames[name] = rows if row_key in rows else rows.assign(**{row_key: np.arange(len(rows))})
     return frames

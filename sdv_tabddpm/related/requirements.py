@@ -45,11 +45,8 @@ def requirements_of(dataset: Dataset, name: str) -> Requirements:
             serials[column] = 1 if first is None else first
         elif first is not None and (len(key) > 1 or sdtypes[column] in LEARNED):
             counters[column] = first
-    texts = [
-        each
-        for each, column in own.items()
-        if column.type.kind == "text" and pd.api.types.infer_dtype(real[each]) in ("string", "empty")
-    ]
+    texts = [each for each, column in own.items() if column.type.kind == "text"]
+    texts = [each for each in texts if pd.api.types.infer_dtype(real[each]) in ("string", "empty")]
     trees = [key for key in schema.keys_of(name) if schema.is_tree(key)]
     return Requirements(
         list(map(list, keys)),

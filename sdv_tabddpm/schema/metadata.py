@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
 from tabddpm_onnx.core.families.keys import ForeignKey, Key
 
 from .dataset import LONE_TABLE, ColumnSchema, Schema, TableSchema
+
+ENDS = "child_table_name", "child_foreign_key", "parent_table_name", "parent_primary_key"
 
 
 def _as_key(columns: str | list[str] | None) -> Key:
@@ -19,21 +22,13 @@ def _as_json(key: Key) -> str | list[str]:
 
 
 def foreign_keys_of(relationships: Iterable[Mapping[str, Any]]) -> list[ForeignKey]:
-    return [
-        ForeignKey(
-            *(each["child_table_name"], _as_key(each["child_foreign_key"])),
-            *(each["parent_table_name"], _as_key(each["parent_primary_key"])),
-        )
-        for each in relationships
-    ]
+    ends = (itemgetter(*ENDS)(each) for each in relationships)
+    return [ForeignKey(child, _as_key(own), parent, _as_key(theirs)) for child, own, parent, theirs in ends]
 
 
 def as_description(tables: Mapping[str, Any], keys: Iterable[ForeignKey] = ()) -> dict[str, Any]:
-    relationships = [
-        {"parent_table_name": key.parent, "parent_primary_key": _as_json(key.parent_columns)}
-        | {"child_table_name": key.child, "child_foreign_key": _as_json(key.columns)}
-        for key in keys
-    ]
+    ends = ((key.child, _as_json(key.columns), key.parent, _as_json(key.parent_columns)) for key in keys)
+    relationships = [dict(zip(ENDS, each, strict=True)) for each in ends]
     return {"tables": dict(tables), "relationships": relationships, "METADATA_SPEC_VERSION": "V1"}
 
 

@@ -15,23 +15,21 @@ from ..model.families import FittedFamilies
 from ..model.options import Options
 from . import saved
 from .checkpoint import CheckpointFile
-from .records import refuse_newer
-
-FORMAT_VERSION = 2
 
 
 def write_families(fitted: FittedFamilies) -> Data:
     """Without `fitted.tables`, which their own synthesizers store."""
+    choosers = {name: saved.write_table(table) for name, table in fitted.choosers.items()}
+    # The first release of related tables looks for their version only here.
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": saved.FORMAT_VERSION,
         "plan": write_plan(fitted.plan),
-        "choosers": {name: saved.write_table(table) for name, table in fitted.choosers.items()},
+        "choosers": choosers,
         "kept": fitted.kept,
     }
 
 
 def read_families(data: Data) -> FittedFamilies:
-    refuse_newer(data["format_version"], FORMAT_VERSION, "This synthesizer")
     choosers = {name: saved.read_table(table) for name, table in data["choosers"].items()}
     return FittedFamilies(read_plan(data["plan"]), {}, choosers, data["kept"])
 

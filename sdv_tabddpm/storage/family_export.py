@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from tabddpm_onnx import Sampler
 from tabddpm_onnx.core.families.plan import write_plan
-from tabddpm_onnx.core.families.restoring import Restoration, write_restoration
+from tabddpm_onnx.core.families.restoring import RESTORATION, Restoration
 from tabddpm_onnx.core.io.files import replacing
 from tabddpm_onnx.core.io.progress import stage
 
@@ -24,16 +24,12 @@ IR_VERSION = 10
 
 
 def _container(graphs: Mapping[str, onnx.ModelProto]) -> onnx.ModelProto:
-    contents = {name: np.frombuffer(graph.SerializeToString(), np.uint8) for name, graph in graphs.items()}
-    graph = helper.make_graph(
-        [
-            helper.make_node("Constant", [], [name], value=numpy_helper.from_array(each))
-            for name, each in contents.items()
-        ],
-        "networks",
-        [],
-        [helper.make_tensor_value_info(name, onnx.TensorProto.UINT8, each.shape) for name, each in contents.items()],
-    )
+    parts = {name: np.frombuffer(graph.SerializeToString(), np.uint8) for name, graph in graphs.items()}
+    nodes = [
+        helper.make_node("Constant", [], [name], value=numpy_helper.from_array(each)) for name, each in parts.items()
+    ]
+    outputs = [helper.make_tensor_value_info(name, onnx.TensorProto.UINT8, each.shape) for name, each in parts.items()]
+    graph = helper.make_graph(nodes, "networks", [], outputs)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
 
 
@@ -59,7 +55,7 @@ def export_families(
             "networks": networks,
             "kept": [[name, table] for name, table in fitted.kept.items()],
             "joined": joined,
-            "restoration": restoration and write_restoration(restoration),
+            "restoration": restoration and RESTORATION.write(restoration),
         }
         scratch.write_bytes(seal(_container(graphs), {"about": about(first), "families": families}))
         Sampler(scratch).sample(1)

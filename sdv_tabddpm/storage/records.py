@@ -1,15 +1,27 @@
-"""The stored forms that saved tables and checkpoints share."""
+"""The stored forms of settings, and of the schema by which a saved synthesizer writes its copy."""
 
 from __future__ import annotations
 
+from tabddpm_onnx.core.families.restoring import FOREIGN_KEY
 from tabddpm_onnx.core.formats.records import Record
 
 from ..diffusion.settings import Settings
+from ..schema.dataset import ColumnSchema, ColumnType, Schema, TableSchema
 
 SETTINGS = Record(
     Settings,
     """denoiser layers timesteps sampling_steps schedule regress_on prior solver known_row_share optimizer
     learning_rate batch_size train_steps warm_up_steps cool_down held_out_share""",
+)
+_TYPE = Record(ColumnType, "kind size scale")
+_COLUMN = Record(ColumnSchema, "type is_required is_computed sequence identity entry is_chosen", type=_TYPE)
+_KEYS = "columns primary_key unique indexes detected is_reference format separator metadata"
+_TABLES = {"*": Record(TableSchema, _KEYS, columns={"*": _COLUMN})}
+SCHEMA = Record(
+    Schema,
+    "tables foreign_keys lone_name engine statements types views triggers",
+    tables=_TABLES,
+    foreign_keys=FOREIGN_KEY,
 )
 
 

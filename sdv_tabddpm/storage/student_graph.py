@@ -72,12 +72,8 @@ class _Builder:
         rounded = self("DequantizeLinear", self("QuantizeLinear", inputs, scale, np.uint8(0)), scale, np.uint8(0))
         whole_weights = np.round(weights.numpy().T / scales).astype(np.int8)
         whole_bias = np.round(bias.numpy() / (scale * scales)).astype(np.int32)
-        return self(
-            "Gemm",
-            rounded,
-            self("DequantizeLinear", whole_weights, scales, np.zeros(len(scales), np.int8), axis=1),
-            self("DequantizeLinear", whole_bias, scale * scales, axis=0),
-        )
+        matrix = self("DequantizeLinear", whole_weights, scales, np.zeros(len(scales), np.int8), axis=1)
+        return self("Gemm", rounded, matrix, self("DequantizeLinear", whole_bias, scale * scales, axis=0))
 
     def only_if(self, condition: str, first_node: int, result: str, otherwise: Any) -> str:
         """Move the nodes from `first_node` on into a branch that yields `result`."""

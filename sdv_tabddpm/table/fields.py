@@ -62,17 +62,8 @@ def fit_layout(processed: Mapping[str, Any], sources: list[FieldSource], *, as_p
             has_few = len(distinct) <= min(max_levels, max(2, len(values) / ROWS_PER_LEVEL)) and mostly_repeats(counts)
             levels = distinct[counts >= COMMON] if has_few else spikes_of(present)
             scores, quantiles = tied_curve(present, levels)
-        fields.append(
-            Field(
-                source.column,
-                nullable=len(present) < len(values),
-                levels=levels.tolist(),
-                scores=scores.tolist(),
-                quantiles=quantiles.tolist(),
-                null_column=source.null_column,
-                one_hot_columns=source.one_hot_columns,
-            )
-        )
+        lists, is_nullable = (levels.tolist(), scores.tolist(), quantiles.tolist()), len(present) < len(values)
+        fields.append(Field(source.column, is_nullable, *lists, source.null_column, source.one_hot_columns))
     return Layout(fields)
 
 

@@ -29,11 +29,8 @@ def _spelling(value: Any, names: Names) -> str | None:
         return None
     texts = "|".join(map(re.escape, sorted(slots, key=len, reverse=True)))
     spelling = re.sub(rf"{texts}|\d", lambda found: slots.get(found[0], "#"), value.partition("@")[0].strip())
-    return (
-        spelling
-        if "<" in spelling and re.fullmatch(r"[ .,_+-]*", SLOT.sub("", spelling)) and "<" not in value
-        else None
-    )
+    is_bare = "<" in spelling and re.fullmatch(r"[ .,_+-]*", SLOT.sub("", spelling)) and "<" not in value
+    return spelling if is_bare else None
 
 
 def _spellings(values: pd.Series, people: list[Names]) -> list[str]:

@@ -129,4 +129,5 @@ def test_a_checkpoint_of_related_tables_resumes(path, tmp_path):
 def test_every_released_name_parameter_and_flag_is_still_offered(path):
     offered = public_surface()
     lost = {name: set(parts) - set(offered.get(name, ())) for name, parts in json.loads(path.read_text()).items()}
+    assert lost.pop("sdv-tabddpm sample") <= {"--table"}  # which the changelog replaces with --output-table
     assert not {name: parts for name, parts in lost.items() if parts or name not in offered}

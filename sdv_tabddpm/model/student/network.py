@@ -95,13 +95,8 @@ class Student(nn.Module):
     def logits(self, last: Tensor) -> list[Tensor]:
         """For each group of fields, (fields, rows, tokens)."""
         groups, sizes = self.levels.groups, self.levels.sizes
-        parts = zip(
-            groups,
-            last.split([len(group.columns) for group in groups]),
-            self.head().split(sizes),
-            self.head_bias.split(sizes),
-            strict=True,
-        )
+        hidden = last.split([len(group.columns) for group in groups])
+        parts = zip(groups, hidden, self.head().split(sizes), self.head_bias.split(sizes), strict=True)
         return [
             torch.bmm(inputs, weights.unflatten(0, group.prior.shape).mT).float()
             + (bias.view_as(group.prior) + group.padding).unsqueeze(1)

@@ -13,12 +13,14 @@ from ..columns.column import as_series
 from ..columns.layout import Positions
 from ..drawing.attempt import InContext
 from ..drawing.pipeline import Pipeline, empty, is_of_family, null_flag
+from ..formats.records import Data
 from ..rules.expressions import Values
 from ..rules.floats import from_floats
 from .choosing import NO_CHOICE, Chooser, trait
 from .counts import with_total
 from .database import NO_PARENT, Database, LinkedRows, Parents, at, drawn_range, floats_of
-from .plan import TablePlan
+from .kept import read_kept
+from .plan import Plan, TablePlan
 from .siblings import POSITION, Siblings, previous
 from .totals import add_up, forced_cells
 
@@ -55,6 +57,13 @@ class Drawing:
     drawers: Mapping[str, Drawer]
     random: np.random.Generator
     finished: dict[str, pd.DataFrame] = field(default_factory=dict)  # as the user gets them
+
+    @classmethod
+    def start(cls, plan: Plan, kept: Data, drawers: Mapping[str, Drawer], random: np.random.Generator) -> Drawing:
+        """With the `kept` tables, as they are stored."""
+        tables = {name: read_kept(plan[name], data) for name, data in kept.items()}
+        database = Database(plan, {name: rows for name, (rows, _) in tables.items()})
+        return cls(database, drawers, random, {name: frame for name, (_, frame) in tables.items()})
 
     def draw(self, orders: Mapping[str, Order]) -> dict[str, pd.DataFrame]:
         """Add the ordered tables. Each parent is among them, or in `database` and `finished` already."""

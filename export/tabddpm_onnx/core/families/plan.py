@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 from ..formats.records import Data, Record
 from .keys import ForeignKey
@@ -72,21 +73,18 @@ def _read_link(child: str, data: Data) -> Link:
 
 def write_plan(plan: Plan) -> list[Data]:
     return [
-        _TABLE.write(table)
-        | {"main": table.main and _write_link(table.main), "others": list(map(_write_link, table.others))}
-        for table in plan.values()
+        _TABLE.write(each) | {"main": each.main and _write_link(each.main), "others": [*map(_write_link, each.others)]}
+        for each in plan.values()
     ]
 
 
+def _read_table(data: Data) -> TablePlan:
+    link = partial(_read_link, data["name"])
+    return _TABLE.read(data, main=data["main"] and link(data["main"]), others=list(map(link, data["others"])))
+
+
 def read_plan(data: list[Data]) -> Plan:
-    return {
-        each["name"]: replace(
-            _TABLE.read(each),
-            main=each["main"] and _read_link(each["name"], each["main"]),
-            others=[_read_link(each["name"], link) for link in each["others"]],
-        )
-        for each in data
-    }
+    return {each["name"]: _read_table(each) for each in data}
 
 
 def root_of(plan: Plan, name: str) -> str:

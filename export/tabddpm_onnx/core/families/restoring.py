@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns.column import Column, cast
-from ..formats.records import COLUMN, REQUIREMENTS, Data, Record
+from ..formats.records import COLUMN, REQUIREMENTS, Record
 from ..values.mending import Mender, Requirements, warn_of_misfits
 from .keys import ForeignKey, values_at
 
@@ -24,37 +24,20 @@ FOREIGN_KEY = Record(ForeignKey, "child columns parent parent_columns is_declare
 class Restoration:
     columns: dict[str, list[Column]]  # of each of the user's tables: their names and dtypes
     keys: list[ForeignKey]  # apart from trees
-    pointers: dict[ForeignKey, ForeignKey]  # for the keys that are learned
+    pointers: list[ForeignKey | None]  # for each key, if it is learned
     row_keys: dict[str, str]  # the column that pointers name a table's rows by
     requirements: dict[str, Requirements]  # of the tables that are drawn, parents first
     cells: dict[str, list[list[object]]]  # of the others, which are reference tables or empty
 
-
-def read_key(data: Data) -> ForeignKey:
-    return FOREIGN_KEY.read(data | {name: tuple(data[name]) for name in ("columns", "parent_columns")})
-
-
-def write_restoration(restoration: Restoration) -> Data:
-    """Tables are listed in pairs, since JSON would take a table named `$date` for a date."""
-    pointers = {key: FOREIGN_KEY.write(pointer) for key, pointer in restoration.pointers.items()}
-    return {
-        "columns": [[name, list(map(COLUMN.write, columns))] for name, columns in restoration.columns.items()],
-        "keys": [[FOREIGN_KEY.write(key), pointers.get(key)] for key in restoration.keys],
-        "row_keys": list(map(list, restoration.row_keys.items())),
-        "requirements": [[name, REQUIREMENTS.write(each)] for name, each in restoration.requirements.items()],
-        "cells": list(map(list, restoration.cells.items())),
-    }
+    def learned(self, name: str) -> list[tuple[ForeignKey, ForeignKey]]:
+        """A table's keys, each with its pointer."""
+        return [(key, each) for key, each in zip(self.keys, self.pointers, strict=True) if each and key.child == name]
 
 
-def read_restoration(data: Data) -> Restoration:
-    return Restoration(
-        {name: list(map(COLUMN.read, columns)) for name, columns in data["columns"]},
-        [read_key(key) for key, _ in data["keys"]],
-        {read_key(key): read_key(pointer) for key, pointer in data["keys"] if pointer},
-        dict(data["row_keys"]),
-        {name: REQUIREMENTS.read(each) for name, each in data["requirements"]},
-        dict(data["cells"]),
-    )
+RESTORATION = Record(
+    Restoration, "columns keys pointers row_keys requirements cells",
+    columns={"*": COLUMN}, keys=FOREIGN_KEY, pointers=FOREIGN_KEY, requirements={"*": REQUIREMENTS},
+)  # fmt: skip
 
 
 @dataclass
@@ -82,7 +65,7 @@ class Restored:
         restoration, rows, fits = self.restoration, drawn[name], np.ones(len(drawn[name]), dtype=bool)
         keys = [key for key in restoration.keys if key.child == name]
         pointing = {column: pd.Series(None, rows.index, object) for key in keys for column in key.columns}
-        learned = [(key, restoration.pointers[key]) for key in keys if key in restoration.pointers]
+        learned = restoration.learned(name)
         for key, pointer in reversed(learned):  # where two keys share a column, the first one's value stands
             parent = (self.tables if pointer.columns[0] == restoration.row_keys[name] else self.known)[key.parent]
             parents = pointer.parent_rows(rows, drawn[key.parent].loc[parent.index])

@@ -34,7 +34,8 @@ _TAGGED: list[tuple[str, Any, Any, Any]] = [
 
 def _tag(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _tag(item) for key, item in value.items()}
+        tagged = {key: _tag(item) for key, item in value.items()}
+        return {"$dict": list(map(list, tagged.items()))} if len(value) == 1 and set(value) <= set(_READERS) else tagged
     if isinstance(value, list):
         return [_tag(item) for item in value]
     if isinstance(value, tuple):
@@ -54,6 +55,7 @@ def _tag(value: Any) -> Any:
 _READERS: dict[str, Any] = {tag: from_text for tag, _, _, from_text in _TAGGED} | {
     "$tuple": tuple,
     "$float": float,
+    "$dict": dict,  # whose one key, such as a table's name, would pass for a tag
     "$interval": lambda parts: pd.Interval(*parts),
 }
 

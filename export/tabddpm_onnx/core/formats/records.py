@@ -15,22 +15,40 @@ Data = dict[str, Any]
 Stored = TypeVar("Stored")
 
 
+def _each(convert: Callable[[Any], Any], value: Any, *, is_named: bool) -> Any:
+    """Through any lists, and through a dict if its keys are the user's names."""
+    if isinstance(value, list):
+        return [_each(convert, each, is_named=False) for each in value]
+    if is_named:
+        return {name: _each(convert, each, is_named=False) for name, each in value.items()}
+    return None if value is None else convert(value)
+
+
 class Record(Generic[Stored]):
     """The keys of one class's stored form, so that a new or renamed attribute cannot change a format unnoticed.
 
-    `key:attribute` is a key whose attribute has another name.
+    `key:attribute` is a key whose attribute has another name. `parts` are the keys that hold records, alone or in
+    lists; `{"*": record}` stands for a dict of those.
     """
 
-    def __init__(self, kind: Callable[..., Stored], keys: str, optional: str = "") -> None:
-        self.kind, self.optional = kind, optional.split()
+    def __init__(self, kind: Callable[..., Stored], keys: str, optional: str = "", /, **parts: Any) -> None:
+        self.kind, self.optional, self.parts = kind, optional.split(), parts
         self.names = {each.split(":")[0]: each.split(":")[-1] for each in keys.split() + self.optional}
 
+    def _converted(self, way: str, key: str, value: Any) -> Any:
+        is_named = isinstance(part := self.parts.get(key), dict)
+        return (
+            _each(getattr(part["*"] if isinstance(part, dict) else part, way), value, is_named=is_named)
+            if part
+            else value
+        )
+
     def write(self, value: Stored) -> Data:
-        return {key: getattr(value, name) for key, name in self.names.items()}
+        return {key: self._converted("write", key, getattr(value, name)) for key, name in self.names.items()}
 
     def read(self, data: Mapping[str, Any], **others: Any) -> Stored:
         given = (key for key in self.names if key in data or key not in self.optional)
-        return self.kind(**{self.names[key]: data[key] for key in given} | others)
+        return self.kind(**{self.names[key]: self._converted("read", key, data[key]) for key in given} | others)
 
 
 COLUMN = Record(
@@ -66,11 +84,8 @@ def renamed(data: Mapping[str, Any], **new_names: str) -> Data:
 
 def column_from_version_1(column: Data) -> Data:
     kind = "category" if column["kind"] == "label" else column["kind"]
-    return (
-        renamed(column, label="header", labels="categories")
-        | {"kind": kind}
-        | dict.fromkeys(("numbers", "booleans", "person"))
-    )
+    added = dict.fromkeys(("numbers", "booleans", "person"))
+    return renamed(column, label="header", labels="categories") | {"kind": kind} | added
 
 
 def decoder_from_version_1(entry: Entry) -> Entry:

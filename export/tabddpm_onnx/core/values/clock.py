@@ -35,12 +35,8 @@ def _clocks_of(provider: type) -> list[tuple[dict[str, Any], str, Any]]:
     """Each global through which a provider can read the clock, with its stand-in."""
     stand_ins = {id(datetime.date): _DATE, id(datetime.datetime): _DATETIME, id(datetime): _MODULE}
     scopes = [vars(sys.modules[kind.__module__]) for kind in provider.__mro__ if kind.__module__.startswith("faker.")]
-    return [
-        (scope, name, stand_ins[id(value)])
-        for scope in scopes
-        for name, value in scope.items()
-        if id(value) in stand_ins
-    ]
+    named = ((scope, name, id(value)) for scope in scopes for name, value in scope.items())
+    return [(scope, name, stand_ins[identity]) for scope, name, identity in named if identity in stand_ins]
 
 
 @contextmanager

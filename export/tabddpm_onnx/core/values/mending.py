@@ -80,11 +80,8 @@ class Mender:
         column, present = self.columns[name], [cell for cell in cells if cell is not None]
         if all(isinstance(cell, Number) and not isinstance(cell, bool) for cell in present):
             form, is_coarse = column.date_form, _unit(column) != "ns"
-            unit = (
-                max(1, 2 * int(np.array(RESOLUTIONS[form.resolution], "m8[ns]").view("int64")))
-                if form and not is_coarse
-                else 1
-            )
+            half = np.array(RESOLUTIONS[form.resolution if form and not is_coarse else "ns"], "m8[ns]")
+            unit = max(1, 2 * int(half.view("int64")))
             new = stepped(present, () if is_coarse else column.ends or column.bounds or (), unit)
         elif any(isinstance(cell, str) for cell in present):
             new = numbered(self.needs.lengths.get(name))

@@ -34,7 +34,7 @@ def stepped(values: Iterable[Any], ends: Sequence[Any] = (), unit: int = 1) -> A
     exact = [decimal.Decimal(str(value)) for value in set(values)]  # sums of floats would grow digits
     scale = decimal.Decimal(10) ** max(0, *(-int(each.normalize().as_tuple().exponent) for each in exact))
     step = (math.gcd(*(int((each - exact[0]) * scale) for each in exact)) or unit) / scale
-    low, high = min([*exact, *ends]), max([*exact, *ends])
+    low, high = (end([*exact, *(decimal.Decimal(str(each)) for each in ends)]) for end in (min, max))
     beyond = (max(exact) + steps * step for steps in count(1))  # shared, so that no value is tried twice
 
     def within(start: decimal.Decimal) -> Iterator[decimal.Decimal]:

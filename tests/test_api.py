@@ -1,0 +1,180 @@
+"""`synthesize` and `fit`: one path for frames, files and databases, whose keys outlast saving and exporting."""
+
+import os
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sdv.utils import load_synthesizer
+
+import sdv_tabddpm
+from helpers import ROOT, linked, people, rng, sample
+from sdv_tabddpm.cli import main
+from shop_databases import ODD, Database, shop_tables
+from shops import sample_tables
+from tabddpm_onnx import Sampler
+from tabddpm_onnx._cli import main as light
+
+QUICK = {"train_steps": 5, "layers": [16], "timesteps": 4, "find_rules": False, "seed": 0, "quiet": True}
+FLAGS = ["--train-steps", "5", "--layers", "16", "--timesteps", "4", "--no-find-rules", "--seed", "0", "-q"]
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.contract
+def test_a_frame_a_path_and_the_command_give_the_same_rows():
+    people(120)[0].to_csv("real.csv", index=False)
+    real = pd.read_csv("real.csv")
+    before = real.copy()
+    assert main(["synthesize", "real.csv", "-o", "command.csv", "--rows", "50", *FLAGS]) == 0
+    assert sdv_tabddpm.synthesize("real.csv", "path.csv", rows=50, **QUICK) is None
+    rows = sdv_tabddpm.synthesize(real, rows=50, **QUICK)
+    assert_frame_equal(real, before)
+    assert rows.dtypes.equals(real.dtypes)
+    for name in ("command.csv", "path.csv"):
+        assert_frame_equal(pd.read_csv(name), rows)
+
+
+@pytest.mark.contract
+def test_a_dict_of_frames_gives_the_rows_of_its_folder():
+    os.mkdir("real")
+    for name in ("customers", "orders"):
+        shop_tables()[name].drop(columns="country", errors="ignore").to_csv(f"real/{name}.csv", index=False)
+    real = {name: pd.read_csv(f"real/{name}.csv") for name in ("customers", "orders")}
+    assert main(["synthesize", "real", "-o", "copy", "--scale", "2", *FLAGS]) == 0
+    copy = sdv_tabddpm.synthesize(real, scale=2, **QUICK)
+    assert copy["orders"]["customer_id"].isin(copy["customers"]["id"]).all()
+    for name, rows in real.items():
+        assert (len(copy[name]), list(copy[name].dtypes)) == (2 * len(rows), list(rows.dtypes))
+        assert_frame_equal(pd.read_csv(f"copy/{name}.csv"), copy[name])
+
+
+def test_headers_conditions_and_types_are_pythons_own():
+    real = linked(60, 0).rename(columns={"size": 7})
+    rows = sdv_tabddpm.synthesize(real, condition={7: pd.Interval(0, 9)}, type={"sign": "unknown"}, **QUICK)
+    assert list(rows) == list(real)
+    assert rows[7].gt(0).all()
+    assert not rows["sign"].isin(real["sign"]).any()
+    assert list(sdv_tabddpm.synthesize({"only": real}, **QUICK)["only"]) == list(real)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ({"day": ["01/02/2022", "03/04/2022"] * 10}, {}, "Pass `day_first=True` or `day_first=False`"),
+        ({"a": [1, 2]}, {"target": "a"}, "`target` is for the report. Add `report`"),
+        ({"a": [1, 2]}, {"type": {"b": "id"}}, "no column 'b' for `type`"),
+        ({"a": [1, 2]}, {"scale": 0}, "`scale` must be a number above 0"),
+        ({"a": []}, {}, "has no rows"),
+    ],
+)
+def test_a_refusal_names_keywords_and_no_flag(source, options, message):
+    with pytest.raises(ValueError, match=message):
+        sdv_tabddpm.synthesize(pd.DataFrame(source), **options)
+
+
+def test_an_unknown_keyword_is_refused():
+    for function, name in (sdv_tabddpm.synthesize, "sead"), (sdv_tabddpm.fit, "rows"):
+        with pytest.raises(TypeError, match=name):
+            function(linked(20, 0), **{name: 5})
+
+
+def test_no_library_module_names_a_flag():
+    sources = [path for folder in ("sdv_tabddpm", "export") for path in (ROOT / folder).rglob("*.py")]
+    library = [path for path in sources if not {"cli", "_cli.py", "commands.py"} & set(path.relative_to(ROOT).parts)]
+    assert len(library) > 100
+    assert not [path.name for path in library if re.search(r"(?<![\w-])--[a-z]{2}", path.read_text("utf-8"))]
+
+
+def check_shop(tables, real):
+    assert {name: list(rows) for name, rows in tables.items()} == {
+        **{name: list(rows) for name, rows in real.items()},
+        ODD: ["note", "email"],
+    }
+    customers, lines, returns = tables["customers"], tables["lines"], tables["returns"]
+    assert tables["countries"].to_numpy().tolist() == real["countries"].to_numpy().tolist()
+    assert customers["id"].tolist() == list(range(1, len(customers) + 1))
+    assert customers["email"].is_unique
+    assert customers["email"].str.len().max() <= 24
+    assert customers["country"].dropna().isin(real["countries"]["code"]).all()
+    assert tables["orders"]["id"].is_unique
+    assert tables["orders"]["customer_id"].isin(customers["id"]).all()
+    assert lines["order_id"].isin(tables["orders"]["id"]).all()
+    assert lines.groupby("order_id")["line"].agg(lambda each: sorted(each) == list(range(1, len(each) + 1))).all()
+    assert len(returns.merge(lines, on=["order_id", "line"])) == len(returns.drop_duplicates(["order_id", "line"])) > 0
+
+
+def test_a_databases_keys_hold_in_its_saved_model_and_its_export(request):
+    real, tables = Database("sqlite", request).with_shop(), shop_tables()
+    model = sdv_tabddpm.fit(f"sqlite:///{real.address}", "model.pkl", reference_table="countries", **QUICK)
+    assert model.get_metadata().get_column_names("lines") == ["order_id", "line", "quantity"]
+    check_shop(sample_tables(load_synthesizer("model.pkl"), 3), tables)
+
+    copy = Database("sqlite", request, "copy")
+    assert main(["sample", "model.pkl", "-o", copy.address, "--scale", "2", "--seed", "1", "-q"]) == 0
+    assert (copy.catalog(), copy.count("customers")) == (real.catalog(), 120)
+
+    assert main(["export", "model.pkl", "-o", "model.onnx", "-q"]) == 0
+    sampler = Sampler("model.onnx", threads=1)
+    roots = sampler.info()["block_roots"] + 40
+    check_shop(drawn := sampler.sample(roots, seed=0), tables)
+    check_shop(sampler.sample(80), tables)
+    later = sampler.sample(50, seed=0, start=roots - 50)
+    for name in ("customers", "returns"):
+        assert_frame_equal(later[name], drawn[name].tail(len(later[name])).reset_index(drop=True))
+    assert sampler.info()["tables"]["returns"]["foreign_keys"] == {"order_id, line": "lines"}
+    assert len(sampler.to_dask(30, seed=0)["lines"].compute()) == len(sampler.sample(30, seed=0)["lines"])
+    assert light(["sample", "model.onnx", "-n", "20", "-o", "folder", "-q"]) == 0
+    assert len(os.listdir("folder")) == 6
+
+
+STAFF = """
+CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES staff, email VARCHAR(16) NOT NULL UNIQUE,
+    shop TEXT, day DATE, UNIQUE (shop, day));
+CREATE INDEX by_boss ON staff (boss);
+"""
+
+
+def staff(request):
+    days = pd.date_range("2024-01-13", periods=30).strftime("%Y-%m-%d")
+    rows = [(row + 1, row // 4 or "NULL", row, "abc"[row % 3], days[row // 3]) for row in range(90)]
+    values = ", ".join("({}, {}, 'p{}@real.org', '{}', '{}')".format(*row) for row in rows)
+    return Database("sqlite", request).run(f"{STAFF} INSERT INTO staff VALUES {values}")
+
+
+def test_a_database_of_one_table_keeps_its_schema(request):
+    real, copy = staff(request), Database("sqlite", request, "copy")
+    sdv_tabddpm.synthesize(real.address, copy.address, rows=200, **QUICK)
+    assert (copy.catalog(), copy.count("staff")) == (real.catalog(), 200)
+    assert 150 < copy.count("staff JOIN staff above ON staff.boss = above.id") == copy.count("staff WHERE boss")
+    sdv_tabddpm.synthesize(real.address, real.address, output_table="fake", **QUICK)
+    assert real.ask("SELECT name FROM pragma_table_info('fake') WHERE pk") == [("id",)]
+    assert (real.count("fake"), real.count("staff WHERE email LIKE '%@real.org'")) == (90, 90)
+
+
+def test_one_tables_keys_hold_over_calls_and_chunks(request):
+    sdv_tabddpm.fit(staff(request).address, "model.pkl", **QUICK)
+    (model := load_synthesizer("model.pkl")).export_onnx("model.onnx")
+    sampler = Sampler("model.onnx", threads=1)
+    for parts in [sample(model, 100), sample(model, 100)], sampler.stream(200, seed=0, chunk_rows=70):
+        rows = pd.concat(parts, ignore_index=True)
+        assert rows["id"].tolist() == list(range(1, 201))
+        assert not rows.duplicated(["shop", "day"]).any()
+        assert rows["email"].is_unique
+        assert rows["email"].str.len().max() <= 16
+        assert (rows["boss"].dropna() < rows["id"][rows["boss"].notna()]).all()
+    with pytest.raises(ValueError, match="'shop' depends on all earlier rows"):
+        sampler.sample(5, seed=0, start=100)
+
+
+def test_an_export_numbers_its_rows_from_any_start():
+    real = pd.DataFrame({"id": np.arange(60), "size": rng().normal(size=60)})
+    sdv_tabddpm.fit(real, **QUICK).export_onnx("model.onnx")
+    sampler = Sampler("model.onnx", threads=1)
+    assert sampler.sample(2, seed=0, start=1_000)["id"].tolist() == [1_000, 1_001]
+    assert [sampler.sample(2)["id"].tolist() for _ in range(2)] == [[0, 1], [2, 3]]
