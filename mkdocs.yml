@@ -5,6 +5,7 @@ theme: readthedocs
 exclude_docs: |
   *
   !/README.md
+  !/CHANGELOG.md
   !/docs/*
 validation:
   anchors: warn
@@ -44,3 +45,4 @@ nav:
       - docs/method.md
       - docs/file-format.md
       - docs/architecture.md
+      - CHANGELOG.md
