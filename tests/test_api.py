@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sdv.cag import Inequality
 from sdv.utils import load_synthesizer
 
 import sdv_tabddpm
@@ -178,3 +179,16 @@ def test_an_export_numbers_its_rows_from_any_start():
     sampler = Sampler("model.onnx", threads=1)
     assert sampler.sample(2, seed=0, start=1_000)["id"].tolist() == [1_000, 1_001]
     assert [sampler.sample(2)["id"].tolist() for _ in range(2)] == [[0, 1], [2, 3]]
+
+
+@pytest.mark.contract
+def test_constraints_reach_related_tables_and_a_refit_takes_the_users_own():
+    real = {name: shop_tables()[name] for name in ("countries", "customers", "orders")}
+    real["orders"] = real["orders"].assign(id=real["orders"]["id"].astype("int32"), net=real["orders"]["total"] - 1)
+    below = Inequality("net", "total", table_name="orders")
+    model = sdv_tabddpm.fit(real, constraints=[below], reference_table=["countries"], **QUICK)
+    model.fit(real | {"countries": real["countries"].assign(vat=[1.0, 2.0, 3.0])})
+    drawn = sample_tables(model)
+    assert (drawn["orders"]["net"] <= drawn["orders"]["total"]).all()
+    assert drawn["orders"].dtypes.equals(real["orders"].dtypes)
+    assert drawn["countries"]["vat"].tolist() == [1, 2, 3]

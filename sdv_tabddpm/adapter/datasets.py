@@ -24,6 +24,7 @@ from tabddpm_onnx.core.drawing.requests import as_conditions
 from tabddpm_onnx.core.families.keys import Tables
 from tabddpm_onnx.core.io.output import counted
 from tabddpm_onnx.core.io.progress import describe_error, say, stage
+from tabddpm_onnx.core.values.mending import Requirements
 
 from ..io.json_files import is_path, read_json
 from ..related.pointers import plan_pointers
@@ -65,7 +66,8 @@ def _build(dataset: Dataset, settings: Mapping[str, Any]) -> Fitted:
     if not dataset.is_related:
         decimal = schema.tables[dataset.only_name].decimal
         single = TabDDPMSynthesizer(metadata_of(dataset), decimal=decimal, **settings)  # type: ignore[arg-type]
-        single._requirements = None if single.epsilon else requirements_of(dataset, dataset.only_name)
+        if not single.epsilon and (needs := requirements_of(dataset, dataset.only_name)) != Requirements():
+            single._requirements = needs
         return single
     description, restoration = plan_pointers(dataset)
     kept = [name for name in schema.references if name in description["tables"]]

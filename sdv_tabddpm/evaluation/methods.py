@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 from sdv import single_table
 
-from .. import SMOTESynthesizer, TabDDPMSynthesizer
+from ..adapter.smote import SMOTESynthesizer
+from ..adapter.synthesizer import TabDDPMSynthesizer
 from ..adapter.versions import as_sdv_takes, only_frame
 
 CLASSES = {

@@ -33,9 +33,10 @@ def sdv_table(dataset: Dataset, name: str) -> dict[str, Any]:
     entries = schema.entries(name) | trees
     if table.is_reference:
         return {"columns": {column: each for column, each in entries.items() if each["sdtype"] in LEARNED}}
-    lone = [key[0] for key in table.unique_keys if len(key) == 1 and key[0] in entries and not rows[key[0]].hasnans]
     given = [table.metadata.get("primary_key"), *table.metadata.get("alternate_keys", ())]
-    ids = [each for each in lone if entries[each]["sdtype"] in ("id", "uuid4") or each in given]
+    ids = [each for each in given if isinstance(each, str) and each in entries]  # whatever the rows, as `epsilon` needs
+    lone = [key[0] for key in table.unique_keys if len(key) == 1 and key[0] in entries.keys() - ids]
+    ids += [each for each in lone if entries[each]["sdtype"] in ("id", "uuid4") and not rows[each].hasnans]
     ids = [each for each in ids if entries[each]["sdtype"] not in LEARNED]
     columns = {column: entries[column] for column in table.columns if column in entries}
     keys = {"primary_key": ids[0] if ids else None, "alternate_keys": ids[1:]}

@@ -131,6 +131,11 @@ class Mender:
         text = text.where(text.notna(), "") if name in self.needs.required else text
         return text.astype("category" if values.dtype == "category" else values.dtype)
 
+    def _as_whole(self, name: str, numbers: pd.Series) -> pd.Series:
+        """In the column's own dtype, unless they have outgrown it."""
+        dtype = self.columns[name].real_dtype
+        return numbers.astype(dtype) if numbers.max() <= np.iinfo(getattr(dtype, "numpy_dtype", dtype)).max else numbers
+
     def _as_tree(self, rows: pd.DataFrame, name: str, key: str, may_be_null: bool, first: int) -> pd.Series:
         """Each row that has a parent takes any earlier row."""
         parents = (np.random.default_rng(first).random(len(rows)) * np.arange(len(rows))).astype(int)
@@ -145,12 +150,12 @@ class Mender:
         for name in {*needs.lengths, *needs.required, *self.tagged} - fixed:
             rows[name] = self._as_text(rows[name], name, first)
         for name in needs.serials.keys() - fixed:
-            rows[name] = np.arange(len(rows)) + first + needs.serials[name]
+            rows[name] = self._as_whole(name, pd.Series(np.arange(len(rows)) + first + needs.serials[name], rows.index))
         for key in needs.keys if len(rows) else ():
             own = [name for name in reversed(key) if name not in fixed]
             for name in [name for name in own if name in needs.counters][:1]:
                 ranks = siblings(rows, key, name).rank(method="first", na_option="bottom")
-                rows = rows.assign(**{name: (ranks + needs.counters[name] - 1).astype("int64")})
+                rows = rows.assign(**{name: self._as_whole(name, (ranks + needs.counters[name] - 1).astype("int64"))})
             if not set(key) <= set(given) and (tuple(key) in self.taken or rows.duplicated(key).any()):
                 rows = self._without_repeats(rows, key, own)
         for name, parent_key, may_be_null in (tree for tree in needs.trees if tree[0] not in given):
