@@ -47,6 +47,7 @@ class ColumnType:
     kind: str = "any"  # where nothing declares one
     size: int | None = None  # characters, or digits
     scale: int | None = None
+    specials: tuple[str, ...] = ()  # the engine's words that its cells stand for, such as infinity
 
 
 @dataclass

@@ -7,7 +7,7 @@ from tabddpm_onnx.core.formats.records import Data, Record
 
 from ..schema.dataset import ColumnSchema, ColumnType, Schema, TableSchema
 
-_TYPE = Record(ColumnType, "kind size scale")
+_TYPE = Record(ColumnType, "kind size scale", "specials")
 _COLUMN = Record(ColumnSchema, "type is_required is_computed sequence identity entry is_chosen")
 _TABLE = Record(TableSchema, "columns primary_key unique indexes detected is_reference format separator metadata")
 _SCHEMA = Record(Schema, "tables foreign_keys lone_name engine statements types views triggers")
