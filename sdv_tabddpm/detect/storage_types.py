@@ -12,6 +12,7 @@ from .cells import ISO_MOMENT, ZONED
 INFERRED = {
     **{"integer": "bigint", "floating": "float", "mixed-integer-float": "float", "decimal": "decimal"},
     **{"boolean": "boolean", "date": "date", "time": "time", "bytes": "bytes"},
+    **{"timedelta": "interval", "timedelta64": "interval"},
 }
 
 

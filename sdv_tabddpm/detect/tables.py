@@ -17,14 +17,21 @@ from .keys import FILLERS
 from .personal import name_sdtype
 
 SHAPELESS = ("unknown", "sentence")  # made up with no regard for the real values' form
+OWN_KINDS = ("other", "shape")  # of one engine, which takes no made-up text for them
 
 
 def _as_its_type_allows(column: Evidence, entry: ColumnEntry, kind: str, *, is_key: bool) -> ColumnEntry:
     sdtype = entry["sdtype"]
     if kind == "enum" or column.text.empty:
         return {"sdtype": "categorical"}
-    if kind in ("json", "nested", "bytes", "other") and column.kind == "string" and sdtype != "ipv4_address":
+    if (
+        kind in ("json", "nested", "documents", "bytes", *OWN_KINDS)
+        and column.kind == "string"
+        and sdtype != "ipv4_address"
+    ):
         return made_up("unknown") if column.is_near_unique else {"sdtype": "categorical"}
+    if kind == "interval" and column.is_number and not is_key and sdtype not in ("numerical", "ordinal"):
+        return {"sdtype": "numerical"}  # seconds, whatever the header suggests
     if (is_key or sdtype not in LEARNED) and column.share_like(re.compile(UUID, re.IGNORECASE)) == 1:
         return made_up("uuid4")
     is_measure = column.is_number and (not column.is_whole or column.header.has(headers.MEASURE | headers.DATE))
@@ -108,7 +115,7 @@ def describe_columns(
 def empty_what_cannot_be_made_up(dataset: Dataset, name: str) -> None:
     """A server's own type, such as a point, would refuse made-up text after the fit."""
     for each, column in dataset.schema.tables[name].columns.items():
-        if column.type.kind == "other" and column.entry.get("sdtype") == "unknown" and not column.is_chosen:
+        if column.type.kind in OWN_KINDS and column.entry.get("sdtype") == "unknown" and not column.is_chosen:
             problem = f"no value of the type of {name}.{each} can be made up"
             text, real = (option("type", {f"{name}.{each}": sdtype}) for sdtype in ("unknown", "categorical"))
             remedy = f"Pass {text} if it takes any text, or {real} to copy real values."

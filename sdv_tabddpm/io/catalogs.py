@@ -1,4 +1,4 @@
-"""Read a database's schema from its catalog, and a table's cells by it."""
+"""Read a database's schema from its catalog."""
 
 from __future__ import annotations
 
@@ -7,14 +7,11 @@ import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
 
-import pandas as pd
-
 from tabddpm_onnx.core.families.keys import ForeignKey
 
-from ..detect.storage_types import type_of_values
 from ..related.links import parents_first
 from ..schema.dataset import ColumnSchema, ColumnType, Schema, TableSchema
-from .column_types import declared_type, read_cell
+from .column_types import declared_type
 from .databases import Transaction
 from .statements import server_statements
 
@@ -110,14 +107,17 @@ def _duckdb(database: Transaction, only: Collection[str] | None) -> Schema:
     return schema
 
 
-def _server_column(column: Any, dialect: Any) -> ColumnSchema:
+def _server_type(type: Any, dialect: Any) -> ColumnType:
     import sqlalchemy
 
-    type = getattr(column.type, "data_type", column.type)  # what a domain stands for
+    type = getattr(type, "data_type", type)  # what a domain stands for
     if isinstance(type, sqlalchemy.Enum | sqlalchemy.types.NullType):
-        described = ColumnType("enum" if isinstance(type, sqlalchemy.Enum) else "other")
-    else:
-        described = declared_type(type.compile(dialect))
+        return ColumnType("enum" if isinstance(type, sqlalchemy.Enum) else "other")
+    return declared_type(type.compile(dialect))
+
+
+def _server_column(column: Any, dialect: Any) -> ColumnSchema:
+    described = _server_type(column.type, dialect)
     default = str(getattr(column.server_default, "arg", ""))
     identity = column.identity and ("ALWAYS" if column.identity.always else "BY DEFAULT")
     return ColumnSchema(described, not column.nullable, column.computed is not None, _sequence(default), identity)
@@ -168,9 +168,33 @@ def _name_unknown_types(database: Transaction, tables: Iterable[Any]) -> None:
             )
 
 
+def column_types(database: Transaction, name: str) -> dict[str, ColumnType]:
+    """Also of a view. SQLAlchemy does not know all of MySQL's."""
+    import sqlalchemy
+
+    if database.engine == "sqlite":
+        return dict.fromkeys(database.columns(name), ColumnType())
+    if database.engine in ("duckdb", "mysql"):
+        columns = database.run(f"DESCRIBE {database.quoted(name)}").fetchall()
+        return {column: declared_type(type, database.engine) for column, type, *_ in columns}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Did not recognize type")
+        columns = sqlalchemy.inspect(database.connection).get_columns(name)
+    return {each["name"]: _server_type(each["type"], database.connection.dialect) for each in columns}
+
+
+def _mysql_statement(database: Transaction, name: str, table: TableSchema) -> str:
+    """Without its count of ids, partitions and storage engine, which may be one that writes to other tables."""
+    body, _, options = database.run(f"SHOW CREATE TABLE {database.quoted(name)}").one()[1].rpartition("\n) ")
+    for column, type in column_types(database, name).items():
+        is_json = f"CHECK (json_valid({database.quoted(column)}))" in body  # MariaDB's JSON is no more than that
+        table.columns[column].type = ColumnType("json") if is_json else type
+    return " ".join([f"{body}\n)", *re.findall(r"DEFAULT CHARSET=\w+(?: COLLATE=\w+)?", options)[:1]])
+
+
 def server_identity(database: Transaction) -> Any:
-    """The same through any address of one server's tables. A standby shares it with its primary."""
-    query = "SELECT system_identifier, current_database(), current_schema() FROM pg_control_system()"
+    """The same through any address of one database. A standby shares it with its primary."""
+    query = "SELECT system_identifier, current_database() FROM pg_control_system()"
     return tuple(database.run(query).one()) if database.engine == "postgresql" else None
 
 
@@ -183,7 +207,7 @@ def _server(database: Transaction, only: Collection[str] | None) -> Schema:
         partitions = set(database.run(query).scalars())  # their rows are their table's
     names = _among(sorted(set(sqlalchemy.inspect(connection).get_table_names()) - partitions), only)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Did not recognize type")
+        warnings.filterwarnings("ignore", "Did not recognize type|Unknown schema content")
         reflected.reflect(connection, only=names)
     for table in reflected.tables.values():
         for key in [key for key in table.foreign_key_constraints if key.referred_table.key in partitions]:
@@ -200,6 +224,9 @@ def _server(database: Transaction, only: Collection[str] | None) -> Schema:
         for table in tables
         for key in _in_order(table.foreign_key_constraints)
     ]
+    if database.engine == "mysql":
+        schema.statements = [_mysql_statement(database, name, table) for name, table in schema.tables.items()]
+        return schema
     if database.engine == "postgresql":
         _name_unknown_types(database, tables)
     schema.types, schema.statements = server_statements(database, schema, tables)
@@ -225,17 +252,3 @@ def read_schema(database: Transaction, only: Collection[str] | None = None) -> S
     if only is not None and set(database.tables()) - {*schema.tables, *schema.views}:
         schema.views, schema.triggers = {}, []  # they may need the rest
     return schema
-
-
-def read_rows(database: Transaction, name: str, table: TableSchema) -> pd.DataFrame:
-    """A view's `table` has no columns yet, and gets them."""
-    names, rows = database.read(name)
-    if len(set(names)) < len(names):
-        raise ValueError(f"{name!r} has two columns of one name.")
-    columns, table.format = {}, "database"
-    for place, column in enumerate(names):
-        cells, described = [row[place] for row in rows], table.columns.setdefault(column, ColumnSchema())
-        if database.engine == "sqlite":
-            described.type = type_of_values(pd.Series(cells, dtype=object), described.type)
-        columns[column] = pd.Series([read_cell(cell, described.type, database.engine) for cell in cells], dtype=object)
-    return pd.DataFrame(columns)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 
@@ -15,17 +13,19 @@ import pandas as pd
 
 from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.families.keys import Tables
-from tabddpm_onnx.core.io.files import is_same_file
 
 from ..related.links import parents_first
 from ..schema.dataset import Dataset, Place, Schema, listed
-from .catalogs import read_schema, server_identity
+from .catalogs import read_schema
 from .column_types import written_cells
-from .databases import Transaction, is_new_file, rehearsal, server_url, whole_write
+from .databases import Transaction, cause_of
+from .lineage import Lineage
 from .statements import create_tables, finish_tables, is_native, with_types
+from .whole_writes import rehearsal, scratch_database, whole_write
 
 BATCH_ROWS = 10_000
 REFUSED_SHARE, REFUSED_ROWS = 0.05, 5  # of a table: any more, and leaving them out would misrepresent it
+MYSQL_REFUSALS = (1292, 1416, 1690, 3819, 4025)  # bad values and broken checks, which its drivers do not call so
 
 
 class _Refused(Exception):
@@ -48,15 +48,18 @@ def _insert(database: Transaction, table: str, cells: pd.DataFrame) -> None:
         return _insert_in_duckdb(database, table, cells)
     import sqlalchemy as sql
 
-    names = list(map(str, cells))
+    names, table = list(map(str, cells)), database.stored_as(table)
     target = sql.table(sql.quoted_name(table, True), *(sql.column(sql.quoted_name(name, True)) for name in names))
     # A SQLite table may ask for a conflict to be ignored, or to end the transaction.
     statement = target.insert().prefix_with("OR ABORT", dialect="sqlite")
     try:
         with database.connection.begin_nested():
             database.connection.execute(statement, [dict(zip(names, row, strict=True)) for row in cells.to_numpy()])
-    except (sql.exc.IntegrityError, sql.exc.DataError) as error:
-        raise _Refused(str(error.orig).splitlines()[0]) from None
+    except sql.exc.DBAPIError as error:
+        code = error.orig.args[0] if database.engine == "mysql" and error.orig else None
+        if not isinstance(error, sql.exc.IntegrityError | sql.exc.DataError) and code not in MYSQL_REFUSALS:
+            raise
+        raise _Refused(database.unstaged(cause_of(error)).splitlines()[0]) from None
 
 
 class _Filling:
@@ -125,12 +128,24 @@ def _drop(database: Transaction, present: Schema, names: list[str]) -> None:
     for key in present.foreign_keys:
         if key.parent in names and key.child not in names:
             raise ValueError(f"its table {key.child!r}, which is not replaced, has a key to {key.parent!r}.")
+    if database.staged:  # they go when the new ones are whole
+        return None
     if database.engine == "postgresql":  # at once, whatever their keys
         return database.run("DROP TABLE " + ", ".join(map(database.quoted, names)))
     keys = [key for key in present.foreign_keys if key.parent != key.child and database.engine != "sqlite"]
     for name in reversed(parents_first(present.tables, keys)):
         if name in names:
             database.run(f"DROP TABLE {database.quoted(name)}")
+
+
+def _refuse_changed_names(database: Transaction, schema: Schema) -> None:
+    """PostgreSQL, for one, cuts a long name without an error."""
+    tables = database.tables()
+    for name, table in schema.tables.items():
+        columns = database.columns(stored) if (stored := database.stored_as(name)) in tables else None
+        lost = [name] if columns is None else [each for each in table.columns if each not in columns]
+        if lost and not is_native(database, schema):
+            raise ValueError(f"it would not keep the name {lost[0]!r} as it is. Give it a shorter or plainer one.")
 
 
 @dataclass(frozen=True)
@@ -146,23 +161,15 @@ class DatabaseCopy:
         except (ValueError, _Refused) as error:
             raise ValueError(f"Cannot write {self.place}: {error}") from error
 
-    def _may_be(self, source: Dataset, database: Transaction) -> bool:
-        """One server has many addresses. Where it does not tell who it is, the database's name decides."""
-        if self.place.file or not source.place.is_database or source.place.file:
-            return bool(self.place.file and source.place.file and is_same_file(self.place.file, source.place.file))
-        if (server := server_identity(database)) or source.server:
-            return bool(server == source.server)
-        names = {server_url(place).database for place in (self.place, source.place)}
-        return self.replace and (len(names) == 1 or not all(names))
-
-    def _refuse_the_input(self, source: Dataset, database: Transaction) -> None:
-        read = {name.casefold() for name in ([source.schema.lone_name] if source.schema.lone_name else source.tables)}
-        if (names := [name for name in self.schema.tables if name.casefold() in read]) and self._may_be(
-            source, database
-        ):
-            if source.is_related:
-                raise ValueError("it is the database that is read. Name another.")
-            raise ValueError(f"{names[0]!r} is the table that is read. Name another with {option('output_table')}.")
+    def _refuse_the_input(self, lineage: Lineage, database: Transaction) -> None:
+        needed, remedy = set(map(str.casefold, self.schema.tables)), f"Name another with {option('output_table')}."
+        for name in database.tables():
+            if name.casefold() in needed and lineage.reads(self.place, database, name):
+                if lineage.source.is_related:
+                    raise ValueError("it is the database that is read. Name another.")
+                if name.casefold() in lineage.names:
+                    raise ValueError(f"{name!r} is the table that is read. {remedy}")
+                raise ValueError(f"{listed(lineage.names)}, which is read, may take its rows from {name!r}. {remedy}")
 
     def _clashes(self, database: Transaction, present: Schema) -> list[str]:
         """Most databases ignore the case of names, and where one does not, people do."""
@@ -187,27 +194,26 @@ class DatabaseCopy:
         create_tables(
             database, schema, {name: tables[name] for name in _in_order(schema, tables)}, replace=self.replace
         )
+        _refuse_changed_names(database, schema)
 
     def check(self, rows: int, *sources: Dataset) -> None:
         """Refuse before the fit what could not be written, by making the empty tables and rolling back."""
         empty = {name: pd.DataFrame(columns=list(table.columns)) for name, table in self.schema.tables.items()}
-        with self._named_in_errors(), ExitStack() as stack:
-            place = self.place
-            if is_new_file(place):
-                place = Place(os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "trial"), place.format)
-            database = stack.enter_context(rehearsal(place))
-            for source in sources:
-                self._refuse_the_input(source, database)
-            if database.engine in ("sqlite", "duckdb", "postgresql"):
-                self._create(database, schema := with_types(database, self.schema, empty), empty)
-                finish_tables(database, schema)
-            else:  # it cannot undo a CREATE or a DROP
-                self._clashes(database, read_schema(database))
+        with self._named_in_errors():
+            lineages = [Lineage.of(source) for source in sources if source.place.is_database]
+            with rehearsal(self.place, self.schema, replace=self.replace) as database:
+                for lineage in lineages:
+                    self._refuse_the_input(lineage, database)
+                if database.engine in ("sqlite", "duckdb", "postgresql", "mysql"):
+                    self._create(database, schema := with_types(database, self.schema, empty), empty)
+                    finish_tables(database, schema)
+                else:  # it may not undo a CREATE or a DROP
+                    self._clashes(database, read_schema(database))
 
     def _taken_by_duckdb(self, chunks: list[Tables]) -> Tables:
         """It has no savepoints, so a refused row would end the transaction. A scratch database tries them first."""
         tables = {name: pd.concat([chunk[name] for chunk in chunks], ignore_index=True) for name in chunks[0]}
-        with tempfile.TemporaryDirectory() as folder, whole_write(Place(f"{folder}/trial", "duckdb")) as trial:
+        with scratch_database("duckdb") as trial:
             create_tables(trial, self.schema, tables, replace=False)
             trial.connection.commit()
             taken = _fill(trial, self.schema, tables)
@@ -220,7 +226,7 @@ class DatabaseCopy:
             is_checked = self.place.format == self.schema.engine == "duckdb" and self.schema.statements
             rest = iter([self._taken_by_duckdb(list(chunks))] if is_checked else chunks)
             first = next(rest)
-            with whole_write(self.place) as database:
+            with whole_write(self.place, self.schema, replace=self.replace) as database:
                 self._create(database, schema := with_types(database, self.schema, first), first)
                 for tables in chain([first], rest):
                     _fill(database, schema, tables)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from tabddpm_onnx.core.io.files import replacing
-
 from ..schema.dataset import Place
+
+FORMER = '"the former file"'
+MYSQL = ("mysql", "mariadb")  # one engine here
+# Whatever the server's habit: no value is cut or changed in silence, and an id of 0 stays 0.
+STRICT_MYSQL = {"init_command": "SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'"}
 
 
 class Transaction:
@@ -17,6 +20,15 @@ class Transaction:
 
     def __init__(self, connection: Any, engine: str) -> None:
         self.connection, self.engine = connection, engine
+        self.staged: dict[str, str] = {}  # tables that go by another name until they are whole
+
+    def stored_as(self, table: str) -> str:
+        return self.staged.get(table, table)
+
+    def unstaged(self, text: str) -> str:
+        for name, stage in self.staged.items():
+            text = text.replace(stage, name)
+        return text
 
     def quoted(self, name: str) -> str:
         quote = self.connection.dialect.identifier_preparer
@@ -32,10 +44,8 @@ class Transaction:
         inspector = sqlalchemy.inspect(self.connection)
         return [*inspector.get_table_names(), *inspector.get_view_names()]
 
-    def read(self, table: str) -> tuple[list[str], list[Any]]:
-        """The driver's own values: SQLite holds anything under any declared type."""
-        result = self.run(f"SELECT * FROM {self.quoted(table)}")
-        return list(result.keys()), result.fetchall()
+    def columns(self, table: str) -> list[str]:
+        return list(self.run(f"SELECT * FROM {self.quoted(table)} WHERE 1 = 0").keys())
 
 
 class _DuckDB(Transaction):
@@ -48,18 +58,22 @@ class _DuckDB(Transaction):
     def tables(self) -> list[str]:
         return [name for (name,) in self.run("SHOW TABLES").fetchall()]
 
-    def read(self, table: str) -> tuple[list[str], list[Any]]:
-        result = self.run(f"SELECT * FROM {self.quoted(table)}")
-        return [column[0] for column in result.description], result.fetchall()
+    def columns(self, table: str) -> list[str]:
+        return [column[0] for column in self.run(f"DESCRIBE {self.quoted(table)}").fetchall()]
 
 
 @contextmanager
-def _in_duckdb(path: str, *, read_only: bool) -> Iterator[Transaction]:
+def in_duckdb(path: str, *, read_only: bool, beside: str | None = None, **settings: Any) -> Iterator[Transaction]:
+    """The file `beside` is attached as `FORMER`, to be read."""
     import duckdb
 
     try:
         # A view in someone else's file must not reach this machine's files.
-        with duckdb.connect(os.path.abspath(path), read_only, {"enable_external_access": False}) as connection:
+        settings["enable_external_access"] = bool(beside)
+        with duckdb.connect(os.path.abspath(path), read_only, settings) as connection:
+            if beside:
+                literal = os.path.abspath(beside).replace("'", "''")
+                connection.execute(f"ATTACH '{literal}' AS {FORMER} (READ_ONLY); SET enable_external_access = false")
             connection.begin()
             yield _DuckDB(connection, "duckdb")
             connection.commit()
@@ -79,48 +93,33 @@ def server_url(place: Place) -> Any:
     return url.set(drivername="postgresql") if url.drivername == "postgres" else url
 
 
+def cause_of(error: Exception) -> str:
+    """SQLAlchemy's own text lists rows, and MySQL's drivers put a number first."""
+    cause = getattr(error, "orig", None) or error
+    return str(cause.args[1] if len(cause.args) == 2 and isinstance(cause.args[0], int) else cause)
+
+
+def is_mysql(place: Place) -> bool:
+    return not place.file and server_url(place).get_backend_name() in MYSQL
+
+
 @contextmanager
 def _in_sqlalchemy(place: Place) -> Iterator[Transaction]:
     import sqlalchemy
 
     url = sqlalchemy.URL.create("sqlite", database=os.path.abspath(place.file)) if place.file else server_url(place)
     try:
-        engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+        arguments = STRICT_MYSQL if is_mysql(place) else {}
+        engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=arguments)
         with engine.begin() as connection:
             if place.file:
                 connection.exec_driver_sql("BEGIN")  # Python's driver would commit CREATE and DROP at once
-            yield Transaction(connection, connection.dialect.name)
+            yield Transaction(connection, "mysql" if is_mysql(place) else connection.dialect.name)
     except ModuleNotFoundError as error:
         raise ValueError(f"its driver, {error.name}, is not installed.") from None
     except sqlalchemy.exc.SQLAlchemyError as error:
-        raise ValueError(str(getattr(error, "orig", error))) from None  # SQLAlchemy's own text lists rows
+        raise ValueError(cause_of(error)) from None
 
 
 def transaction(place: Place, *, read_only: bool) -> AbstractContextManager[Transaction]:
-    return _in_duckdb(place.address, read_only=read_only) if place.format == "duckdb" else _in_sqlalchemy(place)
-
-
-class _Rehearsal(Exception):
-    """Rolls a transaction back."""
-
-
-@contextmanager
-def rehearsal(place: Place) -> Iterator[Transaction]:
-    with suppress(_Rehearsal), transaction(place, read_only=False) as database:
-        yield database
-        raise _Rehearsal
-
-
-def is_new_file(place: Place) -> bool:
-    return place.file is not None and not (os.path.exists(place.file) and os.path.getsize(place.file))
-
-
-@contextmanager
-def whole_write(place: Place) -> Iterator[Transaction]:
-    """One transaction. A new file appears only once it is whole."""
-    with ExitStack() as stack:
-        if is_new_file(place):
-            scratch = stack.enter_context(replacing(place.address))
-            scratch.unlink()  # DuckDB takes an empty file for a damaged one
-            place = Place(str(scratch), place.format)
-        yield stack.enter_context(transaction(place, read_only=False))
+    return in_duckdb(place.address, read_only=read_only) if place.format == "duckdb" else _in_sqlalchemy(place)

@@ -16,7 +16,8 @@ from tabddpm_onnx.core.io.progress import say
 from ..detect.cells import as_text
 from ..schema.dataset import LONE_COPY, LONE_TABLE, Dataset, Place, Schema, TableSchema, listed
 from ..table.guards import with_text_names
-from .catalogs import read_rows, read_schema, server_identity
+from .catalogs import read_schema, server_identity
+from .database_rows import read_rows
 from .databases import transaction
 from .delimited import read_lines
 from .folders import holds_tables, table_files
@@ -105,10 +106,13 @@ def _read_database(place: Place, reading: Reading) -> Dataset:
         wanted = None if reading.only_one_will_do and len(names) == 1 else reading.table
         only = reading.only if len(names) > 1 else None
         if wanted is None and ((schema := read_schema(database, only)).tables or only):
-            tables = {name: read_rows(database, name, table) for name, table in schema.tables.items()}
+            tables = {
+                name: read_rows(database, name, table, is_strict=reading.is_strict)
+                for name, table in schema.tables.items()
+            }
             return Dataset(tables, schema, place, server, [name for name in names if name not in tables])
         schema = read_schema(database, [name := choose(names, wanted, "table")])
-        rows = read_rows(database, name, schema.tables.setdefault(name, TableSchema({})))
+        rows = read_rows(database, name, schema.tables.setdefault(name, TableSchema({})), is_strict=reading.is_strict)
     return Dataset({LONE_TABLE: rows}, replace(schema.alone(name, LONE_TABLE), lone_name=name), place, server)
 
 
