@@ -17,6 +17,7 @@ from .cells import typed_table, without_words
 from .columns import Doubt
 from .headers import Header
 from .integrity import add_key, empty_keys, refuse_cycles, settle_keys, settle_orphans
+from .literals import mask_real_text
 from .storage_types import type_of_values
 from .tables import describe_columns, empty_what_cannot_be_made_up
 
@@ -162,6 +163,7 @@ def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: M
         for each, column in table.columns.items():
             if column.type.kind == "any" and (table.is_reference or column.entry.get("sdtype") in LEARNED):
                 column.type = type_of_values(dataset.tables[name][each], column.type)
+    mask_real_text(dataset)
     if not given:
         _show(dataset)
 
