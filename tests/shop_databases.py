@@ -1,17 +1,21 @@
-"""One shop in SQLite, DuckDB and PostgreSQL, made and read with their own drivers."""
+"""One shop in SQLite, DuckDB, PostgreSQL and MariaDB, made and read with their own drivers."""
 
+import re
 import sqlite3
 from contextlib import closing
 
 import duckdb
 import pandas as pd
 import psycopg
+import pymysql
 import pytest
+import sqlalchemy
 
 from helpers import rng
 from servers import on_one_worker
 
-ENGINES = ["sqlite", "duckdb", pytest.param("postgresql", marks=on_one_worker)]
+SERVERS = ["postgresql", "mariadb"]
+ENGINES = ["sqlite", "duckdb", *(pytest.param(name, marks=on_one_worker) for name in SERVERS)]
 ODD = 'x"; DROP TABLE orders; -- %s :a {0}'
 QUOTED = '"' + ODD.replace('"', '""') + '"'
 SCHEMA = f"""
@@ -40,6 +44,7 @@ SERIAL_KEYS = {
     "sqlite": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "duckdb": "INTEGER PRIMARY KEY DEFAULT nextval('customer_ids')",
     "postgresql": "INTEGER GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "mariadb": "INTEGER AUTO_INCREMENT PRIMARY KEY",
 }
 
 
@@ -72,6 +77,17 @@ class Database:
                 self.ask(f'CREATE DATABASE "{name}"')
             self.address = f"{self.address.rpartition('/')[0]}/{name}"
             self.run("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        if engine == "mariadb":
+            self.address = request.getfixturevalue("mariadb")
+            self.run(f"SET foreign_key_checks = 0; DROP DATABASE IF EXISTS {name}; CREATE DATABASE {name}")
+            self.address = f"{self.address.rpartition('/')[0]}/{name}"
+
+    def _in_mariadb(self, script):
+        login = sqlalchemy.make_url(self.address).translate_connect_args(username="user")
+        options = {"sql_mode": "ANSI_QUOTES", "client_flag": pymysql.constants.CLIENT.MULTI_STATEMENTS}
+        with pymysql.connect(**login, **options, autocommit=True) as connection, connection.cursor() as cursor:
+            cursor.execute(re.sub(r"\blines\b", '"lines"', script))  # a reserved word there
+            return list(cursor.fetchall())
 
     def _connect(self):
         if self.engine == "postgresql":
@@ -81,11 +97,16 @@ class Database:
         return sqlite3.connect(self.address, isolation_level=None)
 
     def run(self, script):
+        if self.engine == "mariadb":
+            self._in_mariadb(script)
+            return self
         with closing(self._connect()) as connection:
             (connection.executescript if self.engine == "sqlite" else connection.execute)(script)
         return self
 
     def ask(self, query):
+        if self.engine == "mariadb":
+            return self._in_mariadb(query)
         with closing(self._connect()) as connection:
             result = connection.execute(query)
             return result.fetchall() if result.description else None
@@ -112,9 +133,14 @@ class Database:
 
     def catalog(self):
         """What the engine itself says of the schema."""
+        if self.engine == "mariadb":
+            names = [name.replace('"', '""') for (name,) in self.ask("SHOW TABLES")]
+            made = [self.ask(f'SHOW CREATE TABLE "{name}"'.replace('"lines"', "lines"))[0][1] for name in names]
+            return [re.sub(r" AUTO_INCREMENT=\d+", "", each) for each in made]
         queries = {
             "sqlite": ["SELECT type, name, sql FROM sqlite_master"],
-            "duckdb": [f"SELECT sql FROM duckdb_{kind}()" for kind in ("tables", "indexes", "views")],
+            "duckdb": [f"SELECT sql FROM duckdb_{kind}()" for kind in ("tables", "indexes")]
+            + ["SELECT sql FROM duckdb_views() WHERE NOT internal"],
             "postgresql": [
                 "SELECT table_name, ordinal_position, column_name, udt_name, character_maximum_length, numeric_scale, "
                 "numeric_precision, is_nullable, column_default, identity_generation, generation_expression "

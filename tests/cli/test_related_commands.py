@@ -11,7 +11,7 @@ import pytest
 
 from helpers import rng
 from sdv_tabddpm.cli import main
-from servers import PASSWORD, on_one_worker, postgres  # noqa: F401
+from servers import PASSWORD, mariadb, on_one_worker, postgres  # noqa: F401
 from shop_databases import ODD, Database, shop_tables
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--timesteps", "4", "--no-find-rules", "--seed", "0", "-q"]
@@ -49,6 +49,7 @@ def two_tables(customers=60, seed=0):
         "sqlite",
         pytest.param("duckdb", marks=pytest.mark.slow),
         pytest.param("postgresql", marks=[pytest.mark.slow, on_one_worker]),
+        pytest.param("mariadb", marks=on_one_worker),
     ],
 )
 def test_a_database_is_copied_with_its_schema_and_keys_that_hold(engine, request, capsys):
@@ -255,7 +256,7 @@ INSERT INTO sales SELECT tenant, nullif(no, 7), DATE '2024-01-01' + no * n % 30,
 
 @pytest.mark.slow
 @on_one_worker
-@pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite"])
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite", "mariadb"])
 def test_a_servers_own_types_and_keys_that_share_a_column(engine, request, capsys):
     real, copy = Database("postgresql", request).run(TENANTS), Database(engine, request, "copy")
     assert synthesize(real.address, "-o", copy.address) == 0
@@ -263,5 +264,5 @@ def test_a_servers_own_types_and_keys_that_share_a_column(engine, request, capsy
     assert [copy.count(name) for name in ("tenants", "days")] == [20, 30]
     assert copy.count("sales s JOIN products p ON (s.tenant, s.product) = (p.tenant, p.no)") > 100
     assert copy.count("products WHERE name LIKE 'Product %'") == copy.count("products")
-    assert not set(copy.ask("SELECT CAST(id AS TEXT) FROM tenants")) & set(real.ask("SELECT id::text FROM tenants"))
+    assert not set(copy.ask("SELECT CAST(id AS CHAR(36)) FROM tenants")) & set(real.ask("SELECT id::text FROM tenants"))
     assert "tenants.place can be made up, so it is left null" in capsys.readouterr().err

@@ -1,6 +1,10 @@
 """Schemas are read, and rows are written under them. No model is involved."""
 
+import datetime
 import os
+import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -8,11 +12,12 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from sdv_tabddpm.detect.cells import typed_table
+from sdv_tabddpm.detect.datasets import Choices, describe
 from sdv_tabddpm.io import reading
 from sdv_tabddpm.io.folders import holds_tables
 from sdv_tabddpm.io.writing import Writing
-from servers import on_one_worker, postgres  # noqa: F401
-from shop_databases import ENGINES, ODD, Database, shop_tables
+from servers import mariadb, on_one_worker, postgres  # noqa: F401
+from shop_databases import ENGINES, ODD, SERVERS, Database, shop_tables
 
 
 @pytest.fixture(autouse=True)
@@ -20,15 +25,15 @@ def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def read(database):
-    dataset = reading.read(database.address, reading.Reading())
+def read(database, **options):
+    dataset = reading.read(database.address, reading.Reading(**options))
     return dataset.with_tables(
         {name: typed_table(rows, dataset.schema.tables[name], {}, None)[0] for name, rows in dataset.tables.items()}
     )
 
 
-def write(source, database, replace=False, **changed):
-    writing = Writing(database.address, replace=replace)
+def write(source, database, replace=False, name=None, **changed):
+    writing = Writing(database.address, output_table=name, replace=replace)
     writing.check(source.schema, 1, source)
     writing.write(source.schema, [source.tables | changed])
 
@@ -36,7 +41,7 @@ def write(source, database, replace=False, **changed):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_copy_has_the_very_schema_and_a_program_can_go_on_inserting(engine, request):
     real, copy = Database(engine, request).with_shop(), Database(engine, request, "copy")
-    if engine != "postgresql":
+    if engine not in SERVERS:
         real.run("CREATE VIEW firms AS SELECT * FROM customers WHERE is_firm")
     if engine == "sqlite":
         real.run("CREATE TRIGGER spoil AFTER INSERT ON orders BEGIN DELETE FROM countries; END")
@@ -90,10 +95,12 @@ def test_a_few_refused_rows_are_left_out_with_their_children_and_many_change_not
     assert f"2 of {len(orders)} rows of 'orders'" in str(said[0].message)
     assert copy.count("lines") == (~lines["order_id"].isin([1, 50])).sum()
     for place in (copy, Database(engine, request, "new")):
-        with pytest.raises(ValueError, match=r"(?i)refuses over 5% of the rows of 'orders'.*check"):
+        with pytest.raises(
+            ValueError, match=r"(?i)refuses over 5% of the rows of 'orders'.*(check|`orders.total` failed)"
+        ):
             write(source, place, replace=True, orders=orders.assign(total=-orders["total"]))
     assert (copy.count("customers"), copy.count("orders")) == (60, len(orders) - 2)
-    assert place.catalog() == [] if engine == "postgresql" else len(os.listdir()) == 2
+    assert place.catalog() == [] if engine in SERVERS else len(os.listdir()) == 2
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -124,11 +131,23 @@ OWN_TYPES = {
         CREATE TABLE t (n SERIAL PRIMARY KEY, twice INTEGER GENERATED ALWAYS AS (2 * n) STORED, raw BYTEA, mood mood,
             u UUID, l TEXT[], clock TIME, span INTERVAL, j JSONB, ip INET, moment TIMESTAMPTZ, age age,
             boss INTEGER REFERENCES t ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED);
+        ALTER TABLE t ADD none JSONB NOT NULL DEFAULT 'null', ADD docs JSONB[] DEFAULT ARRAY['{"a": 1}'::jsonb, '[2]'],
+            ADD moods mood[] DEFAULT '{a,b}', ADD grid NUMERIC[] DEFAULT '{{1,2.5},{NULL,4}}',
+            ADD spans INTERVAL[] DEFAULT '{"1 day"}';
         CREATE UNIQUE INDEX some_of ON t (abs(n)) WHERE n > 0;
         INSERT INTO t (n, j) VALUES (2, '"text"');
         INSERT INTO t VALUES (1, DEFAULT, '\\x00ff', 'a', gen_random_uuid(), '{x,"y, z"}', '09:30', '1 day 2 hours',
             '{"a": [1]}', '10.0.0.1', '2024-01-31 09:00+02', 3, NULL); UPDATE t SET boss = 2 WHERE n = 1;
         UPDATE t SET age = 4 WHERE n = 2""",
+    "mariadb": """
+        CREATE TABLE t (n INT UNSIGNED AUTO_INCREMENT PRIMARY KEY, twice INT AS (2 * n), raw BLOB, mood ENUM('a', 'b'),
+            tags SET('x', 'y'), born YEAR, flag BIT(1), mask BIT(64), clock TIME(2), span TIME(3), j JSON, u UUID,
+            ip INET6, place POINT, moment DATETIME(6) NOT NULL, huge BIGINT UNSIGNED, rate DECIMAL(65, 30), note TEXT,
+            boss INT UNSIGNED, CONSTRAINT has_boss FOREIGN KEY (boss) REFERENCES t (n) ON DELETE CASCADE,
+            KEY (note(10)), FULLTEXT (note), CONSTRAINT late CHECK (born > 1950));
+        INSERT INTO t (n, moment, span) VALUES (2, '0000-00-00', '37:05:00');
+        INSERT INTO t VALUES (1, DEFAULT, x'00ff', 'a', 'x,y', 2020, 1, ~0, '09:30:00.25', '-00:00:01.5',
+            '{"a":  1.10}', uuid(), '::1', point(1, 2), '2024-01-31 09:00:00.000001', ~0, 1 / 3, 'é', 2)""",
 }
 
 
@@ -141,6 +160,213 @@ def test_an_engines_own_types_come_back(engine, request):
     assert copy.ask("SELECT * FROM t ORDER BY n") == real.ask("SELECT * FROM t ORDER BY n")
     write(read(real), other := Database("duckdb" if engine == "sqlite" else "sqlite", request, "other"))
     assert other.ask("SELECT twice, raw FROM t ORDER BY n") == [(2, b"\0\xff"), (4, None)]
+
+
+@on_one_worker
+@pytest.mark.parametrize(
+    ("engine", "other"), [*((each, "mariadb") for each in OWN_TYPES), ("mariadb", "postgresql"), ("mariadb", "duckdb")]
+)
+def test_a_lone_table_keeps_its_cells_in_another_engine(engine, other, request):
+    source = read(Database(engine, request).run(OWN_TYPES[engine]), table="t")
+    write(source, copy := Database(other, request, "copy"))
+    real, copied = (each.only_table.sort_values("n", ignore_index=True) for each in (source, read(copy, table="t")))
+    differing = {name for name in real if real[name].astype(str).tolist() != copied[name].astype(str).tolist()}
+    # MySQL has no zones, its booleans are numbers, and DuckDB's decimals have 38 digits.
+    assert differing <= {"duckdb": {"rate"}, "mariadb": {"flag" if engine == other else "moment"}}.get(other, set())
+    if engine in ("duckdb", "postgresql"):
+        assert copied["moment"][0] == pd.Timestamp("2024-01-31 07:00")
+
+
+@pytest.mark.parametrize("engine", ["duckdb", pytest.param("postgresql", marks=on_one_worker)])
+def test_infinity_is_the_last_date_and_comes_back(engine, request):
+    real = Database(engine, request).run(
+        """CREATE TABLE t (day DATE, moment TIMESTAMP, instant TIMESTAMPTZ, last DATE DEFAULT '9999-12-31');
+        INSERT INTO t (day, moment, instant) VALUES ('infinity', '-infinity', 'infinity'),
+            ('2024-01-31', '2024-01-31 09:00', '2024-01-31 09:00+02')"""
+    )
+    source = reading.read(real.address, reading.Reading())
+    first = ["9999-12-31", "0001-01-01 00:00:00", "9999-12-31 23:59:59+00:00", "9999-12-31"]
+    assert list(map(str, source.only_table.iloc[0])) == first
+    write(source, copy := Database(engine, request, "copy"))
+    query = "SELECT day::text, moment::text, instant::text, last::text FROM t"
+    assert copy.ask(query) == real.ask(query)
+
+
+@on_one_worker
+def test_mysql_gets_text_keys_and_indexes_whatever_their_case_and_length(request):
+    real = Database("sqlite", request).run(
+        f"""CREATE TABLE p (code TEXT PRIMARY KEY, note TEXT, raw BLOB UNIQUE); CREATE INDEX by_note ON p (note, code);
+        CREATE TABLE c (code TEXT REFERENCES p, word TEXT, n INTEGER, PRIMARY KEY (code, word, n));
+        INSERT INTO p VALUES ('a', '{"long " * 20_000}', x'00'), ('A', '😀', x'01');
+        INSERT INTO c VALUES ('A', 'w', 0)"""
+    )
+    write(read(real), copy := Database("mariadb", request, "copy"))
+    for name in "pc":
+        assert sorted(copy.ask(f"SELECT * FROM {name}")) == sorted(real.ask(f"SELECT * FROM {name}"))
+    assert list(map(str, read(copy).schema.foreign_keys)) == ["c.code -> p.code"]
+
+
+@on_one_worker
+def test_a_duration_is_seconds_where_no_type_can_hold_it(request):
+    real = Database("postgresql", request).run(
+        """CREATE TABLE t (short INTERVAL, long INTERVAL); INSERT INTO t VALUES ('-37h', '100 days');
+        CREATE VIEW v AS SELECT * FROM t"""
+    )
+    for engine, short in ("sqlite", -37 * 3600), ("mariadb", datetime.timedelta(hours=-37)):
+        write(read(real, table="v"), copy := Database(engine, request, "copy"))
+        assert copy.ask("SELECT * FROM v") == [(short, 8_640_000)]
+
+
+@on_one_worker
+def test_for_a_private_fit_no_row_changes_how_another_is_read(request):
+    real = Database("mariadb", request).run(
+        "CREATE TABLE t (took TIME, day DATE, n BIGINT UNSIGNED); INSERT INTO t VALUES ('09:30', '2024-01-31', 1)"
+    )
+    before = reading.read(real.address, reading.Reading(is_strict=True)).only_table
+    real.run("INSERT INTO t VALUES ('37:05', '0000-00-00', ~0)")
+    after = reading.read(real.address, reading.Reading(is_strict=True)).only_table
+    assert_frame_equal(after[:1], before)
+    assert after.iloc[1].tolist() == ["37:05:00", None, 2**64 - 1]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_table_behind_the_view_that_is_read_is_never_replaced(engine, request):
+    real = Database(engine, request).run(
+        """CREATE TABLE "real orders" (n INTEGER); INSERT INTO "real orders" VALUES (1); CREATE TABLE made (n INTEGER);
+        CREATE VIEW inside AS SELECT * FROM "real orders"; CREATE VIEW recent AS SELECT n + 1 AS n FROM inside"""
+    )
+    source, elsewhere = read(real, table="recent"), real.address.replace("127.0.0.1", "localhost")
+    for address in real.address, (elsewhere if engine in SERVERS else f"./{real.address}"):
+        with pytest.raises(ValueError, match="'recent', which is read, may take its rows from 'real orders'"):
+            Writing(address, output_table="real orders", replace=True).check(source.schema, 1, source)
+    write(source, real, replace=True, name="made")
+    assert real.ask('SELECT * FROM made, "real orders"') == [(2, 1)]
+
+
+@on_one_worker
+@pytest.mark.parametrize(
+    ("script", "table", "path"),
+    [
+        ("CREATE FUNCTION f() RETURNS SETOF INT LANGUAGE sql AS 'TABLE t'; CREATE VIEW v AS SELECT f()", "v", "public"),
+        ("CREATE TABLE whole (n INT); ALTER TABLE t INHERIT whole", "whole", "public"),
+        ("", "t", "other,public"),
+    ],
+)
+def test_postgresql_has_more_ways_to_one_table(script, table, path, request):
+    real = Database("postgresql", request).run(
+        f"CREATE SCHEMA IF NOT EXISTS other; CREATE TABLE t (n INT); INSERT INTO t VALUES (1); {script}"
+    )
+    source = read(real, table=table)
+    writing = Writing(f"{real.address}?options=-csearch_path={path}", output_table="t", replace=True)
+    with pytest.raises(ValueError, match="is read"):
+        writing.check(source.schema, 1, source)
+    Writing(f"{real.address}?options=-csearch_path=other", output_table="t").check(source.schema, 1, source)
+
+
+@on_one_worker
+def test_mysql_reaches_into_other_databases(request):
+    copy = Database("mariadb", request, "copy").run("CREATE TABLE t (n INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    real = Database("mariadb", request).run("CREATE VIEW v AS SELECT * FROM copy.t; CREATE TABLE u SELECT 1 AS n")
+    with pytest.raises(ValueError, match="may take its rows from 't'"):
+        write(read(real, table="v"), copy, replace=True, name="t")
+    real.run("CREATE TABLE child (n INT REFERENCES copy.t (n))")
+    with pytest.raises(ValueError, match="'child' of the database 'shop' has a key to 't'"):
+        write(read(real, table="u"), copy, replace=True, name="t")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_interrupted_write_changes_nothing_and_leaves_nothing(engine, request):
+    source = read(Database(engine, request).with_shop())
+    copy = Database(engine, request, "copy").run("CREATE TABLE orders (old INTEGER); INSERT INTO orders VALUES (7)")
+    new, before, files = Database(engine, request, "new"), copy.catalog(), os.listdir()
+
+    def chunks():
+        yield source.tables
+        raise KeyboardInterrupt
+
+    for database in copy, new:
+        with pytest.raises(KeyboardInterrupt):
+            Writing(database.address, replace=True).write(source.schema, chunks())
+    assert os.listdir() == files
+    assert (copy.catalog(), copy.ask("SELECT * FROM orders"), new.catalog()) == (before, [(7,)], [])
+
+
+KEPT = """
+CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES staff (id), twice INTEGER AS (2 * id));
+INSERT INTO staff VALUES (2, NULL); INSERT INTO staff VALUES (1, 2); INSERT INTO staff VALUES (3, 1);
+CREATE TABLE desks (owner INTEGER REFERENCES staff (id)); INSERT INTO desks VALUES (3), (3);
+CREATE INDEX by_owner ON desks (owner);
+CREATE TABLE t (note TEXT); CREATE VIEW notes AS SELECT note FROM t;
+INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 2000)
+    SELECT 'REALSECRET' || i FROM n; DELETE FROM t WHERE note > 'REALSECRET2';
+"""
+
+
+@pytest.mark.parametrize(
+    ("engine", "start"),
+    [
+        ("sqlite", "PRAGMA secure_delete = OFF;"),
+        ("sqlite", "PRAGMA journal_mode = WAL;"),
+        ("duckdb", "CREATE SCHEMA side; CREATE TABLE side.t AS SELECT 5 AS n; CREATE VIEW five AS FROM copy.side.t;"),
+    ],
+)
+def test_replaced_rows_leave_the_file_and_all_else_stays(engine, start, request):
+    source = read(Database(engine, request).run("CREATE TABLE t (note TEXT); INSERT INTO t VALUES ('new')"))
+    copy = Database(engine, request, "copy").run(start + KEPT)
+    os.chmod(copy.address, 0o600)
+    before = copy.catalog()
+    assert b"REALSECRET" in Path(copy.address).read_bytes()
+    with closing(sqlite3.connect(copy.address if engine == "sqlite" else ":memory:")) as idle:  # it keeps the log there
+        idle.execute("SELECT * FROM sqlite_master").fetchall()
+        write(source, copy, replace=True)
+        assert not [path for path in Path().iterdir() if b"REALSECRET" in path.read_bytes()]
+    assert sorted(os.listdir()) == [copy.address, source.place.address]
+    assert (copy.catalog(), os.stat(copy.address).st_mode & 0o777) == (before, 0o600)
+    assert copy.ask("SELECT * FROM staff ORDER BY id") == [(1, 2, 2), (2, None, 4), (3, 1, 6)]
+    assert copy.ask("SELECT * FROM desks, notes") == [(3, "new")] * 2
+    assert engine == "sqlite" or copy.ask("FROM five") == [(5,)]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(("name", "columns"), [("t", ["x", "X"]), ("t", ["é" * 70]), ("t" * 70, ["x"])])
+def test_a_name_is_kept_or_refused_before_the_fit(engine, name, columns, request):
+    source = reading.read(pd.DataFrame([range(len(columns))], columns=columns), reading.Reading())
+    copy = Database(engine, request, "copy")
+    try:
+        Writing(copy.address, output_table=name).check(source.schema, 1, source)
+    except ValueError as error:
+        assert re.search(f"(?i){name if len(name) > 1 else columns[-1][:40]}", str(error))  # noqa: PT017
+        assert copy.catalog() == []
+    else:
+        write(source, copy, name=name)
+        copied = read(copy)
+        assert (copied.only_name, list(copied.only_table)) == (name, columns)
+
+
+SPELLED = """
+CREATE TABLE staff (id INTEGER PRIMARY KEY, login VARCHAR(40) DEFAULT 'bob@corp.example', full_name VARCHAR(40),
+    tier VARCHAR(20) DEFAULT 'Gold Plus', CHECK (full_name != 'Zorba Quixl'), CHECK (login LIKE '%@%'));
+CREATE TABLE other (n INTEGER);
+"""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_real_text_in_a_schema_is_masked_and_labels_stay(engine, request):
+    names = ["Zorba Quixl Jr", *(f"Ann {chr(65 + n)}ller" for n in range(20))]
+    rows = ", ".join(f"({n}, 'u{n}@corp.example', '{name}', 'Gold Plus')" for n, name in enumerate(names))
+    real = Database(engine, request).run(f"{SPELLED} INSERT INTO staff VALUES {rows}; INSERT INTO other VALUES (1)")
+    if engine not in SERVERS:
+        real.run("CREATE VIEW vip AS SELECT 'Mary Smith' AS owner FROM staff WHERE full_name LIKE '%Quixl%'")
+    if engine == "sqlite":
+        real.run("CREATE TRIGGER greet AFTER INSERT ON other BEGIN /* for Ann Aller */ SELECT 'Dear Ann Bller'; END")
+    source = reading.read(real.address, reading.Reading())
+    with pytest.warns(UserWarning, match="masked in the copy: in `CREATE TABLE"):
+        describe(source, Choices(), None, None)
+    write(source, copy := Database(engine, request, "copy"))
+    made = " ".join(copy.catalog())
+    assert not re.search("bob|corp|Zorba|Quixl|Smith|ller", made)
+    assert all(text in made for text in ("aaa@aaaa.aaaaaaa", "Gold Plus", "%@%"))
+    assert len(copy.catalog()) == len(real.catalog())
 
 
 @on_one_worker

@@ -11,14 +11,14 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
-import sqlalchemy
 from pandas.testing import assert_frame_equal
 
 from helpers import read_table as read
 from sdv_tabddpm.cli import main
 from sdv_tabddpm.io.writing import Writing
 from sdv_tabddpm.schema.dataset import Schema
-from servers import PASSWORD, on_one_worker, postgres  # noqa: F401
+from servers import PASSWORD, mariadb, on_one_worker, postgres  # noqa: F401
+from shop_databases import ENGINES, Database
 
 QUICK = ["--train-steps", "5", "--layers", "16", "--seed", "0", "-q"]
 HOSTILE = 'x"; DROP TABLE kept; -- %s :a {0}'
@@ -38,14 +38,9 @@ def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=["shop.sqlite", "shop.duckdb", pytest.param("postgres", marks=on_one_worker)])
+@pytest.fixture(params=ENGINES)
 def database(request):
-    if request.param != "postgres":
-        return request.param
-    url = request.getfixturevalue("postgres")
-    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).begin() as connection:
-        connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    return url
+    return Database(request.param, request).address
 
 
 def write(address, frames, name=None, **options):
