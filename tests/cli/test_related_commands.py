@@ -49,7 +49,7 @@ def two_tables(customers=60, seed=0):
         "sqlite",
         pytest.param("duckdb", marks=pytest.mark.slow),
         pytest.param("postgresql", marks=[pytest.mark.slow, on_one_worker]),
-        pytest.param("mariadb", marks=on_one_worker),
+        pytest.param("mariadb", marks=[pytest.mark.slow, on_one_worker]),
     ],
 )
 def test_a_database_is_copied_with_its_schema_and_keys_that_hold(engine, request, capsys):
