@@ -7,12 +7,12 @@ import warnings
 
 import pandas as pd
 
-from ..schema.dataset import LEARNED, Dataset
+from ..schema.dataset import LEARNED, Dataset, Schema
 from .headers import Header
 from .personal import contact_sdtype, known_names
 
-# A quoted name is matched only to be passed over.
-NAMES_AND_COMMENTS = r""""[^"]*"|`[^`]*`|(?P<comment>--[^\n]*|/\*.*?\*/)"""
+# SQLite takes what is in double quotes for text, unless it is a name.
+NAMES_AND_COMMENTS = r""""(?P<name>[^"]*)"|`[^`]*`|(?P<comment>--[^\n]*|/\*.*?\*/)"""
 TEXT, MYSQL_TEXT = r"'(?P<text>(?:[^']|'')*)'", r"'(?P<text>(?:[^'\\]|''|\\.)*)'"
 SHORTEST, LONGEST_PHRASE = 3, 6  # characters, and words
 FILLER_SHARE, FILLER_ROWS = 0.2, 5  # so many rows share a placeholder, such as `guest`, and nobody's value
@@ -58,16 +58,22 @@ class _RealText:
         return is_short_title and words[0] in known_names()[0] and words[-1] in known_names()[1]
 
 
+def _spelled(found: re.Match[str], schema: Schema) -> str:
+    name = (found["name"] or "").casefold() * (schema.engine == "sqlite")
+    names = (each for table in schema.tables for each in (table, *schema.tables[table].columns))
+    return found["text"] or found["comment"] or (found["name"] if name and name not in map(str.casefold, names) else "")
+
+
 def mask_real_text(dataset: Dataset) -> None:
     """Its letters become `a` and its digits `1`, so that it is still a UUID or an address if it was one."""
     schema, masked = dataset.schema, list[str]()
     token = re.compile(f"{NAMES_AND_COMMENTS}|{MYSQL_TEXT if schema.engine == 'mysql' else TEXT}", re.DOTALL)
     statements = [*schema.statements, *schema.triggers, *schema.views.values(), *schema.types.values()]
-    texts = {found["text"] or found["comment"] for each in statements for found in token.finditer(each)} - {None}
+    texts = {_spelled(found, schema) for each in statements for found in token.finditer(each)} - {""}
     real = set(filter(_RealText(dataset).is_in, texts)) if texts else set()
 
     def mask(found: re.Match[str]) -> str:
-        if (found["text"] or found["comment"]) not in real:
+        if _spelled(found, schema) not in real:
             return found[0]
         masked.append(re.split(r"(?i)[(']|--|/\*|\s(?:AS|BEGIN)\s", found.string)[0])
         return re.sub(r"\d", "1", re.sub(r"[^\W\d_]", "a", found[0]))

@@ -359,6 +359,7 @@ def test_real_text_in_a_schema_is_masked_and_labels_stay(engine, request):
         real.run("CREATE VIEW vip AS SELECT 'Mary Smith' AS owner FROM staff WHERE full_name LIKE '%Quixl%'")
     if engine == "sqlite":
         real.run("CREATE TRIGGER greet AFTER INSERT ON other BEGIN /* for Ann Aller */ SELECT 'Dear Ann Bller'; END")
+        real.run('CREATE VIEW one AS SELECT "id" FROM "staff" WHERE "full_name" = "Ann Cller"')
     source = reading.read(real.address, reading.Reading())
     with pytest.warns(UserWarning, match="masked in the copy: in `CREATE TABLE"):
         describe(source, Choices(), None, None)
