@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from .core import commands
-from .core.io.files import STANDARD_OUTPUT, check_outputs
+from .core.io.files import STANDARD_OUTPUT, check_outputs, making_folder
 
 
 def sample(arguments: argparse.Namespace) -> None:
@@ -29,12 +29,11 @@ def sample(arguments: argparse.Namespace) -> None:
     chunks = sampler.stream(arguments.rows, seed=arguments.seed, start=arguments.start, conditions=conditions)
     if len(names) > 1:
         paths = paths_in(arguments.output, names, format := arguments.format or "csv")
-        check_outputs(list(paths.values()), [arguments.model])
         root = sampler.info()["root"]
         chunks = counted(chunks, arguments.rows, quiet=arguments.quiet, size=lambda chunk: len(chunk[root]))
-        return write_tables(
-            ({paths[name]: chunk[name] for name in names} for chunk in chunks), format, raw=arguments.raw
-        )
+        with making_folder(arguments.output):
+            check_outputs(list(paths.values()), [arguments.model])
+            return write_tables(chunks, paths, format, raw=arguments.raw)
     format = format_of(arguments.output, arguments.format)
     if arguments.output != STANDARD_OUTPUT:
         check_outputs([arguments.output], [arguments.model])

@@ -10,9 +10,10 @@ import unicodedata
 from collections import Counter
 from itertools import islice
 
-import pandas as pd
-
 from tabddpm_onnx.core.arguments import option
+from tabddpm_onnx.core.io.output import needs_escape
+
+from .lines import Lines, check_width
 
 SEPARATORS = "\t;|,"  # a comma is the likeliest inside a cell, so it loses a tie
 SNIFFED_LINES = 500
@@ -31,12 +32,27 @@ def _separator(text: str) -> str:
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     header, *rows = start.strip().splitlines()[:SNIFFED_LINES]
-    is_one_column = "," not in header and all(re.fullmatch(r"\s*([-+]?[\d.]+(,\d+)?)?\s*", row) for row in rows)
+    is_one_column = "," not in header and all(re.fullmatch(r"([-+]?[\d.]+(,\d+)?)?", row.strip()) for row in rows)
     return "\t" if is_one_column else max(SEPARATORS, key=agreeing_lines)
 
 
-def read_lines(path: str, encoding: str) -> tuple[pd.DataFrame, str]:
-    """Every line as stripped text, null past its end; and the separator."""
+def _separator_of_header(text: str) -> str:
+    """The one that gives the first line the most cells."""
+    return max(SEPARATORS, key=lambda each: len(next(_split(text.lstrip(), each, strict=False))))
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:].strip() if cell.startswith("'") and needs_escape(cell) else cell
+
+
+def _check_quotes(cells: list[str], separator: str, number: int) -> None:
+    """A stray quote that a later one closes makes one cell of all the rows between them."""
+    for cell in (cell for cell in cells if "\n" in cell or "\r" in cell):
+        if cell.count(separator) == len(re.findall(r"[\r\n]+", cell)) * (len(cells) - 1):
+            raise ValueError(f"a quoted cell in line {number + 1:,} seems to hold other rows. Look for a stray quote.")
+
+
+def _read_text(path: str, encoding: str) -> str:
     try:
         with (gzip.open if path.lower().endswith(".gz") else open)(path, "rt", encoding=encoding, newline="") as file:
             text = unicodedata.normalize("NFC", file.read().removeprefix("\ufeff"))
@@ -52,10 +68,22 @@ def read_lines(path: str, encoding: str) -> tuple[pd.DataFrame, str]:
         raise ValueError(f"it holds NUL bytes, so it is damaged, not text, or needs {option('encoding', 'utf-16')}.")
     if not text.strip():
         raise ValueError("it is empty.")
+    return text
+
+
+def read_lines(path: str, encoding: str, *, is_strict: bool) -> tuple[Lines, str]:
+    """Also the separator. If `is_strict`, no row has a say in it."""
+    text, lines = _read_text(path, encoding), Lines()
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    reader = _split(text, separator := _separator(text), strict=True)
+    reader = _split(text, separator := _separator_of_header(text) if is_strict else _separator(text), strict=True)
+    has_apostrophes = "'" in text
     try:
-        lines = [[cell.strip() for cell in line] for line in reader]
+        for number, cells in enumerate(reader):
+            if any(line := list(map(str.strip, cells))):
+                check_width(len(line) - line.count(""))
+                if is_strict:
+                    _check_quotes(cells, separator, number)
+                lines[number] = list(map(_unescaped, line)) if has_apostrophes else line
     except csv.Error as error:
         raise ValueError(f"look for a stray quote, or one never closed, by line {reader.line_num:,}.") from error
-    return pd.DataFrame(lines, dtype=pd.StringDtype("pyarrow")), separator
+    return lines, separator

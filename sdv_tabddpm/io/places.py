@@ -37,7 +37,7 @@ def _of_url(address: str) -> Place | None:
     return Place(path, engine)
 
 
-def _format_by_content(path: str) -> str | None:
+def format_by_content(path: str) -> str | None:
     if not os.path.isfile(path):  # a pipe can be read only once
         return None
     with open(path, "rb") as file:
@@ -48,7 +48,7 @@ def _format_by_content(path: str) -> str | None:
 def place_to_read(address: str) -> Place:
     """By content, since exports often have the wrong suffix: an .xls may be text, and a .db either database."""
     usual = "parquet" if os.path.isdir(address) else "csv"  # Parquet may be a folder of parts
-    return _of_url(address) or Place(address, _format_by_content(address) or usual)
+    return _of_url(address) or Place(address, format_by_content(address) or usual)
 
 
 def place_to_write(address: str, format: str | None) -> Place:
@@ -62,7 +62,7 @@ def place_to_write(address: str, format: str | None) -> Place:
         )
     if format in DATABASES and address == "-":
         raise ValueError("A database cannot go to standard output. Name a file.")
-    existing = _format_by_content(address) if format in DATABASES else None
+    existing = format_by_content(address) if format in DATABASES else None
     return Place(address, existing if existing in DATABASES else format)
 
 

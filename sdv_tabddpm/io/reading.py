@@ -13,16 +13,16 @@ import pandas as pd
 from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.io.progress import say
 
-from ..detect.cells import as_text
 from ..schema.dataset import LONE_COPY, LONE_TABLE, Dataset, Place, Schema, TableSchema, listed
-from ..table.guards import with_text_names
 from .catalogs import read_rows, read_schema, server_identity
 from .databases import transaction
 from .delimited import read_lines
 from .folders import holds_tables, table_files
+from .lines import check_width, shown
+from .parquet import read_parquet
 from .places import choose, place_to_read
-from .regions import find_region, shown
-from .workbooks import read_sheet
+from .regions import find_region, plain_region
+from .sheets import read_sheet
 
 Source = pd.DataFrame | Mapping[str, pd.DataFrame] | str | os.PathLike[str]
 
@@ -54,45 +54,26 @@ def _lone(rows: pd.DataFrame, place: Place, name: str | None = None, separator: 
     return Dataset(tables, schema, place)
 
 
-def _below_header(cells: pd.DataFrame, text: pd.DataFrame) -> pd.DataFrame:
-    """The first line that holds anything is the header, and each other such line a row."""
-    is_used = cells.notna().any(axis=1)
-    if not is_used.any():
-        raise ValueError("it is empty.")
-    if (widths := text.notna().sum(axis=1)[is_used]).nunique() > 1:
-        raise ValueError(
-            f"line {widths.index[widths != widths.iloc[0]][0] + 1:,} has not as many cells as the first. With "
-            f"{option('epsilon')}, a file must hold a header and rows alone."
-        )
-    names = cells[is_used].iloc[0].dropna()
-    return cells[is_used].iloc[1:][names.index].set_axis(names.map(as_text).tolist(), axis=1)
-
-
-def _read_grid(place: Place, reading: Reading, *, may_be_empty: bool) -> Dataset:
-    """Text and sheets share one search for the table."""
-    name = separator = None
-    if place.format == "xlsx":
-        cells, name = read_sheet(place.address, reading.sheet, only_one_will_do=reading.only_one_will_do)
-        text = cells.map(as_text).astype(pd.StringDtype("pyarrow"))
-    else:
-        text, separator = read_lines(place.address, reading.encoding)
-        cells = text.astype(object) if reading.is_strict else text
-    is_filled = (text.fillna("") != "").astype(bool)
-    cells = cells.where(is_filled, None)  # type: ignore[call-overload]
-    if reading.is_strict or (may_be_empty and is_filled.any(axis=1).sum() == 1):
-        return _lone(_below_header(cells, text), place, name, separator)
-    region = find_region(text)
-    for kind, numbers in region.skipped.items():
-        say(f"Skipped {len(numbers):,} line(s) {kind} of {place}, from {shown(text, numbers[0])}.")
-    rows = cells.loc[region.rows, region.names.index].set_axis(region.names.tolist(), axis=1)
-    return _lone(rows, place, name, separator)
-
-
 def _read_file(place: Place, reading: Reading, *, may_be_empty: bool = False) -> Dataset:
+    """Text and sheets share one search for the table."""
     with _naming(place):
+        sheet = separator = None
         if place.format == "parquet":
-            return _lone(pd.read_parquet(place.address), place)
-        return _read_grid(place, reading, may_be_empty=may_be_empty)
+            return _lone(read_parquet(place.address, is_strict=reading.is_strict), place)
+        if place.format == "xlsx":
+            sheet = read_sheet(place.address, reading.sheet, only_one_will_do=reading.only_one_will_do)
+            lines = sheet.lines(is_strict=reading.is_strict)
+        else:
+            lines, separator = read_lines(place.address, reading.encoding, is_strict=reading.is_strict)
+        is_plain = reading.is_strict or (may_be_empty and len(lines) == 1)
+        region = plain_region(lines) if is_plain else find_region(lines, sheet.banners if sheet else ())
+        for kind, numbers in region.skipped.items():
+            say(f"Skipped {len(numbers):,} line(s) {kind} of {place}, from {shown(lines[numbers[0]])}.")
+        if sheet:
+            return _lone(sheet.table(region), place, sheet.name)
+        rows = [[lines[number][column] or None for column in region.names] for number in region.rows]
+        dtype = object if reading.is_strict else pd.StringDtype("pyarrow")
+        return _lone(pd.DataFrame(rows, columns=list(region.names.values()), dtype=dtype), place, None, separator)
 
 
 def _read_database(place: Place, reading: Reading) -> Dataset:
@@ -156,6 +137,7 @@ def read(source: Source, reading: Reading) -> Dataset:
         say(f"Not learned: {listed(dataset.unread)}.")
     if not (reading.is_strict or any(map(len, dataset.tables.values()))):
         raise ValueError(f"{dataset.place} has no rows.")
-    for rows in filter(len, dataset.tables.values()):
-        with_text_names(rows)  # refuses too many columns
+    with _naming(dataset.place):
+        for rows in dataset.tables.values():
+            check_width(len(rows.columns))
     return dataset

@@ -2,174 +2,189 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import accumulate, groupby, islice, pairwise, takewhile
 
-import pandas as pd
+from tabddpm_onnx.core.arguments import option
+
+from .lines import FIGURE, NUMBER, Body, Lines, cell_at, filled, filled_columns, shown
+from .totals import labelled_totals, unlabelled_total
 
 TITLE_LINES = 30
 JUDGED_ROWS = 1_000
-FIGURE = r"[^\pL\d]*(?:[A-Z]{3} )?\d.*"  # starts as a number, an amount or a date does
-TOTAL = r"(?i)(?:.* |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|average|mean)(?: général| general)?:?"
+HEADER_LINES = 3  # a survey's export has names, questions and ids
+JUDGED_HEADERS, NEAR_ROWS = 20, 200
+NO_ROWS = "it needs a header and at least one row."
 
 
 @dataclass(frozen=True)
 class Region:
-    names: pd.Series  # by the columns of the lines
-    rows: pd.Index
-    skipped: dict[str, list[int]]  # line numbers, by what they are taken for
+    names: dict[int, str]  # by the columns of the lines
+    rows: list[int]
+    skipped: dict[str, list[int]] = field(default_factory=dict)  # line numbers, by what they are taken for
 
 
-def shown(lines: pd.DataFrame, number: int) -> str:
-    return repr(", ".join(cell for cell in lines.iloc[number].dropna() if cell)[:60])
+def _body(lines: Lines, number: int) -> Body:
+    return Body(list(islice((line for each, line in lines.items() if each > number), JUDGED_ROWS)), lines[number])
 
 
-def _are_figures(cells: pd.Series) -> pd.Series:
-    return cells.astype(pd.StringDtype("pyarrow")).str.fullmatch(FIGURE).astype(bool)
+def _first_header_line(lines: Lines, used: int) -> int:
+    top = list(islice(lines, TITLE_LINES))
 
+    def is_wide(number: int) -> bool:
+        """A title fills few cells, and starts in the first. A header may leave the first one empty, for an index."""
+        return 2 * filled(lines[number]) > used or (filled(lines[number]) == used - 1 and not lines[number][0])
 
-class _Lines:
-    """The lines that are not empty, and the questions asked of them."""
-
-    def __init__(self, lines: pd.DataFrame) -> None:
-        is_filled = (lines.fillna("") != "").astype(bool)
-        is_used = is_filled.any(axis=1)
-        self.raw, self.is_filled = lines[is_used], is_filled[is_used]
-        self.cells, self.lengths = self.raw.fillna(""), self.raw.notna().sum(axis=1)
-        self.filled = self.is_filled.sum(axis=1)
-        self.numbers: list[int] = self.raw.index.tolist()
-        self.sample = self.cells.iloc[:JUDGED_ROWS]
-
-    def line(self, number: int) -> pd.Series:
-        return self.cells.iloc[self.cells.index.get_indexer(pd.Index([number]))[0]].astype(object)
-
-    def said(self, number: int) -> pd.Series:
-        line = self.line(number)
-        return line[line != ""]
-
-    def figure_columns(self, below: int) -> pd.Index:
-        body = self.sample.loc[below + 1 :]
-        return body.columns[[_are_figures(cells[cells != ""]).mean() > 0.5 for _, cells in body.items()]]
-
-    def recurs(self, number: int) -> bool:
-        """Whether any of the line's cells comes again in its column, in a line that is not a copy of it."""
-        is_same = self.sample.loc[number + 1 :].eq(self.line(number)).astype(bool)
-        return bool((is_same[~is_same.all(axis=1)].any() & self.is_filled.loc[number]).any())
-
-    def is_labels(self, number: int) -> bool:
-        """Words above the figures, and nothing that a row has: names or units."""
-        above = self.line(number)[self.figure_columns(number)]
-        return bool((above != "").any() and not _are_figures(above).any() and not self.recurs(number))
-
-    def is_row(self, number: int) -> bool:
-        """Figures above the figures. Whole numbers may be names, such as years, unless the line has more in common."""
-        above = self.line(number)[self.figure_columns(number)]
-        if above.empty or not _are_figures(above).all():
-            return False
-        is_mixed = len(above) < self.filled[number]
-        return bool(above.str.fullmatch(r"\W*\d+[.,]\d+\W*").any() or (is_mixed and self.recurs(number)))
-
-
-def _first_header_line(lines: _Lines, used: int) -> int:
-    top = lines.numbers[:TITLE_LINES]
-    # A title fills few cells, and starts in the first. A header may leave the first one empty, for an index.
-    is_indexed = (lines.filled == used - 1) & ~lines.is_filled.iloc[:, 0]
-    first = next((number for number in top if 2 * lines.filled[number] > used or is_indexed[number]), top[0])
+    first = next(filter(is_wide, top), top[0])
     # Above a narrow table, an export's details are as wide as the header. An empty line follows them.
-    after_gaps = [number for number in top if number > first and number - 1 not in top]
-    is_later = after_gaps and lines.filled[after_gaps[0]] == used and lines.is_labels(after_gaps[0])
-    return after_gaps[0] if is_later else first
+    later = next((number for number in top if number > first and number - 1 not in top), first)
+    return later if filled(lines[later]) == used and _body(lines, later).is_headed else first
 
 
-def _heading(lines: _Lines, used: int) -> tuple[int, list[int]]:
-    """The header's line, and any line of units below it."""
+def _heading(lines: Lines, used: int) -> tuple[int, list[int]]:
+    """The header's line, and any lines of units or questions below it."""
     first = _first_header_line(lines, used)
-    below = [number for number in lines.numbers[: TITLE_LINES + 2] if number > first]
-    if len(below) < 2 or not lines.is_labels(below[0]):
-        return first, []
-    upper, lower = (lines.said(number) for number in (first, below[0]))
-    return (below[0], []) if lower.nunique() > upper.nunique() else (first, [below[0]])
+    below = [number for number in islice(lines, TITLE_LINES + HEADER_LINES) if number > first][:HEADER_LINES]
+    wordy = takewhile(lambda number: not any(map(NUMBER.fullmatch, lines[number])), below[:-1])
+    more = list(takewhile(lambda number: _body(lines, number).is_headed, wordy))
+    if more and len({*lines[more[0]], ""}) > len({*lines[first], ""}):
+        return more[0], more[1:]
+    return first, more
 
 
-def _names(lines: _Lines, header: int, columns: pd.Index) -> pd.Series:
-    names = lines.line(header)[columns].astype(object)
-    if names[names != ""].duplicated().any() and header - 1 in lines.numbers[:TITLE_LINES]:
-        groups = lines.line(header - 1)[columns]
-        names = (groups.mask(groups == "").ffill().fillna("") + " " + names).str.strip().astype(object)
-    names = pd.Series([name or f"column {place}" for place, name in enumerate(names, 1)], columns, dtype=object)
-    if names.duplicated().any():
-        raise ValueError(f"column {names[names.duplicated()].iloc[0]!r} appears twice in its header.")
-    return names
+def _names(lines: Lines, header: int, units: list[int], columns: list[int]) -> dict[int, str]:
+    """Where the header alone leaves names out or repeats them, they are a group's and its member's."""
+    near = lines[header], lines.get(header - 1, []), lines[units[0]] if units else []
+    names, upper, lower = ([cell_at(line, column) for column in columns] for line in near)
+    repeats = len(set(filter(None, names))) < filled(names)
+    if any(unit and not name for name, unit in zip(names[1:], lower[1:], strict=True)):
+        # A question with one answer keeps its name.
+        spans = [not (name and following) for name, following in pairwise([*names, "end"])]
+        upper, names = names, [unit * is_spanned for unit, is_spanned in zip(lower, spans, strict=True)]
+    elif not (
+        repeats or (filled(upper) > 1 and any(group and not name for group, name in zip(upper, names, strict=True)))
+    ):
+        upper = [""] * len(columns)
+    groups: Iterable[str] = accumulate(upper, lambda before, group: group or before)
+    names = [" ".join(dict.fromkeys(filter(None, pair))) for pair in zip(groups, names, strict=True)]
+    names = [name or f"column {place}" for place, name in enumerate(names, 1)]
+    for name in (name for name, count in Counter(names).items() if count > 1):
+        raise ValueError(f"column {name!r} appears twice in its header.")
+    return dict(zip(columns, names, strict=True))
 
 
-def _notes(lines: _Lines, header: int, rows: pd.Index) -> list[int]:
+def _notes(lines: Lines, rows: list[int]) -> list[int]:
     """Last lines of one cell, if they are cut short or an empty line sets them apart."""
-    is_single = (lines.filled[rows] == 1)[::-1].cummin()[::-1]
-    last = rows[is_single.to_numpy()]
+    last = list(takewhile(lambda number: filled(lines[number]) == 1, reversed(rows)))[::-1]
     if len(last) in (0, len(rows)):
         return []
-    is_apart = last[0] - 1 not in rows and (lines.filled[rows[: -len(last)]] > 1).all()
-    return last.tolist() if is_apart or (lines.lengths[last] == 1).all() else []
+    is_apart = last[0] - 1 not in lines and all(filled(lines[number]) > 1 for number in rows[: -len(last)])
+    return last if is_apart or all(len(lines[number]) == 1 for number in last) else []
 
 
-def _repeated_headers(lines: _Lines, header: int, rows: pd.Index) -> list[int]:
-    return rows[lines.cells.loc[rows].eq(lines.line(header)).all(axis=1)].tolist()
+def _table_above(lines: Lines, titles: list[int]) -> int | None:
+    """What was taken for titles may be a short table. An export's details are pairs, and seldom all figures."""
+    wide = [lines[number] for number in titles if filled(lines[number]) > 1]
+    if len(wide) < (3 if wide and filled(wide[0]) > 2 else 6):
+        return None
+    body = Body(wide[1:], wide[0])
+    return titles[-1] if body.strange_labels or (body.is_headed and body.size in body.figures) else None
 
 
-def _totals(lines: _Lines, header: int, rows: pd.Index) -> list[int]:
-    """Rows that start with a word for a total, and either leave out what all others have or are the one last row."""
-    cells, is_filled = lines.cells.loc[rows], lines.is_filled.loc[rows]
-    starts = is_filled.cumsum(axis=1).eq(1) & is_filled
-    is_labelled = pd.Series(False, rows)
-    for column in starts.columns[starts.any()]:
-        is_labelled |= starts[column] & cells[column].str.fullmatch(TOTAL).astype(bool)
-    if is_labelled.all():
-        return []
-    is_total = is_labelled & ~is_filled.loc[:, is_filled[~is_labelled].all()].all(axis=1)
-    if is_labelled.iloc[-1] and (is_labelled & ~is_total).sum() <= 1 < len(cells.columns):
-        is_total.iloc[-1] = True
-    return rows[is_total.to_numpy()].tolist()
+def _table_below(lines: Lines, header: int, rows: list[int]) -> int | None:
+    """Another header: set apart from the rows above, or over other columns than theirs."""
+    wide, kept, names = [number for number in rows if filled(lines[number]) > 1], set(rows), set(lines[header]) - {""}
+    gaps = {number for before, number in pairwise(wide) if not kept.issuperset(range(before + 1, number))}
+    gaps = gaps if 2 * len(gaps) < len(wide) else set()  # or every row is followed by an empty line
+    wordy = [
+        (at, each) for at, each in enumerate(wide[1:-1], 1) if each in gaps or not any(map(FIGURE.match, lines[each]))
+    ]
+    wordy.sort(
+        key=lambda each: (any(map(FIGURE.match, line := lines[each[1]])), each[1] not in gaps, names.isdisjoint(line))
+    )
+    for place, number in wordy[:JUDGED_HEADERS]:
+        line, near = lines[number], (wide[max(place - NEAR_ROWS, 0) : place], wide[place + 1 : place + NEAR_ROWS])
+        above, below = (Body([lines[each] for each in side], line) for side in near)
+        if above.recurs or below.recurs or below.is_under_figures:
+            continue
+        is_other = min(above.size, below.size) > 2 and any(
+            {upper / above.size, lower / below.size} == {0, 1} and all(cells)
+            for upper, lower, *cells in zip(
+                above.figures, below.figures, line, above.columns, below.columns, strict=True
+            )
+        )
+        is_apart = number in gaps and (below.is_headed or below.strange_labels)
+        if is_apart or is_other or 2 * len(names.intersection(line)) >= filled(line):
+            return number
+    return None
 
 
-def _unlabelled_total(lines: _Lines, header: int, rows: pd.Index) -> list[int]:
-    """A last row that holds nothing but its columns' sums."""
-    if len(rows) < 5 or lines.is_filled.loc[rows[-1]].sum() == lines.filled[rows].max():
-        return []
-    numbers = lines.cells.loc[rows, lines.is_filled.loc[rows[-1]]].astype(object).apply(pd.to_numeric, errors="coerce")
-    last, sums = numbers.iloc[-1], numbers.iloc[:-1].sum()
-    return [rows[-1]] if ((last - sums).abs() < 1e-4 * sums.abs()).all() else []
+def _table_beside(lines: Lines, rows: list[int], columns: list[int]) -> int | None:
+    """An empty column parts two tables if one of them has rows where the other has ended."""
+    runs = [[column for _, column in run] for _, run in groupby(enumerate(columns), lambda each: each[1] - each[0])]
+    for place, run in enumerate(runs if len(runs) > 1 else ()):
+        own = [at for at, number in enumerate(rows) if any(lines[number][run[0] : run[-1] + 1])]
+        if (1 if len(run) > 1 else 2) < len(own) < len(rows) and own[-1] - own[0] == len(own) - 1:
+            return runs[max(place, 1)][0]
+    return None
 
 
-NOT_ROWS = {
-    "of notes below the table": _notes,
-    "repeating the header": _repeated_headers,
-    "of totals": _totals,
-    "of sums": _unlabelled_total,
-}
+def _refuse_second_table(where: str) -> None:
+    raise ValueError(f"it holds a second table, {where}. Give each table a sheet or a file of its own.")
 
 
-def find_region(text: pd.DataFrame) -> Region:
-    """`text` has a row for each line, empty ones too, and is null past a line's end."""
-    lines = _Lines(text)
-    if len(lines.numbers) < 2:
-        raise ValueError("it needs a header and at least one row.")
-    width = int(lines.lengths.mode().max())
-    header, units = _heading(lines, int(lines.is_filled.iloc[:, :width].any().sum()))
-    titles = [number for number in lines.numbers[:TITLE_LINES] if number < header]
-    if lines.is_row(header):
-        raise ValueError(f"it has no header: its first line is {shown(text, header)}. Add a line of names.")
+def find_region(lines: Lines, banners: Collection[int] = ()) -> Region:
+    """`banners` are a sheet's lines of one cell that is merged across columns."""
+    if len(lines) < 2:
+        raise ValueError(NO_ROWS)
+    width = max((count, length) for length, count in Counter(map(len, lines.values())).items())[1]
+    header, units = _heading(lines, sum(column < width for column in filled_columns(lines.values())))
+    titles = list(takewhile(lambda number: number < header, lines))
+    if _body(lines, header).is_continued:
+        raise ValueError(f"it has no header: its first line is {shown(lines[header])}. Add a line of names.")
 
     skipped = {"above the header": titles, "of units or notes below the header": units}
-    rows = lines.raw.index[lines.raw.index > max([header, *units])]
-    for kind, find in NOT_ROWS.items():
-        if width > 1 and len(rows):
-            skipped[kind] = find(lines, header, rows)
-            rows = rows.drop(skipped[kind])
-    if rows.empty:
-        raise ValueError("it needs a header and at least one row.")
-    width = max(width, int(lines.said(header).index[-1]) + 1)
-    for number in rows[(lines.lengths[rows] < width) | lines.is_filled.loc[rows].iloc[:, width:].any(axis=1)][:1]:
-        raise ValueError(f"the row {shown(text, number)} has {lines.lengths[number]} cells, not {width}.")
-    columns = lines.cells.columns[lines.is_filled.loc[[header, *rows]].any()]
-    if lines.lengths[header] <= int(columns[-1]):
-        raise ValueError(f"its header, {shown(text, header)}, has fewer cells than its rows. Name every column.")
-    return Region(_names(lines, header, columns), rows, {kind: found for kind, found in skipped.items() if found})
+    rows = list(islice(lines, len(titles) + 1 + len(units), None))
+
+    def skip(kind: str, numbers: list[int]) -> None:
+        skipped[kind], rows[:] = numbers, sorted(set(rows) - set(numbers)) if numbers else rows
+
+    if width > 1:
+        heading = [lines[number] for number in (header, *units)]
+        skip("of notes below the table", _notes(lines, rows))
+        skip("repeating the header", [number for number in rows if lines[number] in heading])
+        skip("of headings among the rows", [number for number in rows if number in banners and filled(heading[0]) > 1])
+        for kind, find in ("of totals", labelled_totals), ("of sums", unlabelled_total):
+            skip(kind, [rows[place] for place in find([lines[number] for number in rows])])
+    if not rows:
+        raise ValueError(NO_ROWS)
+    if (second := header if _table_above(lines, titles) else _table_below(lines, header, rows)) is not None:
+        _refuse_second_table(f"from line {second + 1:,}, {shown(lines[second])}")
+    named = set(filled_columns([lines[header]]))
+    width = max(width, max(named) + 1)
+    for line in (line for line in map(lines.__getitem__, rows) if len(line) < width or any(line[width:])):
+        raise ValueError(f"the row {shown(line)} has {len(line)} cells, not {width}.")
+    columns = [column for column in range(width) if column in named or any(lines[each][column] for each in rows)]
+    if (beside := _table_beside(lines, rows, columns)) is not None:
+        first = next(line for line in (lines[each][beside:] for each in (header, *rows)) if any(line))
+        _refuse_second_table(f"beside the first, from {shown(first)}")
+    names = _names(lines, header, units, columns)
+    unnamed = sum(name == f"column {place}" for place, name in enumerate(names.values(), 1))
+    if len(lines[header]) <= columns[-1] or unnamed > max(len(named), TITLE_LINES):
+        raise ValueError(f"its header, {shown(lines[header])}, has fewer cells than its rows. Name every column.")
+    return Region(names, rows, {kind: found for kind, found in skipped.items() if found})
+
+
+def plain_region(lines: Lines) -> Region:
+    """The first line is the header, and each other line a row."""
+    if not lines:
+        raise ValueError("it is empty.")
+    header, *rows = lines
+    for number in (number for number in rows if len(lines[number]) != len(lines[header])):
+        raise ValueError(
+            f"line {number + 1:,} has not as many cells as the first. With {option('epsilon')}, a file must hold a "
+            "header and rows alone."
+        )
+    return Region({column: name for column, name in enumerate(lines[header]) if name}, rows)

@@ -1,4 +1,4 @@
-"""Read any workbook with calamine, and write .xlsx with XlsxWriter."""
+"""Write .xlsx with XlsxWriter."""
 
 from __future__ import annotations
 
@@ -11,29 +11,13 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from .places import choose
+from tabddpm_onnx.core.io.output import as_written
 
 MAX_ROWS = 1_048_575  # below the header
 MAX_CELL_LENGTH = 32_767
 EXACT_DIGITS = 15  # a spreadsheet drops later ones
 FIRST_YEAR = 1901  # spreadsheets disagree on earlier days
-
-
-def read_sheet(path: str, sheet: str | None, *, only_one_will_do: bool = False) -> tuple[pd.DataFrame, str]:
-    """A sheet's cells as the workbook types them, and its name. Empty and hidden sheets need not be told apart."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    try:
-        with open(path, "rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-        sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-        names = [each.name for each in sheets if sheet or each.visible == SheetVisibleEnum.Visible]
-        if sheet is None and len(names) > 1:
-            names = [name for name in names if workbook.get_sheet_by_name(name).height]
-        name = choose(names, None if only_one_will_do and len(names) == 1 else sheet, "sheet")
-        return pd.DataFrame(workbook.get_sheet_by_name(name).to_python(), dtype=object), name
-    except CalamineError as error:
-        raise ValueError(f"it is a damaged or encrypted workbook, or another kind of archive ({error}).") from error
+FORMATS = {"day": "yyyy-mm-dd", "moment": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss", "duration": "[h]:mm:ss"}
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[str, Any]) -> None:
@@ -45,7 +29,11 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[str
     elif isinstance(value, datetime.date) and not getattr(value, "tzinfo", None) and value.year >= FIRST_YEAR:
         has_time = isinstance(value, datetime.datetime) and value.time() != datetime.time()
         sheet.write_datetime(row, column, value, formats["moment" if has_time else "day"])
-    elif len(text := str(value)) <= MAX_CELL_LENGTH:
+    elif isinstance(value, datetime.time) and not value.tzinfo:
+        sheet.write_datetime(row, column, value, formats["time"])
+    elif isinstance(value, datetime.timedelta) and value.days >= 0:  # a negative one would show as ####
+        sheet.write_number(row, column, value / datetime.timedelta(days=1), formats["duration"])
+    elif len(text := as_written(value)) <= MAX_CELL_LENGTH:
         # XlsxWriter takes a string between these tags for XML of its own, so it is written as two runs of text.
         is_markup = text.startswith("<r>") and text.endswith("</r>")
         sheet.write_rich_string(row, column, *text[:2], text[2:]) if is_markup else sheet.write_string(
@@ -56,6 +44,8 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[str
 
 
 def _is_exact(number: Any) -> bool:
+    if isinstance(number, decimal.Decimal) and number.is_finite():
+        return abs(number) < 10**EXACT_DIGITS and decimal.Context(EXACT_DIGITS).create_decimal(number) == number
     return abs(number) < 10**EXACT_DIGITS if isinstance(number, int) else math.isfinite(number)
 
 
@@ -64,10 +54,7 @@ def write_workbook(frames: Iterable[pd.DataFrame], file: BinaryIO, sheet_name: s
 
     with tempfile.TemporaryDirectory() as folder:
         workbook = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
-        formats = {
-            "day": workbook.add_format({"num_format": "yyyy-mm-dd"}),
-            "moment": workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-        }
+        formats = {kind: workbook.add_format({"num_format": format}) for kind, format in FORMATS.items()}
         sheet, row = workbook.add_worksheet(sheet_name), 0
         sheet.freeze_panes(1, 0)
         for index, frame in enumerate(frames):

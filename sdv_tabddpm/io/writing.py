@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.families.keys import Tables
-from tabddpm_onnx.core.io.files import STANDARD_OUTPUT, check_writable, is_same_file, write_json
+from tabddpm_onnx.core.io.files import (
+    STANDARD_OUTPUT,
+    check_writable,
+    is_same_file,
+    making_folder,
+    replacing_all,
+    write_json,
+)
 from tabddpm_onnx.core.io.output import opened, write_rows
 
-from ..schema.dataset import DATABASES, Dataset, Place, Schema
+from ..schema.dataset import DATABASES, Dataset, Place, Schema, listed
 from ..schema.metadata import to_metadata
 from .copies import DatabaseCopy
 from .folders import METADATA
-from .places import place_to_write
+from .places import format_by_content, place_to_write
+from .sheets import sheet_names
 from .workbooks import MAX_ROWS, write_workbook
 
 NOT_IN_A_FILE_NAME = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^[._~]')
@@ -30,18 +37,36 @@ class FileCopy:
     name: str  # of the sheet
     raw: bool
 
+    @property
+    def _sheet(self) -> str:
+        return re.sub(r"[][:*?/\\']", " ", self.name)[:31]
+
+    def check_other_sheets(self) -> None:
+        """No library adds a sheet and keeps all the others' charts, pivot tables and macros."""
+        if format_by_content(self.place.address) != "xlsx":
+            return
+        remedy = "Name another file, or move that one away"
+        try:
+            names = sheet_names(self.place.address)
+        except ValueError as error:
+            raise ValueError(f"Cannot write over {self.place}: {error} {remedy}.") from error
+        if lost := [name for name in names if name.casefold() != self._sheet.casefold()]:
+            raise ValueError(f"Cannot write {self.place}: its sheet(s) {listed(lost)} would be lost. {remedy}.")
+
     def check(self, rows: int, *sources: Dataset) -> None:
+        self.check_other_sheets()
         if self.place.format == "xlsx" and rows > MAX_ROWS:
             raise ValueError(
                 f"Cannot write {self.place}: a sheet holds {MAX_ROWS:,} rows, not {rows:,}. Choose another format."
             )
 
     def write(self, chunks: Iterable[Tables]) -> None:
+        self.check_other_sheets()  # a fit may take hours
         frames = (chunk[self.name] for chunk in chunks)
         if self.place.format != "xlsx":
             return write_rows(frames, self.place.address, self.place.format, raw=self.raw)
-        with opened(self.place.address) as file:
-            write_workbook(frames, file, re.sub(r"[][:*?/\\']", " ", self.name)[:31])
+        with opened([self.place.address]) as [file]:
+            write_workbook(frames, file, self._sheet)
 
 
 @dataclass(frozen=True)
@@ -52,11 +77,15 @@ class FolderCopy:
     schema: Schema
     writing: Writing
 
-    def _file(self, name: str, folder: Path) -> FileCopy:
+    def _file(self, name: str) -> FileCopy:
         table = self.schema.tables[name]
         own = "tsv" if table.separator == "\t" else table.format if table.format in ("parquet", "xlsx") else "csv"
         format = self.writing.format or own
-        return FileCopy(Place(str(folder / f"{name}.{format}"), format), name, self.writing.raw)
+        return FileCopy(Place(str(self.folder / f"{name}.{format}"), format), name, self.writing.raw)
+
+    @property
+    def _paths(self) -> list[str]:
+        return [*(self._file(name).place.address for name in self.schema.tables), str(self.folder / METADATA)]
 
     def check(self, rows: int, *sources: Dataset) -> None:
         if any(each.place.file and is_same_file(self.folder, each.place.file) for each in sources):
@@ -65,10 +94,9 @@ class FolderCopy:
             raise ValueError(f"Cannot write the folder {self.folder}: a file has that name.")
         for name in filter(NOT_IN_A_FILE_NAME.search, self.schema.tables):
             raise ValueError(f"Cannot write {self.folder}: no file can be named after the table {name!r}.")
-        files = [
-            *(self._file(name, self.folder).place.address for name in self.schema.tables),
-            str(self.folder / METADATA),
-        ]
+        for name in self.schema.tables:
+            self._file(name).check_other_sheets()
+        files = self._paths
         if not self.writing.replace and (present := [Path(file).name for file in files if os.path.lexists(file)]):
             remedy = f"Pass {option('replace', True)} to replace them"
             raise ValueError(f"{self.folder} has {', '.join(present)} already. {remedy}.")
@@ -78,14 +106,11 @@ class FolderCopy:
     def write(self, chunks: Iterable[Tables]) -> None:
         """No file appears until all are whole."""
         self.check(0)
-        is_new, chunks = not self.folder.exists(), list(chunks) if len(self.schema.tables) > 1 else chunks
-        with tempfile.TemporaryDirectory(".partial", ".", self.folder.parent if is_new else self.folder) as scratch:
-            (made := Path(scratch, "tables")).mkdir()
-            for name in self.schema.tables:
-                self._file(name, made).write(chunks)
-            write_json(to_metadata(self.schema), made / METADATA)
-            for path in [made] if is_new else list(made.iterdir()):
-                path.replace(self.folder if is_new else self.folder / path.name)
+        chunks = list(chunks) if len(self.schema.tables) > 1 else chunks
+        with making_folder(self.folder), replacing_all(self._paths) as [*scratches, metadata]:
+            for file, scratch in zip(map(self._file, self.schema.tables), scratches, strict=True):
+                replace(file, place=Place(str(scratch), file.place.format)).write(chunks)
+            write_json(to_metadata(self.schema), metadata)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,15 @@ import json
 import os
 import secrets
 import shutil
+import signal
+import sys
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 STANDARD_OUTPUT = "-"
+TERMINATIONS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def is_same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:
@@ -18,6 +22,22 @@ def is_same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) 
     if os.path.exists(first) or os.path.exists(second):
         return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
     return os.path.realpath(first).casefold() == os.path.realpath(second).casefold()
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """A signal that would end the process on the spot lets the block clean up first."""
+    with ExitStack() as stack:
+
+        def unwind(number: int, _: object) -> None:
+            last.callback(signal.raise_signal, number)
+            sys.exit(128 + number)
+
+        last = stack.enter_context(ExitStack())
+        for number in TERMINATIONS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) == signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, unwind))
+        yield
 
 
 @contextmanager
@@ -33,11 +53,10 @@ def _scratch_beside(path: str | os.PathLike[str]) -> Iterator[Path]:
     # A name may be as long as the disk allows, so only its start is used.
     scratch = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
     try:
-        scratch.touch()
-        try:
+        with _unwinding(), ExitStack() as stack:
+            stack.callback(scratch.unlink, missing_ok=True)
+            scratch.touch()
             yield scratch
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(scratch)):
             raise
@@ -62,17 +81,57 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
         taken.append(path)
 
 
+def _move_together(targets: dict[Path, Path]) -> None:
+    """No disk renames several files at once, so the old ones are set aside until all the new ones are in place."""
+    old = {target: scratch.with_suffix(".old") for scratch, target in targets.items() if target.exists()}
+    with ExitStack() as afterwards:
+        try:
+            for scratch, target in targets.items():
+                if target in old:
+                    target.replace(old[target])
+                scratch.replace(target)
+        except BaseException:
+            for target in targets.values():
+                with suppress(FileNotFoundError):
+                    old[target].replace(target) if target in old else target.unlink()
+            raise
+        for each in old.values():
+            afterwards.callback(each.unlink)
+
+
+@contextmanager
+def replacing_all(paths: Sequence[str | os.PathLike[str]]) -> Iterator[list[Path]]:
+    """Yield scratch paths that take the places of `paths` if the block succeeds: all of them, or none."""
+    with ExitStack() as stack:
+        targets = {stack.enter_context(_scratch_beside(path)): Path(path).resolve() for path in paths}
+        for scratch, target in targets.items():
+            if target.exists():
+                shutil.copymode(target, scratch)
+        yield list(targets)
+        for scratch in targets:
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+        _move_together(targets) if len(targets) > 1 else os.replace(*targets.popitem())
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` if the block succeeds."""
-    target = Path(path).resolve()
-    with _scratch_beside(path) as scratch:
-        if target.exists():
-            shutil.copymode(target, scratch)
+    with replacing_all([path]) as [scratch]:
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+
+
+@contextmanager
+def making_folder(folder: str | os.PathLike[str]) -> Iterator[None]:
+    """A new one is gone again if the block leaves it empty."""
+    is_new = not os.path.lexists(folder)
+    with _unwinding():
+        try:
+            Path(folder).mkdir(exist_ok=True)
+            yield
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    os.rmdir(folder)
 
 
 def write_json(content: object, path: str | os.PathLike[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,10 +15,11 @@ import pandas as pd
 from tqdm import tqdm
 
 from ..arguments import option
-from .files import STANDARD_OUTPUT, replacing
+from .files import STANDARD_OUTPUT, replacing_all
 from .progress import say
 
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
+DECIMAL_DIGITS = 38  # the most that Parquet's readers share
 
 # A spreadsheet runs what starts with - + = or @, unless it is only signs or an amount, which names no cell or function.
 _CURRENCY = "[$\xa2-\xa5\u0e3f\u20a0-\u20c0\uffe5\u5143\u5186]"
@@ -25,7 +27,7 @@ _UNIT_BEFORE = rf"{_CURRENCY} ?|[A-Z]{{1,3}}{_CURRENCY}(?!\d+\Z) ?|[A-Za-z]{{2,3
 _UNIT_AFTER = rf" ?(?:[%\u2030]|{_CURRENCY})| [^\W\d_]{{1,3}}\.?"
 _DIGITS = r"[.,]?\d(?:[\d.,'\u2019 ]*\d)?(?:[eE][-+]?\d+)?"
 _AMOUNT = rf"[-+](?:{_UNIT_BEFORE})?{_DIGITS}(?:{_UNIT_AFTER})?"
-_FORMULA = re.compile(rf"\s*(?![-+=@\s]*\Z|{_AMOUNT}\s*\Z)[-+=@]")
+_FORMULA = re.compile(rf"\s*(?=[-+=@])(?![-+=@\s]*\Z|{_AMOUNT}\s*\Z)")
 # What any reader might split at, strip or skip. Python's own writer leaves most of these bare.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A[\s\ufeff]|\s\Z|\A\Z')
 _UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*%]')
@@ -42,8 +44,19 @@ def format_of(path: str, chosen: str | None) -> str:
     return format
 
 
-def is_formula(text: str) -> bool:
-    return _FORMULA.match(text.replace("\xa0", " ").replace("\u202f", " ")) is not None
+def needs_escape(text: str) -> bool:
+    """A formula, or what would be read back as an escaped one."""
+    return _FORMULA.match(text.lstrip("'").replace("\xa0", " ").replace("\u202f", " ")) is not None
+
+
+def as_written(value: Any) -> str:
+    """A duration is in hours, as spreadsheets and databases take it: 26:03:00, not `1 days 02:03:00`."""
+    if not isinstance(value, datetime.timedelta):
+        return str(value)
+    hours, rest = divmod(abs(value), datetime.timedelta(hours=1))
+    sign = "-" if value < datetime.timedelta() else ""
+    minutes, seconds = divmod(rest.total_seconds(), 60)
+    return f"{sign}{hours:02}:{minutes:02.0f}:{seconds:09.6f}".rstrip("0").rstrip(".")
 
 
 class _CsvWriter:
@@ -51,13 +64,13 @@ class _CsvWriter:
         self.separator, self.raw, self.has_escaped = separator, raw, False
 
     def field(self, value: Any) -> str:
-        text = str(value)
-        if not self.raw and isinstance(value, str) and is_formula(text):
+        text = as_written(value)
+        if not self.raw and isinstance(value, str) and needs_escape(text):
             text, self.has_escaped = "'" + text, True
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
     def fields(self, values: pd.Series) -> list[str]:
-        if values.dtype.kind in "iufbmM":
+        if values.dtype.kind in "iufbM":
             return np.where(values.isna(), "", values.astype(str).to_numpy(dtype=object)).tolist()
         if pd.api.types.infer_dtype(values) not in ("string", "categorical"):  # factorize takes 1 for True
             return ["" if is_null else self.field(value) for value, is_null in zip(values, values.isna(), strict=True)]
@@ -87,24 +100,37 @@ def _parquet(first: pd.DataFrame, file: BinaryIO) -> Iterator[Write]:
     except ImportError as error:
         raise ImportError("Parquet needs pyarrow: pip install pyarrow") from error
 
-    found = pyarrow.Schema.from_pandas(first.rename(columns=str), preserve_index=False)
-    # A column with no value in the first frame may have text in a later one.
-    fields = [field.with_type(pyarrow.string()) if field.type == pyarrow.null() else field for field in found]
-    schema = pyarrow.schema(fields, found.metadata)
-    with parquet.ParquetWriter(file, schema) as writer:
-        yield lambda frame: writer.write_table(
-            pyarrow.Table.from_pandas(frame.rename(columns=str), schema, preserve_index=False)
-        )
+    def type_of(values: pd.Series) -> Any:
+        """It must suit later frames too. What fits no one type, or has no value yet, is text."""
+        try:
+            type = pyarrow.Array.from_pandas(values).type
+        except (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError, OverflowError):
+            return pyarrow.string()
+        if pyarrow.types.is_decimal128(type):
+            return pyarrow.decimal128(DECIMAL_DIGITS, type.scale)
+        return pyarrow.string() if type == pyarrow.null() else type
+
+    schema = pyarrow.schema({str(name): type_of(values) for name, values in first.items()})
+
+    def as_table(frame: pd.DataFrame) -> Any:
+        frame = frame.rename(columns=str)
+        for name in (each.name for each in schema if each.type == pyarrow.string()):
+            if pd.api.types.infer_dtype(frame[name]) != "string":
+                frame[name] = frame[name].astype(object).map(as_written, na_action="ignore").astype(object)
+        return pyarrow.Table.from_pandas(frame, schema, preserve_index=False)
+
+    with parquet.ParquetWriter(file, as_table(first[:1]).schema) as writer:
+        yield lambda frame: writer.write_table(as_table(frame))
 
 
 @contextmanager
-def opened(path: str) -> Iterator[BinaryIO]:
-    if path == STANDARD_OUTPUT:
-        yield sys.stdout.buffer
+def opened(paths: list[str]) -> Iterator[list[BinaryIO]]:
+    if paths == [STANDARD_OUTPUT]:
+        yield [sys.stdout.buffer]
         sys.stdout.buffer.flush()
     else:
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            yield file
+        with replacing_all(paths) as scratches, ExitStack() as files:
+            yield [files.enter_context(scratch.open("wb")) for scratch in scratches]
 
 
 def counted(
@@ -116,29 +142,32 @@ def counted(
             bar.update(size(frame))
 
 
-def write_tables(chunks: Iterable[Mapping[str, pd.DataFrame]], format: str, *, raw: bool) -> None:
-    """Each chunk has a frame, which may be empty, for each path. No file is replaced until all rows are written."""
-    with ExitStack() as files, ExitStack() as writers:
+def write_tables(
+    chunks: Iterable[Mapping[str, pd.DataFrame]], paths: Mapping[str, str], format: str, *, raw: bool
+) -> None:
+    """Each chunk has a frame, which may be empty, for each table. No file is replaced until all rows are written."""
+    with opened(list(paths.values())) as open_files, ExitStack() as writers:
+        files, separator = dict(zip(paths, open_files, strict=True)), "\t" if format == "tsv" else ","
         writes: dict[str, Write] = {}
         chunk: Mapping[str, pd.DataFrame] = {}
 
-        def write(path: str, frame: pd.DataFrame) -> None:
-            if path not in writes:
-                file, separator = files.enter_context(opened(path)), "\t" if format == "tsv" else ","
+        def write(name: str, frame: pd.DataFrame) -> None:
+            if name not in writes:
+                file = files[name]
                 writer = _parquet(frame, file) if format == "parquet" else _csv(frame, file, separator, raw)
-                writes[path] = writers.enter_context(writer)
-            writes[path](frame)
+                writes[name] = writers.enter_context(writer)
+            writes[name](frame)
 
         for chunk in chunks:
-            for path in (path for path in chunk if len(chunk[path])):
-                write(path, chunk[path])
-        for path in chunk.keys() - writes.keys():
-            write(path, chunk[path])
+            for name in (name for name in paths if len(chunk[name])):
+                write(name, chunk[name])
+        for name in paths.keys() - writes.keys():
+            write(name, chunk[name])
 
 
 def write_rows(frames: Iterable[pd.DataFrame], path: str, format: str, *, raw: bool) -> None:
     """`frames` holds at least one frame, which may be empty."""
-    write_tables(({path: frame} for frame in frames), format, raw=raw)
+    write_tables(({path: frame} for frame in frames), {path: path}, format, raw=raw)
 
 
 def paths_in(folder: str, names: Iterable[str], format: str) -> dict[str, str]:
@@ -150,5 +179,4 @@ def paths_in(folder: str, names: Iterable[str], format: str) -> dict[str, str]:
     stems = {name: _UNSAFE_IN_NAME.sub(lambda match: f"%{ord(match[0]):02X}", name) for name in names}
     if twins := [name for name in stems if sum(name.casefold() == other.casefold() for other in stems) > 1]:
         raise ValueError(f"The tables {twins[0]!r} and {twins[1]!r} would share a file on some disks.")
-    Path(folder).mkdir(exist_ok=True)
     return {name: str(Path(folder) / f"{stem}.{format}") for name, stem in stems.items()}
