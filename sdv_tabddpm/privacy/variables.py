@@ -173,7 +173,9 @@ def _written(name: str, values: Sequence[Any], declared: Declared) -> pd.Series:
         is_number = (drawn == json.loads(NUMBER)).sum() > (drawn == json.loads(TEXT)).sum()
         return (serial if is_number else serial.map(lambda row: f"{row:x}-{name.encode().hex()}")).where(drawn.notna())
     if isinstance(values, list):
-        return pd.Series(values, dtype=object).pipe(lambda each: each.where(each.notna(), np.nan)).infer_objects()
+        labels = pd.Series(values, dtype=object).pipe(lambda each: each.where(each.notna(), np.nan))
+        is_long = any(isinstance(each, int) and abs(each) > 2**53 for each in values)
+        return labels if (inferred := labels.infer_objects()).dtype == float and is_long else inferred
     numbers = pd.Series(values)
     if declared.kind == "number":
         return numbers.astype("int64") if ((numbers % 1 == 0) & (numbers.abs() < 2**63)).all() else numbers
