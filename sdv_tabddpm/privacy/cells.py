@@ -99,6 +99,8 @@ def key_of(cell: Any) -> str:
     if isinstance(cell, int | np.integer) and not isinstance(cell, np.timedelta64) and abs(int(cell)) < LARGEST:
         return str(int(cell))
     if isinstance(cell, Real | Decimal) and math.isfinite(number := number_of(cell)):
+        if isinstance(cell, Decimal) and cell == int(cell):  # a float would drop a long code's last digits
+            return str(int(cell))
         return str(int(number)) if number.is_integer() else repr(number)
     return json.dumps("inf" if isinstance(cell, int) else str(cell))
 

@@ -4,22 +4,29 @@ With the same outputs, all that follows must be the same, and each mechanism's i
 paid for. The method is from arXiv 2602.17454.
 """
 
+import csv
 import io
 import math
 import pickle
+import sqlite3
 import warnings
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy import stats
 from sdv.cag import FixedCombinations, Inequality
 
+import sdv_tabddpm
 from helpers import build, given, rng, sample
 from sdv_tabddpm.adapter import synthesizer as synthesizer_module
 from sdv_tabddpm.adapter.versions import TAKES_DICTS
+from sdv_tabddpm.io import reading
 from sdv_tabddpm.privacy import cells, real
 from sdv_tabddpm.privacy.ledger import Ledger, scale_for
 
@@ -124,10 +131,14 @@ def fitted(frame, recorded=None):
     sdtypes["pay"] = {"sdtype": "numerical"} | detected
     constraints = [Inequality("start", "end"), FixedCombinations(["town", "country"])]
     options = {"epsilon": 10, "public": {"team": ["red", "blue"]}, "train_steps": 2, "layers": [8], "find_rules": False}
-    run, synthesizer = Run(), build(frame, sdtypes, "id", constraints, **options)
-    with intercepted(run, recorded), warnings.catch_warnings(record=True) as said:
+    synthesizer = build(frame, sdtypes, "id", constraints, **options)
+    return recording(lambda: synthesizer.fit(given(synthesizer, frame)) or synthesizer, recorded)
+
+
+def recording(fit, recorded):
+    with intercepted(run := Run(), recorded), warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always", UserWarning)
-        synthesizer.fit(given(synthesizer, frame))
+        synthesizer = fit()
     run.released = {
         "calls": len(run.calls),
         "warnings": [str(each.message) for each in said if each.category is UserWarning],
@@ -137,8 +148,8 @@ def fitted(frame, recorded=None):
     return run
 
 
-def audit(recorded, neighbour):
-    released = fitted(neighbour, recorded).released
+def audit(recorded, neighbour, fit=fitted):
+    released = fit(neighbour, recorded).released
     differing = [name for name in released if released[name] != recorded.released[name]]
     assert not differing, f"other {differing}"
 
@@ -191,6 +202,75 @@ def test_a_planted_leak_fails_the_audit(monkeypatch, plant, neighbour, finding):
     plant(monkeypatch)
     with pytest.raises(AssertionError, match=finding):
         audit(fitted(table()), NEIGHBOURS[neighbour]())
+
+
+LONG = 1234567890123456789
+TYPES = {"shop": "categorical", "paid": "categorical", "pay": "numerical", "note": "categorical"}
+FILE_ROWS = [[LONG + row % 2, row % 3 == 0, 20 + row % 7, "a;b;c;d;e"] for row in range(300)]
+NULLS = [None, None, None, "x"]
+WORDS = ["many", "maybe", "n/a?", "'=1+1"]
+AWKWARD_ROWS = {
+    "csv": [NULLS, WORDS, ["Total", None, 6900, None], list(TYPES), [1.5, "a;b|c\td", "1,5", 'say "x"\nagain']],
+    "parquet": [NULLS],
+    "xlsx": [NULLS, WORDS, [1.5, 1, pd.Timestamp("2024-01-31"), "#N/A", None, "an extra cell"]],
+    "sqlite": [NULLS, WORDS, [1.5, b"\0", 1e300, 7]],
+}
+
+
+def saved(rows, path):
+    if path.suffix == ".csv":
+        with path.open("w", newline="") as file:
+            csv.writer(file).writerows([TYPES, *rows])
+    elif path.suffix == ".parquet":
+        parquet.write_table(pa.table(list(zip(*rows, strict=True)), list(TYPES)), path)
+    elif path.suffix == ".xlsx":
+        book = openpyxl.Workbook()
+        for row in [list(TYPES), *rows]:
+            book.active.append(row)
+        book.save(path)
+    else:
+        path.unlink(missing_ok=True)
+        with closing(sqlite3.connect(path)) as connection, connection:
+            connection.execute("CREATE TABLE t (shop BIGINT, paid BOOLEAN, pay DECIMAL(4, 1), note VARCHAR(9))")
+            connection.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", rows)
+    return path
+
+
+def fitted_on_file(path, recorded=None):
+    options = {"epsilon": 10, "train_steps": 1, "layers": [8], "find_rules": False, "seed": 0, "quiet": True}
+    return recording(lambda: sdv_tabddpm.fit(path, type=TYPES, **options), recorded)
+
+
+@pytest.mark.parametrize("format", AWKWARD_ROWS)
+def test_an_awkward_row_of_a_file_changes_nothing_but_what_is_paid_for(format, tmp_path):
+    recorded = fitted_on_file(saved(FILE_ROWS, path := tmp_path / f"real.{format}"))
+    for row in AWKWARD_ROWS[format]:
+        audit(recorded, saved([row, *FILE_ROWS], path), fitted_on_file)
+
+
+def test_a_reader_that_goes_by_the_whole_column_fails_the_audit(monkeypatch, tmp_path):
+    monkeypatch.setattr(reading, "read_parquet", lambda path, is_strict: pd.read_parquet(path))
+    recorded = fitted_on_file(saved(FILE_ROWS, path := tmp_path / "real.parquet"))
+    with pytest.raises(AssertionError, match="too sensitive"):
+        audit(recorded, saved([NULLS, *FILE_ROWS], path), fitted_on_file)
+
+
+@pytest.mark.parametrize(("row", "other"), [("1,5", "x"), ("x", "y;z"), ("x|y", "z")])
+def test_no_row_has_a_say_in_the_separator(row, other, tmp_path):
+    (tmp_path / "real.csv").write_text("\n".join(["a", row, row, other]))
+    dataset = reading.read(tmp_path / "real.csv", reading.Reading(is_strict=True))
+    assert dataset.only_table.to_dict("list") == {"a": [row, row, other]}
+
+
+def test_a_row_that_would_speak_for_others_is_refused(tmp_path):
+    (tmp_path / "real.csv").write_text('a,b\n1,"5 pipe\n2,x\n3,6"\n')
+    with pytest.raises(ValueError, match="line 2 seems to hold other rows"):
+        fitted_on_file(tmp_path / "real.csv")
+    book = openpyxl.load_workbook(path := saved(FILE_ROWS, tmp_path / "real.xlsx"))
+    book.active.merge_cells("A2:A9")
+    book.save(path)
+    with pytest.raises(ValueError, match="A2 is merged over several rows"):
+        fitted_on_file(path)
 
 
 @pytest.mark.parametrize(("epsilon", "delta"), [(0.001, 1e-12), (0.001, 0.01), (1, 1e-6), (100, 1e-12), (100, 0.01)])
