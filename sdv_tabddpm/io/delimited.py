@@ -6,17 +6,17 @@ import csv
 import gzip
 import io
 import re
-import unicodedata
 from collections import Counter
 from itertools import islice
 
 from tabddpm_onnx.core.arguments import option
-from tabddpm_onnx.core.io.output import needs_escape
+from tabddpm_onnx.core.io.output import is_formula
 
-from .lines import Lines, check_width
+from .lines import Lines, check_width, filled, normalized
 
 SEPARATORS = "\t;|,"  # a comma is the likeliest inside a cell, so it loses a tie
 SNIFFED_LINES = 500
+SHEET_COLUMNS = 16_384  # a spreadsheet may pad a line with so many empty cells
 
 
 def _split(text: str, separator: str, *, strict: bool) -> csv.Reader:  # type: ignore[name-defined]
@@ -42,7 +42,7 @@ def _separator_of_header(text: str) -> str:
 
 
 def _unescaped(cell: str) -> str:
-    return cell[1:].strip() if cell.startswith("'") and needs_escape(cell) else cell
+    return cell[1:].strip() if cell.startswith("'") and is_formula(cell[1:]) else cell
 
 
 def _check_quotes(cells: list[str], separator: str, number: int) -> None:
@@ -55,7 +55,7 @@ def _check_quotes(cells: list[str], separator: str, number: int) -> None:
 def _read_text(path: str, encoding: str) -> str:
     try:
         with (gzip.open if path.lower().endswith(".gz") else open)(path, "rt", encoding=encoding, newline="") as file:
-            text = unicodedata.normalize("NFC", file.read().removeprefix("\ufeff"))
+            text = normalized(file.read().removeprefix("\ufeff"))
     except UnicodeError as error:
         raise ValueError(
             f"it is not {encoding} text. Name its encoding with {option('encoding')}, such as cp1252 or utf-16."
@@ -80,7 +80,7 @@ def read_lines(path: str, encoding: str, *, is_strict: bool) -> tuple[Lines, str
     try:
         for number, cells in enumerate(reader):
             if any(line := list(map(str.strip, cells))):
-                check_width(len(line) - line.count(""))
+                check_width(len(line) if len(line) > SHEET_COLUMNS else filled(line))
                 if is_strict:
                     _check_quotes(cells, separator, number)
                 lines[number] = list(map(_unescaped, line)) if has_apostrophes else line

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -21,6 +22,13 @@ MANY_ROWS = 8
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise ValueError(f"it has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def normalized(text: str) -> str:
+    """One spelling for each accent. In pieces, since Python sorts a run of accents in quadratic time."""
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return re.sub(r"[\0-\x7f]?[^\0-\x7f]{1,500}", lambda piece: unicodedata.normalize("NFC", piece[0]), text)
 
 
 def shown(line: Line) -> str:

@@ -40,11 +40,12 @@ def read_parquet(path: str, *, is_strict: bool) -> pd.DataFrame:
     rows = table.drop_columns(keys).to_pandas(integer_object_nulls=True).rename(columns=str)
     rows = rows.reset_index([name for name in rows.index.names if name is not None and name not in rows])
     for name in (name for name in table.column_names if name in rows or name in keys):
-        if is_strict or name in keys:
+        type = table[name].type
+        if name in keys or (is_strict and not pyarrow.types.is_temporal(type)):  # those have one dtype, with NaT
             cells = table[name].to_pylist()
             cells = _numbered(cells, each=is_strict) if name in keys else cells
             rows[name] = pd.Series(cells, rows.index, dtype=object if is_strict else "category")
-        elif pyarrow.types.is_integer(type := table[name].type) and table[name].null_count:
+        elif pyarrow.types.is_integer(type) and table[name].null_count:
             nullable = pd.api.types.pandas_dtype(str(type).replace("int", "Int").replace("u", "U"))
             rows[name] = table[name].to_pandas(types_mapper={type: nullable}.get).array
     return rows

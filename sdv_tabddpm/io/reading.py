@@ -66,9 +66,11 @@ def _read_file(place: Place, reading: Reading, *, may_be_empty: bool = False) ->
         else:
             lines, separator = read_lines(place.address, reading.encoding, is_strict=reading.is_strict)
         is_plain = reading.is_strict or (may_be_empty and len(lines) == 1)
-        region = plain_region(lines) if is_plain else find_region(lines, sheet.banners if sheet else ())
+        region = plain_region(lines) if is_plain else find_region(lines, sheet.banners if sheet else {})
         for kind, numbers in region.skipped.items():
             say(f"Skipped {len(numbers):,} line(s) {kind} of {place}, from {shown(lines[numbers[0]])}.")
+        if parted := [name for column, name in region.names.items() if column - 1 not in region.names][1:]:
+            say(f"{place} has a gap before the column {parted[0]!r}. Both sides are read as one table.")
         if sheet:
             return _lone(sheet.table(region), place, sheet.name)
         rows = [[lines[number][column] or None for column in region.names] for number in region.rows]

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby, islice, pairwise, takewhile
+from itertools import accumulate, islice, pairwise, takewhile
 
 from tabddpm_onnx.core.arguments import option
 
-from .lines import FIGURE, NUMBER, Body, Lines, cell_at, filled, filled_columns, shown
+from .lines import NUMBER, Body, Lines, cell_at, filled, filled_columns, shown
+from .second_tables import check_beside, check_stacked
 from .totals import labelled_totals, unlabelled_total
 
 TITLE_LINES = 30
 JUDGED_ROWS = 1_000
 HEADER_LINES = 3  # a survey's export has names, questions and ids
-JUDGED_HEADERS, NEAR_ROWS = 20, 200
 NO_ROWS = "it needs a header and at least one row."
 
 
@@ -84,59 +84,8 @@ def _notes(lines: Lines, rows: list[int]) -> list[int]:
     return last if is_apart or all(len(lines[number]) == 1 for number in last) else []
 
 
-def _table_above(lines: Lines, titles: list[int]) -> int | None:
-    """What was taken for titles may be a short table. An export's details are pairs, and seldom all figures."""
-    wide = [lines[number] for number in titles if filled(lines[number]) > 1]
-    if len(wide) < (3 if wide and filled(wide[0]) > 2 else 6):
-        return None
-    body = Body(wide[1:], wide[0])
-    return titles[-1] if body.strange_labels or (body.is_headed and body.size in body.figures) else None
-
-
-def _table_below(lines: Lines, header: int, rows: list[int]) -> int | None:
-    """Another header: set apart from the rows above, or over other columns than theirs."""
-    wide, kept, names = [number for number in rows if filled(lines[number]) > 1], set(rows), set(lines[header]) - {""}
-    gaps = {number for before, number in pairwise(wide) if not kept.issuperset(range(before + 1, number))}
-    gaps = gaps if 2 * len(gaps) < len(wide) else set()  # or every row is followed by an empty line
-    wordy = [
-        (at, each) for at, each in enumerate(wide[1:-1], 1) if each in gaps or not any(map(FIGURE.match, lines[each]))
-    ]
-    wordy.sort(
-        key=lambda each: (any(map(FIGURE.match, line := lines[each[1]])), each[1] not in gaps, names.isdisjoint(line))
-    )
-    for place, number in wordy[:JUDGED_HEADERS]:
-        line, near = lines[number], (wide[max(place - NEAR_ROWS, 0) : place], wide[place + 1 : place + NEAR_ROWS])
-        above, below = (Body([lines[each] for each in side], line) for side in near)
-        if above.recurs or below.recurs or below.is_under_figures:
-            continue
-        is_other = min(above.size, below.size) > 2 and any(
-            {upper / above.size, lower / below.size} == {0, 1} and all(cells)
-            for upper, lower, *cells in zip(
-                above.figures, below.figures, line, above.columns, below.columns, strict=True
-            )
-        )
-        is_apart = number in gaps and (below.is_headed or below.strange_labels)
-        if is_apart or is_other or 2 * len(names.intersection(line)) >= filled(line):
-            return number
-    return None
-
-
-def _table_beside(lines: Lines, rows: list[int], columns: list[int]) -> int | None:
-    """An empty column parts two tables if one of them has rows where the other has ended."""
-    runs = [[column for _, column in run] for _, run in groupby(enumerate(columns), lambda each: each[1] - each[0])]
-    for place, run in enumerate(runs if len(runs) > 1 else ()):
-        own = [at for at, number in enumerate(rows) if any(lines[number][run[0] : run[-1] + 1])]
-        if (1 if len(run) > 1 else 2) < len(own) < len(rows) and own[-1] - own[0] == len(own) - 1:
-            return runs[max(place, 1)][0]
-    return None
-
-
-def _refuse_second_table(where: str) -> None:
-    raise ValueError(f"it holds a second table, {where}. Give each table a sheet or a file of its own.")
-
-
-def find_region(lines: Lines, banners: Collection[int] = ()) -> Region:
-    """`banners` are a sheet's lines of one cell that is merged across columns."""
+def find_region(lines: Lines, banners: Mapping[int, slice]) -> Region:
+    """`banners` are a sheet's lines of one cell that is merged across columns, with those columns."""
     if len(lines) < 2:
         raise ValueError(NO_ROWS)
     width = max((count, length) for length, count in Counter(map(len, lines.values())).items())[1]
@@ -155,21 +104,21 @@ def find_region(lines: Lines, banners: Collection[int] = ()) -> Region:
         heading = [lines[number] for number in (header, *units)]
         skip("of notes below the table", _notes(lines, rows))
         skip("repeating the header", [number for number in rows if lines[number] in heading])
-        skip("of headings among the rows", [number for number in rows if number in banners and filled(heading[0]) > 1])
+        skip(
+            "of headings among the rows",
+            [each for each in rows if each in banners and filled(heading[0][banners[each]]) > 1],
+        )
         for kind, find in ("of totals", labelled_totals), ("of sums", unlabelled_total):
             skip(kind, [rows[place] for place in find([lines[number] for number in rows])])
     if not rows:
         raise ValueError(NO_ROWS)
-    if (second := header if _table_above(lines, titles) else _table_below(lines, header, rows)) is not None:
-        _refuse_second_table(f"from line {second + 1:,}, {shown(lines[second])}")
+    check_stacked(lines, titles, header, rows)
     named = set(filled_columns([lines[header]]))
     width = max(width, max(named) + 1)
     for line in (line for line in map(lines.__getitem__, rows) if len(line) < width or any(line[width:])):
         raise ValueError(f"the row {shown(line)} has {len(line)} cells, not {width}.")
     columns = [column for column in range(width) if column in named or any(lines[each][column] for each in rows)]
-    if (beside := _table_beside(lines, rows, columns)) is not None:
-        first = next(line for line in (lines[each][beside:] for each in (header, *rows)) if any(line))
-        _refuse_second_table(f"beside the first, from {shown(first)}")
+    check_beside(lines, header, rows, columns)
     names = _names(lines, header, units, columns)
     unnamed = sum(name == f"column {place}" for place, name in enumerate(names.values(), 1))
     if len(lines[header]) <= columns[-1] or unnamed > max(len(named), TITLE_LINES):

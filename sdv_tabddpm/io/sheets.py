@@ -19,7 +19,7 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 from tabddpm_onnx.core.arguments import option
 
 from ..detect.cells import as_text
-from .lines import UNCOMPUTED, Lines, check_width, filled
+from .lines import UNCOMPUTED, Lines, check_width, filled, normalized
 from .places import choose
 from .regions import Region
 from .sheet_markup import Position, read_markup
@@ -32,15 +32,15 @@ class Sheet:
     merged: list[tuple[Position, Position]]
 
     @property
-    def banners(self) -> set[int]:
-        wide = {top for (top, left), (_, right) in self.merged if right > left}
-        return {top for top in wide if filled(self.cells[top]) == 1}
+    def banners(self) -> dict[int, slice]:
+        return {top: slice(left, right + 1) for (top, left), (_, right) in self.merged if filled(self.cells[top]) == 1}
 
     def _spread(self, *, across: bool) -> None:
         """A merged cell's value is that of every cell that it covers."""
+        end = max(self.cells, default=0)
         for (top, left), (bottom, right) in self.merged:
             columns = range(left, min(right + 1, len(self.cells[top])) if across else left + 1)
-            for row, column in product(filter(self.cells.__contains__, range(top, bottom + 1)), columns):
+            for row, column in product(filter(self.cells.__contains__, range(top, min(bottom, end) + 1)), columns):
                 self.cells[row][column] = self.cells[top][left]
 
     def lines(self, *, is_strict: bool) -> Lines:
@@ -95,6 +95,7 @@ def read_sheet(path: str, wanted: str | None, *, only_one_will_do: bool = False)
     for number, row in enumerate(sheet.to_python(), top):
         if count := len(row) - row.count(""):
             check_width(count)
+            row = [normalized(cell) if isinstance(cell, str) else cell for cell in row]
             cells[number] = [*[""] * left, *row, *[""] * (width - right - 1)]
     for number, column in markup.uncomputed:
         cells.setdefault(number, [""] * width)[column] = UNCOMPUTED

@@ -30,41 +30,55 @@ def _equals(numbers: pd.Series, *others: pd.Series | float, within: float = 1e-3
     return (numbers != 0) & np.any([np.isclose(numbers, other, rtol=within, atol=0) for other in others], axis=0)
 
 
-def _add_up(numbers: pd.Series, labels: pd.Series) -> pd.Series:
-    """Whether labelled rows sum up the others. A label that repeats must do so in most of its rows."""
-    plain, block = numbers.where(labels.isna()), labels.notna().cumsum()
-    is_lone, sums, sizes = ~labels.duplicated(keep=False), plain.groupby(block).sum(), plain.groupby(block).count()
-    # One row proves little: its year or its id equals its neighbour's.
-    above, below = (each.map(sums).where(each.map(sizes).gt(1) | is_lone) for each in (block - 1, block))
-    votes = [
-        _equals(numbers, each).where(each.notna()).astype(float).groupby(labels).transform("mean") >= AGREEING
-        for each in (above, below)
-    ]
+def _aggregates(numbers: pd.Series, labels: pd.Series) -> pd.DataFrame:
+    """Whether labelled rows sum up the others: surely, or likely. A label that repeats must in most of its rows."""
+    is_plain, is_lone = labels.isna(), ~labels.duplicated(keep=False)
+    plain, block = numbers.where(is_plain), (is_plain & ~is_plain.shift(fill_value=False)).cumsum()
     is_grand = _equals(numbers, plain.sum(), numbers.sum() - numbers) & (numbers.abs() > plain.abs().max())
-    is_alike = _equals(numbers, plain.sum(), plain.mean(), within=1e-2) | (numbers > plain.max())
-    return votes[0] | votes[1] | is_grand | (is_alike & is_lone)
+    is_sure, is_likely = is_grand, _equals(numbers, plain.sum(), plain.mean(), within=1e-2) | (numbers > plain.max())
+    blocks = plain.groupby(block).agg(["sum", "mean", "count", "std"])
+    for near in (blocks.reindex(each).set_axis(numbers.index) for each in (block, block + 1)):
+        is_sum, is_mean = _equals(numbers, near["sum"]), ((numbers - near["mean"]).abs() < 0.051) & (near["std"] > 0)
+        # One row proves little: its year or its id equals its neighbour's.
+        votes = (is_sum | (is_mean & ~is_lone)).astype(float).where((near["count"] > 1) & ~is_grand)
+        is_sure, is_likely = (
+            is_sure | (votes.groupby(labels).transform("mean") >= AGREEING),
+            is_likely | is_sum | is_mean,
+        )
+    return pd.DataFrame({"surely": is_sure, "likely": is_sure | (is_likely & is_lone)})
+
+
+def _label_column(row: Line, before: Line) -> int | None:
+    """The first that is filled, or the next if the first only goes on with a group's name."""
+    first = row.index(next(filter(None, row)))
+    if TOTAL.fullmatch(row[first]):
+        return first
+    return first + 1 if row[first] == cell_at(before, first) and TOTAL.fullmatch(cell_at(row, first + 1)) else None
 
 
 def labelled_totals(rows: list[Line]) -> list[int]:
-    starts = (next(filter(None, row)) for row in rows)
-    labels = pd.Series([start.lower() if TOTAL.fullmatch(start) else None for start in starts], dtype=object)
-    labelled, plain = (labels.index[labels.notna() == each].tolist() for each in (True, False))
+    columns = list(map(_label_column, rows, [[], *rows]))
+    labelled = {place: column for place, column in enumerate(columns) if column is not None}
+    plain = [row for row, column in zip(rows, columns, strict=True) if column is None]
     if not (labelled and plain):
         return []
-    needed = [column for column in range(len(rows[plain[0]])) if all(cell_at(rows[each], column) for each in plain)]
-    has_gaps = labels.index.isin([each for each in labelled if not all(cell_at(rows[each], at) for at in needed)])
-    is_last, is_lone = labels.index > plain[-1], ~labels.duplicated(keep=False)
-    is_named = labels.str.fullmatch(NO_CATEGORY, na=False).astype(bool)
-    adds_up = pd.Series([UNCOMPUTED in row for row in rows])
-    figures = {at for each in labelled for at, cell in enumerate(rows[each]) if FIGURE.match(cell)}
-    for column in sorted(figures)[:JUDGED_COLUMNS]:
-        for numbers in _readings(rows, column):
-            adds_up |= _add_up(numbers, labels)
-    # A table of statistics has `Total` beside `Male` and `Female` throughout, and in its last row too.
-    is_level = (labels.notna() & ~has_gaps).groupby(labels).transform("sum").gt(1) & ~has_gaps
-    is_apart = has_gaps | (is_last & ~is_level)
-    is_total = (is_apart & (adds_up | is_named)) | (is_named & adds_up) | (has_gaps & is_last & is_lone)
-    return labels.index[is_total & labels.notna()].tolist()
+    labels = pd.Series({place: rows[place][at].lower() for place, at in labelled.items()}).reindex(range(len(rows)))
+    found = pd.DataFrame({"surely": False, "likely": [UNCOMPUTED in row for row in rows]})
+    figures = {at for place in labelled for at, cell in enumerate(rows[place]) if FIGURE.match(cell)}
+    for numbers in (each for column in sorted(figures)[:JUDGED_COLUMNS] for each in _readings(rows, column)):
+        found |= _aggregates(numbers, labels)
+
+    labels, found = labels.dropna(), found[labels.notna()]
+    needed = [column for column in range(len(plain[0])) if all(cell_at(row, column) for row in plain)]
+    has_gaps = pd.Series({place: not all(cell_at(rows[place], at) for at in needed) for place in labelled})
+    is_last = labels.index >= len(rows) - columns[::-1].index(None)
+    cells = {at: filter(None, (cell_at(row, at) for row in plain)) for at in set(labelled.values())}
+    wordless = [at for at in cells if all(map(FIGURE.match, cells[at]))]
+    is_no_category = labels.str.fullmatch(NO_CATEGORY) | (pd.Series(labelled).isin(wordless) & has_gaps)
+    # A table of statistics has `Total` beside `Male` and `Female` throughout, with nothing left out.
+    is_level = ~has_gaps & ~is_no_category & (~has_gaps).groupby(labels).transform("sum").gt(1)
+    is_total = found["surely"] | ((has_gaps | is_last) & (found["likely"] | is_no_category))
+    return labels.index[(is_total & ~is_level) | (has_gaps & is_last & ~labels.duplicated(keep=False))].tolist()
 
 
 def unlabelled_total(rows: list[Line]) -> list[int]:

@@ -60,6 +60,11 @@ def test_what_pandas_partitioned_comes_back():
     assert cells(read_table("t")) == cells(rows)
 
 
+def test_a_far_timestamp_fails_no_other_row():
+    save("in.parquet", at=pa.array([2**60, 0], pa.timestamp("us")))
+    assert read_table("in.parquet", is_strict=True)["at"][1] == pd.Timestamp(0)
+
+
 def test_long_keys_with_a_null_still_join():
     ids = [LONG + 3 * n for n in range(40)]
     save("in/customers.parquet", customer_id=ids, age=[20 + n for n in range(40)])

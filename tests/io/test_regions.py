@@ -76,6 +76,22 @@ def test_a_category_that_sounds_like_a_total_is_kept(read, labels, share, capsys
         ([*ORDERS, [None, None, SUM]], 40),
         ([*ORDERS[:3], ["Subtotal", None, 1], *ORDERS[3:], ["Subtotal", None, 2], ["Grand total", None, 3]], 40),
         ([ORDERS[0], *[*ORDERS[1:3], ["Total", None, 28]] * 5, ["Total", None, 140]], 10),
+        ([ORDERS[0], *[*ORDERS[1:3], ["Total", None, 28], ["Average", None, 14]] * 2, ["Total", None, 56]], 4),
+        ([STAFF[0], *[*STAFF[1:4], ["Total", None]] * 3], 9),
+        (
+            [
+                ["town", "n"],
+                ["a", 1],
+                ["b", 2],
+                ["North Total", 3],
+                ["c", 4],
+                ["d", 5],
+                ["South Total", 9],
+                ["Total", 12],
+            ],
+            4,
+        ),
+        ([["land", "town", "n"], *[["UK", "a", 1], ["UK", "b", 2], ["UK", "Subtotal", 3]] * 2], 4),
         ([ORDERS[0], *[["Total", None, 28], *ORDERS[1:3]] * 5], 10),
         ([ORDERS[0], *ORDERS[1:3], ["North total", None, 28], ORDERS[1], ["South total", None, 10.5], *ORDERS[1:]], 43),
         ([ORDERS[0], *[["x", "a", "1.000,50 €"], ["y", "b", "(0,25 €)"], ["Summe", None, "1.000,25 €"]] * 3], 6),
@@ -108,6 +124,7 @@ def test_a_second_table_is_refused(read, lines):
         read(lines)
 
 
+@pytest.mark.filterwarnings("ignore:column 'price'")
 @pytest.mark.parametrize(
     ("lines", "rows"),
     [
@@ -116,7 +133,6 @@ def test_a_second_table_is_refused(read, lines):
         ([*ORDERS[:20], ["other", "z", "unknown"], *ORDERS[20:]], 41),
         ([*TOWNS[:6], [], *TOWNS[6:]], 12),
         ([*ORDERS, [], *ORDERS], 80),
-        (beside(ORDERS[:13], STAFF), 12),
         ([ORDERS[0], ["other", "z", "N/A"], *ORDERS[1:]], 41),
         ([["who", "Red", "Blue"], *([f"p{'x' * n}", "Red", "Blue" * (n % 2)] for n in range(12))], 12),
     ],
@@ -158,6 +174,15 @@ def test_a_merged_cell_is_the_value_of_all_that_it_covers(capsys):
     expected = {"region": ["North", "North", "South", "South", None], "Q1": [1, 3, 5, 7, 9], "Q2": [2, 4, 5, 8, 10]}
     assert table.to_dict("list") == expected
     assert "1 line(s) of headings" in capsys.readouterr().err
+
+
+def test_two_spellings_of_an_accent_are_one(read):
+    assert set(read([["town", "n"], ["K\xf6ln", 1], ["Ko\u0308ln", 2]])["town"]) == {"K\xf6ln"}
+
+
+def test_a_gap_between_columns_of_one_length_is_named(read, capsys):
+    assert read(beside(ORDERS[:13], STAFF)).shape == (12, 5)
+    assert "gap before the column 'age'" in capsys.readouterr().err
 
 
 def test_rows_and_columns_that_are_merged_throughout_count_once():

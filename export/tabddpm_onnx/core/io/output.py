@@ -44,9 +44,8 @@ def format_of(path: str, chosen: str | None) -> str:
     return format
 
 
-def needs_escape(text: str) -> bool:
-    """A formula, or what would be read back as an escaped one."""
-    return _FORMULA.match(text.lstrip("'").replace("\xa0", " ").replace("\u202f", " ")) is not None
+def is_formula(text: str) -> bool:
+    return _FORMULA.match(text.replace("\xa0", " ").replace("\u202f", " ")) is not None
 
 
 def as_written(value: Any) -> str:
@@ -65,7 +64,7 @@ class _CsvWriter:
 
     def field(self, value: Any) -> str:
         text = as_written(value)
-        if not self.raw and isinstance(value, str) and needs_escape(text):
+        if not self.raw and isinstance(value, str) and is_formula(text):
             text, self.has_escaped = "'" + text, True
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
