@@ -8,7 +8,7 @@ SDV and torch load last, so that bad input is refused at once.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +23,7 @@ from .detect.declared import declare
 from .evaluation import needing_the_extra
 from .io.folders import METADATA
 from .io.json_files import read_metadata
-from .io.reading import Reading, Source, read
+from .io.reading import Reading, Source, index_columns, read
 from .job import FOR_THE_REPORT, Job
 from .schema.dataset import Dataset, Schema
 
@@ -85,7 +85,7 @@ def synthesize(source: Source, output: File | None = None, **options: Any) -> An
             say(report.verdict)
     if job.fail_on_poor and report.is_poor:
         raise PoorVerdict(report.verdict)
-    return None if copy else _joined(kept)[real.only_name] if real.schema.lone_name else _joined(kept)
+    return None if copy else _shaped_like(source, real, _joined(kept))
 
 
 def fit(source: Source, output: File | None = None, **options: Any) -> Fitted:
@@ -175,6 +175,13 @@ def read_alike(source: Source, real: Dataset, job: Job, name: str | None = None)
 
 def _joined(chunks: Sequence[Tables]) -> dict[str, pd.DataFrame]:
     return {name: pd.concat([chunk[name] for chunk in chunks], ignore_index=True) for name in chunks[0]}
+
+
+def _shaped_like(source: Source, real: Dataset, tables: Tables) -> pd.DataFrame | Tables:
+    frames = {str(name): each for name, each in source.items()} if isinstance(source, Mapping) else {}
+    indexes = {name: index_columns(frames.get(name, source)) for name in tables}
+    shaped = {name: rows.set_index(indexes[name]) if indexes[name] else rows for name, rows in tables.items()}
+    return shaped[real.only_name] if real.schema.lone_name else shaped
 
 
 def _keeping(chunks: Iterable[Tables], kept: list[Tables], rows: int) -> Iterator[Tables]:

@@ -2,6 +2,9 @@
 
 import os
 import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -192,3 +195,32 @@ def test_constraints_reach_related_tables_and_a_refit_takes_the_users_own():
     assert (drawn["orders"]["net"] <= drawn["orders"]["total"]).all()
     assert drawn["orders"].dtypes.equals(real["orders"].dtypes)
     assert drawn["countries"]["vat"].tolist() == [1, 2, 3]
+
+
+def test_a_named_index_is_learned_and_comes_back_as_the_index():
+    real = {name: shop_tables()[name].set_index("id") for name in ("customers", "orders")}
+    real["customers"] = real["customers"].drop(columns="country")
+    drawn = sdv_tabddpm.synthesize(real, **QUICK)
+    for name, rows in real.items():
+        assert (drawn[name].index.name, list(drawn[name])) == ("id", list(rows))
+    assert drawn["orders"]["customer_id"].isin(drawn["customers"].index).all()
+    assert sdv_tabddpm.synthesize(real["orders"], **QUICK).index.name == "id"
+
+
+def test_a_private_model_keeps_nothing_that_a_detector_put_in_the_metadata():
+    real = pd.DataFrame({"kind": ["common"] * 199 + ["one of a kind"]})
+    metadata = {"columns": {"kind": {"sdtype": "categorical", "range_values": ["common", "one of a kind"]}}}
+    options = {"epsilon": 5, "train_steps": 5, "layers": [16], "quiet": True}
+    sdv_tabddpm.fit(real, "model.pkl", metadata=metadata, save_metadata="types.json", **options)
+    for name in ("model.pkl", "types.json"):
+        assert b"one of a kind" not in Path(name).read_bytes()
+
+
+def test_a_tree_whose_root_is_its_own_parent_is_written_whole():
+    with closing(sqlite3.connect("real.db")) as database, database:
+        database.execute("CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INT NOT NULL REFERENCES staff(id), pay INT)")
+        database.executemany("INSERT INTO staff VALUES (?, ?, ?)", [(n, max(1, n // 3), n % 17) for n in range(1, 81)])
+    sdv_tabddpm.synthesize("real.db", "copy.db", **QUICK)
+    with closing(sqlite3.connect("copy.db")) as database:
+        assert database.execute("SELECT COUNT(*), SUM(id = boss) FROM staff").fetchone() == (80, 1)
+        assert not database.execute("PRAGMA foreign_key_check").fetchall()

@@ -12,20 +12,20 @@ from sdv.metadata import Metadata
 from tabddpm_onnx.core.columns.column import Column, Kind
 from tabddpm_onnx.core.columns.dates import unboxed
 
+from ..schema.metadata import type_alone
 from ..table.columns import Declared
 from ..table.preparation import Prepared
 
 KINDS: dict[str, Kind] = {"numerical": "number", "datetime": "date"}
 KINDS |= dict.fromkeys(("categorical", "boolean", "ordinal"), "category")
-PUBLIC_KEYS = ("sdtype", "datetime_format", "regex_format", "pii")
 
 
 def without_contents(metadata: Any) -> Any:
-    """A copy with only the columns' types. SDV's detection adds exact ranges and categories, which look declared."""
+    """A copy with only the columns' types."""
     description = metadata.to_dict()
     for table in description.get("tables", {"": description}).values():
         columns = table.get("columns", {}).items()
-        table["columns"] = {name: {key: entry[key] for key in PUBLIC_KEYS if key in entry} for name, entry in columns}
+        table["columns"] = {name: type_alone(entry) for name, entry in columns}
     return Metadata.load_from_dict(description)
 
 

@@ -10,7 +10,7 @@ from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.io.files import write_json
 
 from ..schema.dataset import LEARNED, ColumnEntry, Dataset, Schema, listed
-from ..schema.metadata import to_metadata
+from ..schema.metadata import to_metadata, type_alone
 from .cells import SWAP_MARKS
 from .columns import made_up
 from .datasets import Choices
@@ -40,7 +40,7 @@ def declare(dataset: Dataset, choices: Choices, given: Schema | None, public: di
             f"The semicolons of {dataset.place} leave the decimal mark open. With {option('epsilon')}, pass {marks}"
         )
     told = given.tables[name] if given else None
-    entries = {each: column.entry for each, column in told.columns.items()} if told else {}
+    entries = {each: type_alone(column.entry) for each, column in told.columns.items()} if told else {}
     entries |= {column: _entry(chosen) for (_, column), chosen in choices.sdtypes(dataset).items()}
     if unknown := [column for column in entries if column not in rows]:
         raise ValueError(f"The first line or the header of {dataset.place} has no column {unknown[0]!r}.")

@@ -96,7 +96,9 @@ class _Filling:
         while is_waiting.any():
             parents, is_ready = {**written, self._name: rows[self._is_taken]}, is_waiting.copy()
             for key in self._keys:
-                is_ready &= ~(key.is_orphan(rows, parents[key.parent]) if key.parent in parents else key.is_set(rows))
+                waits = key.is_orphan(rows, parents[key.parent]) if key.parent in parents else key.is_set(rows)
+                is_own_parent = key.parent == self._name and key.parent_rows(rows, rows) == np.arange(len(rows))
+                is_ready &= ~waits | is_own_parent
             if not len(ready := np.flatnonzero(is_ready)):
                 break
             for start in range(0, len(ready), BATCH_ROWS):

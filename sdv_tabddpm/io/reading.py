@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -105,9 +105,17 @@ def _gathered(place: Place, parts: Mapping[str, Dataset], unread: list[str]) -> 
     return Dataset({name: part.only_table for name, part in parts.items()}, schema, place, None, unread, headers)
 
 
+def index_columns(source: object) -> list[Hashable]:
+    """A frame's named index holds values, and is learned as columns."""
+    if not isinstance(source, pd.DataFrame):
+        return []
+    return [name for name in source.index.names if name is not None and name not in source.columns]
+
+
 def _of_frame(frame: pd.DataFrame) -> Dataset:
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(f"A table must be a pandas DataFrame, not a {type(frame).__name__}.")
+    frame = frame.reset_index(names) if (names := index_columns(frame)) else frame
     with _naming(place := Place("the frame", "frame")):
         return replace(_lone(frame, place), headers={LONE_TABLE: list(frame)})
 

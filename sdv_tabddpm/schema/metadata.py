@@ -8,7 +8,7 @@ from typing import Any
 
 from tabddpm_onnx.core.families.keys import ForeignKey, Key
 
-from .dataset import LONE_TABLE, ColumnSchema, Schema, TableSchema
+from .dataset import LONE_TABLE, ColumnEntry, ColumnSchema, Schema, TableSchema
 
 ENDS = "child_table_name", "child_foreign_key", "parent_table_name", "parent_primary_key"
 
@@ -19,6 +19,11 @@ def _as_key(columns: str | list[str] | None) -> Key:
 
 def _as_json(key: Key) -> str | list[str]:
     return key[0] if len(key) == 1 else list(key)
+
+
+def type_alone(entry: ColumnEntry) -> ColumnEntry:
+    """SDV's detection adds exact ranges and categories, which look declared."""
+    return {key: entry[key] for key in ("sdtype", "datetime_format", "regex_format", "pii") if key in entry}
 
 
 def foreign_keys_of(relationships: Iterable[Mapping[str, Any]]) -> list[ForeignKey]:

@@ -21,7 +21,7 @@ from ..model.network import choose_device
 from ..model.options import Options
 from .records import SETTINGS, refuse_newer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WITHOUT_EFFECT = {"verbose", "enable_gpu", "checkpoint_path"}  # on the model; any other option is in the fingerprint
 OPTIONS_OF_VERSION_1 = (
     *("recipe", "target_column", "random_state", "epochs", "train_steps", "max_fit_seconds"),

@@ -22,7 +22,7 @@ from ..model.options import Options
 from ..table.preparation import ColumnSet
 from .records import SETTINGS, refuse_newer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OPTIONS = Record(
     Options,
     """epochs batch_size verbose enable_gpu recipe target_column max_fit_seconds random_state min_count checkpoint_path

@@ -15,7 +15,7 @@ import pandas as pd
 
 from .records import Data, column_from_version_1, decoder_from_version_1, layout_from_version_1
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = "tabddpm.format_version"
 DESCRIPTION_KEY = "tabddpm.description"
 CHECKSUM_KEY = "tabddpm.sha256"
