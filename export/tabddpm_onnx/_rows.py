@@ -16,6 +16,7 @@ from .core.drawing.batches import BLOCK_ROWS, in_order
 from .core.drawing.chain import Chain
 from .core.drawing.completion import Pilot, complete
 from .core.drawing.described import DescribedPipeline
+from .core.drawing.pipeline import word_flag
 from .core.values.people import agreeing
 
 _NOISE, _GENERATED = 0, 1  # separate streams of one seed
@@ -74,5 +75,9 @@ class RowSource:
         arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated
         arrays = table.with_nulls(arrays | agreeing(table.columns.values(), arrays, {}), arrays)
         return pd.DataFrame(
-            {each.header: each.finish(arrays[name]) for name, each in table.columns.items()}, copy=False
+            {
+                each.header: each.finish(arrays[name], arrays.get(word_flag(name)))
+                for name, each in table.columns.items()
+            },
+            copy=False,
         )

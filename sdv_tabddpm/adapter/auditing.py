@@ -10,7 +10,7 @@ import pandas as pd
 from tabddpm_onnx.core.columns.layout import Floats
 
 from ..model.fitted_table import FittedTable
-from ..table.columns import to_plain
+from ..table.columns import to_plain, to_words
 from ..table.guards import with_text_names
 from .pipeline import SdvPipeline
 from .synthesizer import TabDDPMSynthesizer
@@ -41,7 +41,9 @@ def field_values(synthesizer: TabDDPMSynthesizer, rows: pd.DataFrame) -> pd.Data
     plain = to_plain(named[list(learned)], learned)
     for name, flag in pipeline.flags.items():
         plain[flag] = named[name].isna() if name in named else False
-    held, derived = pipeline.as_held({name: plain[name] for name in map(str, plain)})
+    words = to_words(named, plain, learned)
+    flags = {flag: words[flag].dropna() for flag in pipeline.words.values()}
+    held, derived = pipeline.as_held({name: plain[name] for name in map(str, plain)} | flags)
     processed: dict[str, Floats] = pipeline.rulebook.with_residuals(pipeline.rulebook.floats(plain))
     processed = {field: processed[field] for field in pipeline.rulebook.rewrites}
     for name, values in (held | derived).items():

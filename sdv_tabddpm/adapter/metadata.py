@@ -50,12 +50,14 @@ def declared_by(metadata: Any, chosen: Mapping[Any, Any], decimal: str | None) -
 
 
 def _for_validation(values: pd.Series, plain: pd.Series, column: Column) -> pd.Series:
+    has_text = plain.count() < values.count()
     if form := column.date_form:
-        if form.markers or form.style in ("integer", "time"):
+        is_irregular = form.is_uneven or "unpadded_digits" in form.spellings
+        if form.markers or has_text or is_irregular or form.style not in ("text", "timestamp", "date"):
             ordinary = plain.mask(form.is_marker(plain), pd.Timestamp(form.span[0] if form.span else 0))
-            return replace(form, style="text" if form.format else "timestamp").render(ordinary)
+            return replace(form, style="text" if form.format else "timestamp", spellings=[]).render(ordinary)
         return unboxed(values)
-    is_spelled = column.numbers or column.booleans or "holds" in column.dtype
+    is_spelled = has_text or column.numbers or column.booleans or "holds" in column.dtype
     if is_spelled or (column.kind == "number" and (values.dtype.kind == "m" or "arrow" in column.dtype)):
         return plain
     return plain if "schema" in column.dtype else values

@@ -102,7 +102,7 @@ class SdvPipeline(Pipeline):
 
     def decode(self, processed: dict[str, Floats], rows: Positions) -> pd.DataFrame:
         values, kept = self.from_numbers(processed), {*self.processor.metadata.columns, *self.flags.values()}
-        kept.update(filter(is_of_family, self.columns))
+        kept.update(filter(is_of_family, self.columns), self.words.values())
         columns = {name: pd.Series(values[name]) for name in self.own if name in kept}
         for route in self.routes:
             columns |= {str(name): column for name, column in route.backward(values).items()}

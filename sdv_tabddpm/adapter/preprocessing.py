@@ -141,6 +141,7 @@ class PreprocessingSynthesizer(Synthesizer):
         if self.recipe == "default":
             processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})
         flags = prepared.null_flags([name for name, each in self._chosen_transformers.items() if makes_no_nulls(each)])
+        flags = flags.join(prepared.word_flags())
         processed = pd.concat([processed, flags.set_axis(processed.index)], axis=1) if flags.size else processed
         self._model, self._column_set = None, ColumnSet(self._with_people(prepared), rewritten)
         self._preprocessing_seconds = time.perf_counter() - started

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
-from tabddpm_onnx.core.columns.numbers import NULL_WORDS
+from tabddpm_onnx.core.columns.durations import DURATION
+from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 
 from ..schema.dataset import LEARNED, ColumnEntry
-from ..table.dates import AmbiguousDatesError, guess_format
-from ..table.numbers import AmbiguousNumbersError, find_number_form
+from ..table.dates import AmbiguousDatesError, as_serials, guess_format, kind_of
+from ..table.numbers import AmbiguousNumbersError, find_number_form, holds_durations
+from ..table.ranges import COMMON
+from ..table.words import check_strays, is_blank, is_no_date, kept_words
 from . import headers
 from .headers import Header
 from .ids import id_regex
@@ -24,6 +27,7 @@ MANY_NUMBERS = 20
 MANY_IDS = 50  # fewer are codes, such as those of shops, unless they are people's
 JUDGED_VALUES = 2_000
 IDS_IN_RESERVE, NUMBERS_IN_RESERVE = 500_000, 20_000_000  # keys for a model that may be asked for any number of rows
+USUAL_SERIALS, RECENT_SERIALS = (10_959, 58_441), (36_526, 54_789)  # 1930 to 2060, and 2000 to 2050
 _MONTH = r"[a-z]{3,9}\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?|\d\d? ?[ap]m"
 DATE = re.compile(
@@ -33,6 +37,7 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 AMOUNT = re.compile(r"(?:[A-Z]{3} |[A-Z]{1,2}(?=\$))?[^\w]*\d[\d.,\s']*[^\w]*(?: [^\W\d]{1,3})?")
+QUANTITY = re.compile(rf"{AMOUNT.pattern}|[-+]?\d[\d.,\s]*\W?[^\W\d][\w/. ]{{0,18}}|{DURATION.pattern}")
 CODE = re.compile(r"(?=.*\d)(?![\d.:]*[.:][\d.:]*$)[\w./#:-]{1,40}(?: [\w./-]*\d\w*)?")  # 3:45 and 07.5 are measures
 LONG_CODE = re.compile(r"(?=(?:\D*\d){9})[A-Z]{0,2}[\d(+][\dA-Z ()-]{8,33}")
 MEASURED = re.compile(r"[-+]?\d+[.,]\d+ ?[^\W\d]{1,4}")  # as in 1.2M, or 3.5 kg beside 80.0 g
@@ -68,7 +73,7 @@ class Evidence:
 
     @cached_property
     def kind(self) -> str:
-        return pd.api.types.infer_dtype(self.present)
+        return kind_of(self.present)
 
     @cached_property
     def is_number(self) -> bool:
@@ -100,7 +105,17 @@ class Evidence:
     def share_like(self, pattern: re.Pattern[str]) -> float:
         """Of the different values, leaving out words for null."""
         values = [value for value in self.counts.index[:JUDGED_VALUES] if value.strip().lower() not in NULL_WORDS]
-        return sum(pattern.fullmatch(value.strip()) is not None for value in values) / max(1, len(values))
+        return sum(_is_like(pattern, value) for value in values) / max(1, len(values))
+
+    @cached_property
+    def dated(self) -> Evidence:
+        """Without the text that could not be a date, or else itself."""
+        is_text = is_no_date(self.present)
+        return replace(self, values=self.present[~is_text].infer_objects()) if is_text.any() else self
+
+
+def _is_like(pattern: re.Pattern[str], value: str) -> bool:
+    return len(value) <= LONGEST_CELL and pattern.fullmatch(value.strip()) is not None
 
 
 def made_up(sdtype: str) -> ColumnEntry:
@@ -116,51 +131,87 @@ def as_id(column: Evidence) -> ColumnEntry:
     return {"sdtype": "id", "regex_format": id_regex(column.text, rows, reserve)}
 
 
-def _date_format(column: Evidence) -> str:
-    text = column.counts.index.to_series()
-    return guess_format(text.str.zfill(8) if column.is_whole else text, column.day_first)
+def _is_serial(column: Evidence) -> bool:
+    """By the header, and by numbers that fall in likely years."""
+    header, days = column.header, as_serials(column.present)
+    if days is None or header.has(headers.MEASURE | headers.SPAN) or header.names_an_id:
+        return False
+    if header.has(headers.SERIAL):
+        return bool(USUAL_SERIALS[0] < days.quantile(0.25) < USUAL_SERIALS[1])
+    return header.has(headers.MAYBE_SERIAL) and bool(days.between(*RECENT_SERIALS).all())
 
 
 def as_dates(column: Evidence) -> ColumnEntry:
+    column = column.dated
     if column.kind != "string" and not column.is_whole:
         return {"sdtype": "datetime"}
-    dated = Evidence(column.name, column.text[column.text.str.contains(r"\d")], day_first=column.day_first)
     try:
-        return {"sdtype": "datetime", "datetime_format": _date_format(dated)}
+        return {
+            "sdtype": "datetime",
+            "datetime_format": guess_format(column.counts.index.to_series(), column.day_first),
+        }
     except AmbiguousDatesError as error:
         entry = {"sdtype": "datetime", "datetime_format": error.format}
         raise Doubt(str(error), "day_first", entry) from error
     except ValueError as error:
+        if as_serials(column.present) is not None:
+            return {"sdtype": "datetime"}
         raise Doubt(str(error), None, {"sdtype": "datetime"}) from error
 
 
+def _is_mostly(column: Evidence, dated: Evidence) -> bool:
+    """Whether the rest of the column is few enough words, or notes, to be states of those values."""
+    strays = column.present[is_no_date(column.present)]
+    try:
+        check_strays(strays, len(dated.values), "value")
+    except ValueError:
+        return False
+    return len(kept_words(strays)) <= min(MANY_LABELS, len(dated.counts) // 3) or dated.kind != "string"
+
+
 def _by_type(column: Evidence) -> ColumnEntry | None:
-    if column.kind == "date" and column.values.dtype == object:
+    own = column.dated if column.kind.startswith("mixed") and _is_mostly(column, column.dated) else column
+    if own.kind == "date" and own.values.dtype == object:
         return {"sdtype": "datetime", "datetime_format": "%Y-%m-%d"}  # SDV warns of objects without one
-    if column.kind in ("datetime64", "datetime", "date") or column.values.dtype.kind == "M":
+    if own.kind in ("datetime64", "datetime", "date") or own.values.dtype.kind == "M":
         return {"sdtype": "datetime"}
     if column.text.empty or column.kind == "boolean":
         return {"sdtype": "categorical"}
-    return {"sdtype": "numerical"} if column.is_number and not column.is_whole else None
+    if column.is_number and not column.is_whole:
+        return {"sdtype": "datetime" if _is_serial(column) else "numerical"}
+    return {"sdtype": "numerical"} if holds_durations(own.present) else None
+
+
+def _numbered_dates(column: Evidence) -> ColumnEntry | None:
+    """Only the header tells dates that are all digits from numbers."""
+    is_serial = _is_serial(column)
+    if column.header.has(headers.DATE | headers.SERIAL) and column.text.str.fullmatch(r"\d{3,8}").all():
+        longest, is_measure = column.text.str.len().max(), column.header.has(headers.MEASURE | headers.SPAN)
+        # Short numbers may all be dates by chance, unless there are many.
+        if longest == 8 or (longest > 4 and not is_measure and not (is_serial and len(column.counts) < MANY_NUMBERS)):
+            try:
+                entry = as_dates(column)
+            except Doubt as doubt:
+                if doubt.settled_by:
+                    raise
+            else:
+                return entry if is_serial or "datetime_format" in entry else None
+    return {"sdtype": "datetime"} if is_serial else None
 
 
 def _dates(column: Evidence) -> ColumnEntry | None:
-    if column.is_whole:
-        if column.header.has(headers.DATE) and column.text.str.fullmatch(r"\d{8}").all():
-            for format in ("%Y%m%d", "%m%d%Y", "%d%m%Y")[:: -1 if column.day_first else 1]:
-                if pd.to_datetime(column.text, format=format, errors="coerce").notna().all():
-                    return {"sdtype": "datetime", "datetime_format": format}
+    dated = column.dated
+    if dated is not column and not _is_mostly(column, dated):
         return None
-    dated = [value for value in column.counts.index[:JUDGED_VALUES] if re.search(r"\d", value)]
-    words = column.counts[~column.counts.index.str.contains(r"\d")]
-    is_dated = dated and sum(DATE.fullmatch(value.strip()) is not None for value in dated) >= 0.9 * len(dated)
-    if not is_dated or len(words) > min(3, len(dated) // 3):
-        return None
+    if dated.share_like(DATE) < 0.9:
+        is_named = column.header.has(headers.SERIAL | headers.MAYBE_SERIAL)
+        return _numbered_dates(dated) if is_named else None
     try:
         return as_dates(column)
     except Doubt as doubt:
         # Only a four-digit year is beyond doubt. Scores, versions and codes can look like the rest.
-        if doubt.settled_by or all(re.search(r"\b(?:19|20)\d\d\b", value) for value in dated[:MANY_NUMBERS]):
+        examples = dated.counts.index[:MANY_NUMBERS]
+        if doubt.settled_by or all(re.search(r"\b(?:19|20)\d\d\b", value) for value in examples):
             raise
         return None
 
@@ -229,25 +280,24 @@ def as_numbers(column: Evidence, *, is_declared: bool = True) -> ColumnEntry:
 
 
 def _spelled_numbers(column: Evidence) -> ColumnEntry | None:
-    words = column.counts.index[~column.counts.index.str.contains(r"\d")]
-    if len(column.counts) > MANY_NUMBERS and column.share_like(MEASURED) >= 0.5 > column.share_like(AMOUNT):
-        problem = f"it looks like numbers, but the units of values such as {column.counts.index[0]!r} are not read"
-        raise Doubt(problem, None, {"sdtype": "numerical"})
-    if (
-        len(words) == len(column.counts)
-        or column.text.str.match(r"0\d|\d{19}").any()
-        or column.share_like(AMOUNT) < 0.5
-    ):
+    counts = column.counts.iloc[: JUDGED_VALUES * 5]
+    counts = counts[[not is_blank(value) for value in counts.index]]
+    numbers = counts[[_is_like(QUANTITY, value) for value in counts.index]]
+    is_mostly = 2 * len(numbers) >= len(counts) or 2 * numbers.sum() >= counts.sum()
+    if numbers.empty or not is_mostly or column.text.str.match(r"0\d+(?:$|[^:\d])|\d{19}").any():
         return None
-    is_many = len(column.counts) - len(words) > MANY_NUMBERS
+    # Few numbers are labels, as in 16 GB or 3+, unless each row has its own.
+    is_many = len(numbers) > MANY_NUMBERS or (column.is_near_unique and len(numbers) > 3)
     try:
-        # Among many numbers, a few words such as "unknown" stand for no value, however often they come.
-        return as_numbers(column, is_declared=is_many and len(words) <= 3)
+        return as_numbers(column, is_declared=is_many and (counts.drop(numbers.index) >= COMMON).sum() <= MANY_LABELS)
     except Doubt:
         raise
     except ValueError as error:
+        if len(numbers) <= MANY_NUMBERS:
+            return None
         is_amounts = column.text.str.contains(r"\d[.,]\d|[$€£¥%]").mean() > 0.5 and column.share_like(AMOUNT) >= 0.9
-        if is_many and is_amounts and not column.text.str.contains(r"\.\d\d?\.").any():  # as versions have
+        is_measured = column.share_like(MEASURED) >= 0.5
+        if (is_amounts or is_measured) and not column.text.str.contains(r"\.\d\d?\.").any():  # as versions have
             raise Doubt(f"it looks like numbers, but {error}", None, {"sdtype": "numerical"}) from error
         return None
 
@@ -266,7 +316,7 @@ def _names(column: Evidence) -> ColumnEntry | None:
 def _labels(column: Evidence) -> ColumnEntry:
     """Labels that rows share are learned. Rare ones would point at their rows."""
     once = column.counts.index[column.counts == 1].to_series()
-    is_prose = len(once) >= 5 and once.str.count(r"\s+[^\W\d]").mean() >= 2
+    is_prose = len(once) >= 5 and once.str.count(r"\s[^\W\d]").mean() >= 2
     if not column.is_near_unique and not (is_prose and 2 * len(once) > len(column.counts)):
         return {"sdtype": "categorical"}
     if place := next((headers.PLACES[word] for word in column.header.words if word in headers.PLACES), None):

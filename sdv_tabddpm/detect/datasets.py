@@ -13,7 +13,7 @@ from tabddpm_onnx.core.io.progress import say
 
 from ..schema.dataset import LEARNED, ColumnPath, Dataset, Schema, listed
 from ..schema.metadata import to_metadata
-from .cells import typed_table, without_words
+from .cells import typed_table
 from .columns import Doubt
 from .headers import Header
 from .integrity import add_key, empty_keys, refuse_cycles, settle_keys, settle_orphans
@@ -61,12 +61,6 @@ def _type_cells(dataset: Dataset, sdtypes: Mapping[ColumnPath, str], decimal: st
 def _entries_of(schema: Schema) -> dict[ColumnPath, str]:
     tables = to_metadata(schema)["tables"]
     return {(name, each): entry["sdtype"] for name in tables for each, entry in tables[name]["columns"].items()}
-
-
-def _blank_words_among_dates(dataset: Dataset) -> None:
-    for (name, column), sdtype in _entries_of(dataset.schema).items():
-        if sdtype == "datetime" and column in dataset.tables[name] and name not in dataset.schema.references:
-            dataset.tables[name][column] = without_words(dataset.tables[name][column])
 
 
 def refuse_doubts(dataset: Dataset, doubts: Mapping[ColumnPath, Doubt], remedy: str) -> None:
@@ -155,7 +149,6 @@ def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: M
         write_json(to_metadata(schema), choices.save_metadata)
         remedy += f", or edit {choices.save_metadata} and pass it as {option('metadata')}"
     refuse_doubts(dataset, doubts, remedy)
-    _blank_words_among_dates(dataset)
     for name, table in schema.tables.items():
         if schema.statements and not (given or table.is_reference):
             empty_what_cannot_be_made_up(dataset, name)
@@ -178,5 +171,4 @@ def describe_alike(other: Dataset, real: Dataset, choices: Choices) -> None:
         table.decimal = real.schema.tables[name].decimal
     _type_cells(other, sdtypes, None)
     other.schema = replace(real.schema, lone_name=other.schema.lone_name)
-    _blank_words_among_dates(other)
     empty_keys(other, choices.empty_key)

@@ -22,6 +22,10 @@ MEASURE = _words(
     prix precio montant importe"""
 )
 DATE = _words("date day dob born birthday birthdate datum fecha dt time timestamp created updated")
+# Of a spreadsheet's day numbers. The second kind may head a measure too, and the third always does.
+SERIAL = (DATE - _words("day time dt")) | _words("datetime modified hired joined deadline expiry expires")
+MAYBE_SERIAL = _words("day time dt start end due from until at on opened closed shipped delivered")
+SPAN = _words("ms millis sec secs seconds min mins minutes hours hrs days weeks months elapsed since per by")
 PERSON = _words(
     """person people customer client patient employee staff user member student pupil teacher doctor physician nurse
     manager supervisor owner contact author driver passenger guest buyer seller agent rep salesperson applicant

@@ -35,7 +35,8 @@ def _alphabets(ids: list[str]) -> tuple[list[str], int]:
     if start < end:
         # SDV counts upwards, so it starts at a digit that no real id starts with, if there is one.
         taken = seen[start] if is_even else set()
-        leading = sorted(set("123456789") | seen[start], key=lambda digit: (digit in taken, digit))
+        padding = seen[start] if len(shape) > 1 else set()  # the id 0 pads nothing, and SDV lets no integer start so
+        leading = sorted(set("123456789") | padding, key=lambda digit: (digit in taken, digit))
         alphabets[start:end] = ["".join(leading), *[string.digits] * (end - start - 1)]
     return alphabets, end
 

@@ -13,7 +13,7 @@ from . import headers
 from .headers import Header
 
 JUDGED_VALUES = 500
-EMAIL = r"[^@\s]+@[^@\s]+\.\w{2,}"
+EMAIL = r"[^@\s]@[^@\s]+\.\w\w"  # searched for: a repeat at its start would be tried from every character
 IP_ADDRESS = r"\d{1,3}(?:\.\d{1,3}){3}"
 DIGITS_OF_A_PHONE = r"\+?(?:[\s()./-]*\d){7,15}(?:\s*(?:x|ext\.?)\s*\d+)?"
 # Without a header: a country's prefix, a bracketed area code, a trunk zero, or North America's groups.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ..schema.dataset import WHOLE, ColumnType
-from .cells import ISO_MOMENT, ZONED
+from ..table.dates import ISO_MOMENT, ZONED
 
 INFERRED = {
     **{"integer": "bigint", "floating": "float", "mixed-integer-float": "float", "decimal": "decimal"},

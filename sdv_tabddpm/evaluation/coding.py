@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.columns.column import without
 from tabddpm_onnx.core.columns.dates import unboxed
+from tabddpm_onnx.core.columns.durations import seconds_of
+from tabddpm_onnx.core.columns.numbers import NumberForm
 
 from ..adapter.errors import as_invalid_data
 from ..adapter.versions import only_frame
@@ -20,6 +23,7 @@ from ..table.dates import find_date_form
 from ..table.guards import with_text_names
 from ..table.numbers import declared_number_form
 from ..table.ranges import COMMON
+from ..table.words import is_no_date, kept_words
 
 CATEGORY_SDTYPES = ("categorical", "boolean", "ordinal")
 MIN_ROWS = 10
@@ -48,6 +52,12 @@ class Coding:
         if not self.entries:
             raise ValueError("There is nothing to compare: the metadata has no numbers, dates or categories.")
         self.left_out = [name for name in table.columns if name not in self.entries]
+        self.words: dict[str, tuple[str, list[str]]] = {}  # categories of their own, each with its column and words
+        frame = self._checked(real, "real")
+        for name in [name for name, entry in self.entries.items() if entry["sdtype"] not in CATEGORY_SDTYPES]:
+            if words := kept_words(frame[name][is_no_date(frame[name])]):
+                self.words[f"{name} (words)"] = name, words
+        self.entries |= {name: {"sdtype": "categorical"} for name in self.words}
         frame = self._checked(real, "real")
         self.categorical = [name for name, entry in self.entries.items() if entry["sdtype"] in CATEGORY_SDTYPES]
         self.dates = [name for name, entry in self.entries.items() if entry["sdtype"] == "datetime"]
@@ -58,11 +68,13 @@ class Coding:
     def _checked(self, rows: Any, role: str) -> pd.DataFrame:
         with as_invalid_data():
             frame = with_text_names(only_frame(rows)).reset_index(drop=True)
-        if missing := [name for name in self.entries if name not in frame]:
+        if missing := [name for name in self.entries if name not in frame and name not in self.words]:
             raise ValueError(f"The {role} rows have no column {', '.join(map(repr, missing))}.")
         if len(frame) < MIN_ROWS:
             raise ValueError(f"There are {len(frame)} {role} rows, and a comparison needs at least {MIN_ROWS}.")
-        return frame
+        return frame.assign(
+            **{each: frame[name].where(frame[name].isin(words)) for each, (name, words) in self.words.items()}
+        )
 
     def __call__(self, rows: Any, role: str = "synthetic") -> pd.DataFrame:
         frame, columns = self._checked(rows, role), {}
@@ -88,6 +100,7 @@ class Coding:
         name = str(values.name)
         entry = self.entries[name]
         if entry["sdtype"] == "datetime":
+            values = without(values, is_no_date(values))
             try:
                 form = find_date_form(values, entry.get("datetime_format"))
             except ValueError:
@@ -96,13 +109,14 @@ class Coding:
                 form = replace(form, first_year=real.first_year)
             return (form.parse(values) - pd.Timestamp(0)).dt.total_seconds()
         values, mark = unboxed(values), getattr(self.forms.get(name), "decimal", None)
+        values = values.map(seconds_of, na_action="ignore") if values.dtype == object else values
         numbers = values.dt.total_seconds() if values.dtype.kind == "m" else pd.to_numeric(values, errors="coerce")
         is_plain = numbers.count() == values.count() and mark != ","
         if not is_plain and (spelling := declared_number_form(values, mark)):
-            # A dash is what it is among the real rows, whatever these rows would suggest.
-            numbers = replace(spelling, zero=self.forms.setdefault(name, spelling).zero).parse(values)
-        else:
-            numbers = numbers if is_plain else pd.to_numeric(values)
+            real = self.forms.setdefault(name, spelling)
+            if isinstance(spelling, NumberForm) and isinstance(real, NumberForm):
+                spelling = replace(spelling, zero=real.zero)  # whatever these rows would suggest of a dash
+            numbers = spelling.parse(values)
         numbers = numbers.astype(float)
         if np.isinf(numbers).any():
             raise ValueError("it holds infinite values.")

@@ -12,14 +12,16 @@ import pandas as pd
 import pyarrow
 
 from tabddpm_onnx.core.arguments import option
-from tabddpm_onnx.core.columns.column import Column, Kind, cause_of, distinct_categories, loosely
+from tabddpm_onnx.core.columns.column import NO_WORD, Column, Kind, cause_of, distinct_categories, loosely, without
 from tabddpm_onnx.core.columns.dates import unboxed
 from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
+from tabddpm_onnx.core.drawing.pipeline import word_flag
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .dates import describe_zone, find_date_form, for_files, narrowed
-from .numbers import AmbiguousNumbersError, declared_number_form
+from .numbers import AmbiguousNumbersError, declared_number_form, holds_durations
 from .ranges import NANOSECONDS, inner_ends, outer_bounds
+from .words import check_strays, is_no_date, kept_words, texts_of
 
 BOOLEAN_WORDS = [("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1")]
 
@@ -64,8 +66,10 @@ def _refuse_nested(values: pd.Series, kind: Kind) -> None:
 
 
 def _held(values: pd.Series) -> dict[str, Any]:
-    """What a dtype does not say of its numbers: that they are Python's ints, or Decimals with so many digits."""
+    """What a dtype does not say of its numbers: that they are ints, timedeltas, or Decimals with so many digits."""
     kind = pd.api.types.infer_dtype(present := unboxed(values).dropna())
+    if values.dtype == object and holds_durations(present):
+        return {"holds": "duration"}
     if kind == "decimal":
         exponents = (number.as_tuple().exponent for number in present if number.is_finite())
         return {"holds": kind, "scale": max(0, -min(exponents, default=0))}
@@ -86,7 +90,9 @@ def _form(values: pd.Series, declared: Declared) -> dict[str, Any]:
     _refuse_nested(values, declared.kind)
     try:
         if declared.kind == "date":
-            return {"dates": asdict(find_date_form(values, declared.date_format))}
+            dates = without(values, is_text := is_no_date(values))
+            check_strays(values[is_text], dates.count(), "date")
+            return {"dates": asdict(find_date_form(dates, declared.date_format))}
         if declared.kind == "number" and (form := declared_number_form(values, declared.decimal)):
             return {"numbers": asdict(form)}
     except (ValueError, TypeError, OverflowError) as error:
@@ -95,6 +101,17 @@ def _form(values: pd.Series, declared: Declared) -> dict[str, Any]:
             remedy = f"Convert it to numbers, or give {option('decimal')}"
         raise ValueError(f"cannot be read as {declared.kind}s: {cause_of(error)}. {remedy}.") from error
     return {"booleans": _booleans(values)} if (declared.kind, declared.sdtype) == ("category", "boolean") else {}
+
+
+def is_stray(values: pd.Series, column: Column) -> pd.Series:
+    """Which cells of numbers or dates hold neither."""
+    if column.kind == "date":
+        return is_no_date(values)
+    if column.number_form:
+        return values.isin(column.number_form.strays(values))
+    texts = pd.Series(texts_of(values) if column.kind == "number" else [], dtype=object)
+    words = texts[~np.isfinite(pd.to_numeric(texts, errors="coerce").astype(float))]
+    return values.isin(words) if len(words) else pd.Series(False, values.index)
 
 
 def find_forms(frame: pd.DataFrame, headers: list[Hashable], declared: Mapping[str, Declared]) -> dict[str, Column]:
@@ -108,21 +125,37 @@ def find_forms(frame: pd.DataFrame, headers: list[Hashable], declared: Mapping[s
         except ValueError as error:
             raise ValueError(f"Column {header!r} {error}") from error
         dtype = describe_dtype(values.dtype)
+        column = Column(name, header, kind, dtype, False, declared[name].is_key, **form)
+        is_text = is_stray(values, column)
         if kind == "generated" and "categories" in dtype:
             dtype["categories"] = []  # they are the real values, which generating is meant to hide
         elif kind in ("number", "date") and values.dtype.kind == "O":
             # Numbers and dates take new values, which a fixed list of categories could not hold.
-            dtype = dtype.get("categories_dtype", dtype) | _held(values)
-        columns[name] = Column(name, header, kind, dtype, False, declared[name].is_key, **form)
+            dtype = dtype.get("categories_dtype", dtype) | _held(values[~is_text])
+        words = kept_words(values[is_text]) if is_text.any() else []
+        columns[name] = replace(column, dtype=dtype, words=words or None)
     return columns
 
 
 def to_plain(frame: pd.DataFrame, columns: Mapping[str, Column]) -> pd.DataFrame:
     """The frame as SDV's constraints and transformers get it: they mishandle other dtypes and indexes."""
     frame = frame.reset_index(drop=True)
-    # A stray word among numbers is a null here, though a condition may not hold one.
-    readers = {name: each.number_form.parse if each.number_form else each.to_plain for name, each in columns.items()}
-    return pd.DataFrame({name: readers[name](frame[name]) for name in map(str, frame)}, copy=False)
+    # Any stray text is a null here, though a condition may hold only the column's words.
+    cells = {name: without(frame[name], is_stray(frame[name], columns[name])) for name in map(str, frame)}
+    return pd.DataFrame({name: columns[name].to_plain(values) for name, values in cells.items()}, copy=False)
+
+
+def to_words(frame: pd.DataFrame, plain: pd.DataFrame, columns: Mapping[str, Column]) -> pd.DataFrame:
+    """A flag for each column that has words. It is null where the column has a value."""
+    frame, worded = frame.reset_index(drop=True), {name: each for name, each in columns.items() if each.words}
+    flags = {word_flag(name): each.words_of(frame[name], plain[name]) for name, each in worded.items()}
+    return pd.DataFrame(flags, plain.index, dtype=object)
+
+
+def with_words(column: Column, flags: pd.Series | None) -> Column:
+    """With the words that these rows have, and `NO_WORD` if they have real nulls too."""
+    words = [] if flags is None else flags.value_counts().index.tolist()
+    return replace(column, words=words if set(words) - {NO_WORD} else None)
 
 
 def _limits(column: Column, numbers: np.ndarray) -> list[int] | None:

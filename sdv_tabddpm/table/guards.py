@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 
-from .columns import Declared
+from .columns import Declared, is_stray
+from .words import kept_words
 
 MAX_COLUMNS = 2_000
 MAX_LEVELS = 20_000  # in one column
@@ -82,10 +84,13 @@ def warn_of_leaks(plain: pd.DataFrame, columns: Mapping[str, Column], declared: 
 
 
 def warn_of_strays(frame: pd.DataFrame, columns: Mapping[str, Column]) -> None:
+    """Of error cells, and of text that too few rows share for it to be a word of its column."""
     for column, (_, values) in zip(columns.values(), frame.items(), strict=True):
-        if column.number_form and len(strays := column.number_form.strays(values)):
+        strays = values[is_stray(values, column).to_numpy()]
+        words = kept_words(strays) if len(strays) else []
+        if lost := [cell for cell in map(str, strays) if cell not in words and cell.strip().lower() not in NULL_WORDS]:
             warnings.warn(
-                f"Column {column.header!r} has no number in {len(strays):,} of its cells, such as {strays.iloc[0]!r}. "
-                "They count as nulls.",
+                f"Column {column.header!r} has no {column.kind} in {len(lost):,} of its cells, such as "
+                f"{lost[0][:LONGEST_CELL]!r}. Errors and one-off notes count as nulls.",
                 stacklevel=2,
             )

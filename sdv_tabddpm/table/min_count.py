@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tabddpm_onnx.core.columns.column import Column
+from tabddpm_onnx.core.columns.column import NO_WORD, Column
 from tabddpm_onnx.core.columns.layout import Flags
+from tabddpm_onnx.core.drawing.pipeline import word_flag
 
 
 def _is_rare(values: pd.DataFrame, min_count: int) -> Flags:
@@ -42,6 +43,21 @@ def _is_outside(values: pd.Series, column: Column, min_count: int) -> Flags:
     return np.asarray((_clipped(values, column, min_count) != values) & values.notna())
 
 
+def _has_rare_word(plain: pd.DataFrame, name: str, min_count: int) -> Flags:
+    words = plain.get(word_flag(name), pd.Series(NO_WORD, plain.index))
+    return _is_rare(words.mask(words == NO_WORD).to_frame(), min_count)
+
+
+def _replaced(cells: pd.DataFrame, is_rare: Flags, column: Column, min_count: int) -> pd.DataFrame:
+    """Rare rows take the cells of others, which are not null."""
+    donors = np.flatnonzero(~is_rare & cells.iloc[:, 0].notna())
+    if not len(donors):
+        raise _too_few(column, min_count)
+    sources = np.arange(len(cells))
+    sources[is_rare] = np.random.default_rng(0).choice(donors, is_rare.sum())
+    return cells.iloc[sources].reset_index(drop=True)
+
+
 def hide_rare(
     plain: pd.DataFrame, columns: Mapping[str, Column], min_count: int, constrained: list[list[str]]
 ) -> pd.DataFrame:
@@ -54,25 +70,28 @@ def hide_rare(
     plain = plain[~np.any([np.zeros(len(plain), dtype=bool), *extremes], axis=0)]
     groups = [[name for name in group if name in present and present[name].kind == "category"] for group in constrained]
     groups = [group for group in groups if group]
+    worded = [name for name in tied if present[name].words]
     # Dropping rows can make another combination rare.
-    while (is_rare := np.any([_is_rare(plain[group], min_count) for group in groups], axis=0)).any():
+    while (
+        is_rare := np.any(
+            [_is_rare(plain[group], min_count) for group in groups]
+            + [_has_rare_word(plain, name, min_count) for name in worded],
+            axis=0,
+        )
+    ).any():
         plain = plain[~is_rare]
         if plain.empty:
-            raise _too_few(present[groups[0][0]], min_count)
+            raise _too_few(present[groups[0][0] if groups else worded[0]], min_count)
 
     plain = plain.reset_index(drop=True)
     for name, column in present.items():
         if name in tied:
             continue
-        values = plain[name]
         if column.kind == "category":
-            is_rare = _is_rare(plain[[name]], min_count)
-            donors = np.flatnonzero(~is_rare & values.notna())
-            if not len(donors):
-                raise _too_few(column, min_count)
-            sources = np.arange(len(values))
-            sources[is_rare] = np.random.default_rng(0).choice(donors, is_rare.sum())
-            plain[name] = values.iloc[sources].reset_index(drop=True)
-        else:
-            plain[name] = _clipped(values, column, min_count)
+            plain[name] = _replaced(plain[[name]], _is_rare(plain[[name]], min_count), column, min_count)[name]
+            continue
+        plain[name] = _clipped(plain[name], column, min_count)
+        if column.words:
+            pair = [name, word_flag(name)]
+            plain[pair] = _replaced(plain[pair], _has_rare_word(plain, name, min_count), column, min_count)
     return plain

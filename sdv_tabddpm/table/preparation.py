@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.columns.column import Column
-from tabddpm_onnx.core.drawing.pipeline import null_flag
+from tabddpm_onnx.core.drawing.pipeline import null_flag, word_flag
 from tabddpm_onnx.core.formats.entries import Entry
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
-from .columns import Declared, find_forms, to_plain, with_contents
+from .columns import Declared, find_forms, to_plain, to_words, with_contents, with_words
 from .context import Context
 from .fields import FieldSource
 from .guards import TableError, check_contents, with_text_names
@@ -44,6 +45,14 @@ class Processed:
 class Prepared:
     plain: pd.DataFrame
     columns: dict[str, Column]
+    words: pd.DataFrame  # see `to_words`
+
+    def word_flags(self) -> pd.DataFrame:
+        """Beside a value, another row's word stands in and is never used. So a value and a word cannot be at odds."""
+        flags, random = self.words.loc[:, self.words.nunique() > 1].copy(), np.random.default_rng(0)
+        for name, words in flags.items():
+            flags.loc[words.isna(), str(name)] = random.choice(words.dropna().to_numpy(), words.isna().sum())
+        return flags
 
     def null_flags(self, apart_from: Sequence[str] = ()) -> pd.DataFrame:
         """Of a generated column, the model learns only where it is null."""
@@ -59,7 +68,7 @@ class Prepared:
             for name, column in learned.items()
             if column.kind == "number"
         }
-        return Processed(ColumnSet(learned, decoders=decoders), self.plain[list(learned)])
+        return Processed(ColumnSet(learned, decoders=decoders), self.plain[list(learned)].join(self.word_flags()))
 
 
 def read_plain(frame: pd.DataFrame, declared: Mapping[str, Declared]) -> Prepared:
@@ -67,7 +76,8 @@ def read_plain(frame: pd.DataFrame, declared: Mapping[str, Declared]) -> Prepare
     named = with_text_names(frame)
     try:
         columns = find_forms(named, list(frame.columns), declared)
-        return Prepared(to_plain(named, columns), columns)
+        plain = to_plain(named, columns)
+        return Prepared(plain, columns, to_words(named, plain, columns))
     except ValueError as error:
         raise TableError(str(error)) from error
 
@@ -80,15 +90,21 @@ def prepare(
 ) -> Prepared:
     """From a frame, or what `read_plain` made of it. `constrained` are the groups of columns that constraints tie."""
     read = table if isinstance(table, Prepared) else read_plain(table, declared)
-    plain, columns = read.plain, read.columns
+    plain, columns, words = read.plain, read.columns, read.words
     try:
         if min_count:
-            plain = hide_rare(plain, columns, min_count, list(constrained))
+            rows = hide_rare(plain.join(words), columns, min_count, list(constrained))
+            plain, words = rows[plain.columns], rows[words.columns]
     except ValueError as error:
         raise TableError(str(error)) from error
     columns = {
-        name: with_contents(column, plain[name], declared[name].sdtype, hide_unused=bool(min_count))
+        name: with_contents(
+            with_words(column, words.get(word_flag(name))),
+            plain[name],
+            declared[name].sdtype,
+            hide_unused=bool(min_count),
+        )
         for name, column in columns.items()
     }
     check_contents(plain, columns)
-    return Prepared(plain, columns)
+    return Prepared(plain, columns, words)

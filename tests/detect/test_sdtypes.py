@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from faker import Faker
 
-from helpers import rng
-from sdv_tabddpm import detect_metadata
+from helpers import given, rng, sample
+from sdv_tabddpm import TabDDPMSynthesizer, detect_metadata
 from sdv_tabddpm.detect.ids import id_regex
 
 ROWS = 120
@@ -38,7 +38,7 @@ CASES = [
     ("c17", [int(card) for card in fakes("credit_card_number", count=30) if len(card) < 19] * 2, "id"),
     ("c15", fakes("iban", count=12), "id"),
     ("name", ["Peru", "Chad", "Jordan", "Georgia", "Mali"] * 24, "categorical"),
-    ("c16", [f"{step}:{step % 60:02}" for step in STEPS], "unknown"),
+    ("c16", [f"{step}:{step % 60:02}" for step in STEPS], "numerical"),
     ("name", ["setosa", "virginica", "versicolor"] * 40, "categorical"),
     ("product name", fakes("catch_phrase", count=12), "categorical"),
     ("colour", ["Brown", "White", "Green", "Black", "Gray", "Rose", "Amber", "Violet"] * 15, "categorical"),
@@ -69,6 +69,14 @@ CASES = [
     ("c13", [f"{8 + step // 12}:{step * 5 % 60:02}" for step in STEPS], "datetime"),
     ("until", ["2021-01-13", "2021-02-14", "9999-12-31"] * 40, "datetime"),
     ("order date", [20210113 + step % 9 for step in STEPS], "datetime"),
+    ("dob", [int(f"{day:%y%m%d}") for day in pd.date_range("1999-11-01", periods=ROWS)], "datetime"),
+    ("hire date", 44927 + 3 * SHUFFLED, "datetime"),
+    ("start", 44927.5 + SHUFFLED, "datetime"),
+    *((name, 44927 + 3 * SHUFFLED, "numerical") for name in ("days", "time_ms", "amount due", "days since date")),
+    ("time", 911 * SHUFFLED + 5, "numerical"),
+    ("memory", ["8 GB", "16 GB", "32 GB"] * 40, "categorical"),
+    ("seat", [f"{step % 30 + 1}{'ABC'[step % 3]}" for step in STEPS], "categorical"),
+    ("quota", ["unlimited" if step % 4 else step for step in STEPS], "numerical"),
     ("comment", ["none"] * 100 + fakes("sentence")[:20], "sentence"),
     ("label", [word + other for word, other in zip(fakes("word"), fakes("word")[::-1], strict=True)], "unknown"),
 ]
@@ -114,13 +122,29 @@ def test_a_dates_format_rests_on_all_its_values_and_on_the_other_columns():
     ("values", "remedy", "options"),
     [
         (["01/02/2020", "03/04/2020"], "day_first", {"day_first": True}),
-        (["1,234", "5,678"], "Convert", {"sdtypes": {"a": "categorical"}}),
-        ([f"{step}.5{'KM'[step % 2]}" for step in STEPS], "sdtypes", {"sdtypes": {"a": "categorical"}}),
-        (["2020-02-25", "25/02/2020"], "sdtypes", {"sdtypes": {"a": "categorical"}}),
-        ([f"{'$€'[step % 2]}{step}.50" for step in STEPS], "sdtypes", {"sdtypes": {"a": "unknown"}}),
+        (["010203", "040506"], "day_first", {"day_first": True}),
+        (["1,234", "5,678"], "Convert", {"sdtypes": {"date": "categorical"}}),
+        ([f"{step}.5{'KM'[step % 2]}" for step in STEPS], "sdtypes", {"sdtypes": {"date": "categorical"}}),
+        (["2020-02-25", "25/02/2020"], "sdtypes", {"sdtypes": {"date": "categorical"}}),
+        ([f"{'$€'[step % 2]}{step}.50" for step in STEPS], "sdtypes", {"sdtypes": {"date": "unknown"}}),
     ],
 )
 def test_what_is_ambiguous_is_refused_until_it_is_settled(values, remedy, options):
-    with pytest.raises(ValueError, match=rf"'a'.*{remedy}"):
-        table_of({"a": values})
-    assert table_of({"a": values}, **options).columns["a"]
+    with pytest.raises(ValueError, match=rf"'date'.*{remedy}"):
+        table_of({"date": values})
+    assert table_of({"date": values}, **options).columns["date"]
+
+
+@pytest.mark.parametrize("count", [5, 20, 101])
+def test_ids_may_count_from_zero(count):
+    rows = pd.DataFrame({"id": range(count), "size": rng().normal(size=count)})
+    synthesizer = TabDDPMSynthesizer(detect_metadata(rows), train_steps=1, layers=[8], find_rules=False)
+    synthesizer.fit(given(synthesizer, rows))
+    assert sample(synthesizer, 200)["id"].is_unique
+
+
+@pytest.mark.parametrize("filler", ["a1", "1", " ", "1.", "-", "a@", "1 a"])
+def test_huge_cells_are_judged_in_one_pass(filler):
+    """A pattern that is quadratic would take hours here."""
+    cells = [f"{step}{filler * 100_000}{step}x" for step in range(4)]
+    assert table_of({"image": cells}).columns["image"]["sdtype"] not in ("numerical", "datetime", "categorical")

@@ -5,6 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from helpers import read_table
+from sdv_tabddpm import detect_metadata
 
 CLEAN = 'zip,count,price,member,town\n01234,1,1.5,Yes,Köln\n99999,2,,No,"Lyon, FR"\n00501,3,0.25,Yes,NA\n'
 SEMICOLONS = CLEAN.replace(",", ";").replace("; FR", ", FR")
@@ -109,17 +110,18 @@ def test_the_decimal_mark_comes_from_the_column_then_the_flag_then_the_file(read
     assert read("a,b\nx,1.234\ny,2.345\n")["b"].tolist() == [1.234, 2.345]
 
 
-@pytest.mark.parametrize("stray", ["#DIV/0!", "pending", "about 5"])
-def test_a_stray_cell_does_not_make_numbers_text(read, stray):
-    text = "kind,n\n" + "".join(f"a,{n}.5\n" for n in range(30)) + f"a,{stray}\n"
-    with pytest.warns(UserWarning, match=f"'n' holds numbers, so 1 cell.*{stray}"):
+def test_an_error_cell_does_not_make_numbers_text(read):
+    text = "kind,n\n" + "".join(f"a,{n}.5\n" for n in range(30)) + "a,#DIV/0!\n"
+    with pytest.warns(UserWarning, match="'n' holds numbers, so 1 cell.*#DIV/0!"):
         numbers = read(text)["n"]
     assert (numbers.dtype, numbers.count()) == (float, 30)
 
 
-def test_timestamps_may_leave_out_their_zeros(read):
-    moments = read("at\n2024-01-31\n2024-01-31 09:30:00\n2024-01-31 09:30:00.25\n")["at"]
-    assert moments.diff().dt.total_seconds().tolist()[1:] == [34_200, 0.25]
+@pytest.mark.parametrize("stray", ["pending", "about 5"])
+def test_a_stray_cell_is_left_to_the_columns_form(read, stray):
+    rows = read("kind,n\n" + "".join(f"a,{n}.5\n" for n in range(30)) + f"a,{stray}\n")
+    assert rows["n"].iloc[-1] == stray
+    assert detect_metadata(rows).tables["table"].columns["n"] == {"sdtype": "numerical"}
 
 
 def test_the_users_sdtype_keeps_cells_as_they_are(read):

@@ -53,7 +53,29 @@ def test_what_is_not_numbers_is_refused(odd):
     assert caught.type is ValueError
 
 
-def test_error_cells_and_a_stray_word_are_nulls():
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"12.5 kg": 12.5, "-3.0 kg": -3},
+        {"1,200 sq ft": 1200, "950 sq ft": 950, "1,000,000 sq ft": 10**6},
+        {"80m2": 80, "7m2": 7},
+        {"1 day": 1, "2 days": 2, "0 days": 0},
+        {"37:05": 133_500, "0:07": 420, "-1:30": -5400},
+        {"37:05:09": 133_509, "00:07:00": 420},
+        {"1:02.50": 62.5, "75:00.01": 4500.01},
+        {"1 day, 2:00:00": 93_600, "2 days, 0:00:00.500000": 172_800.5, "0:00:01": 1, "-1 day, 23:00:00": -3600},
+        {"2 days 03:00:00": 183_600, "0 days 00:01:00": 60, "1 days 00:00:00": 86_400},
+    ],
+    ids=lambda cells: next(iter(cells)),
+)
+def test_measures_and_durations_are_read_and_written_alike(cells):
+    text = pd.Series(list(cells))
+    form = find_number_form(text, None, is_declared=True)
+    assert form.parse(text).tolist() == list(cells.values())
+    assert form.render(form.parse(text)).tolist() == list(cells)
+
+
+def test_error_cells_and_a_stray_word_hold_no_number():
     text = pd.Series([*map(str, range(20)), "kg/m3", "n/a", None, "#N/A", "#N/A", *["#DIV/0!"] * 5])
     form = find_number_form(text, None)
     assert form.parse(text).dropna().tolist() == list(range(20))
@@ -74,6 +96,15 @@ def test_error_cells_and_a_stray_word_are_nulls():
         ("%d-%b-%y", ["5-Jan-21", "17-Mar-04"]),
         ("%m/%d/%y %I:%M %p", ["1/5/19 1:30 PM", "1/25/19 11:00 AM"]),
         ("%y-%m-%d", ["98-01-13", "98-02-03"]),
+        ("%y%m%d", ["930101", "981231"]),
+        ("%d%m%y", ["130199", "10298"]),
+        ("%d%m%Y", ["13012020", "01022020"]),
+        ("%Y-%m-%d %H:%M:%S.%f%z", ["2024-01-31 09:30:00+01", "2024-01-31 09:30:00.125+01"]),
+        ("%Y%m", ["202001", "202112"]),
+        ("%d-%m-%Y %H.%M", ["13-01-2021 9.05", "14-01-2021 17.30"]),
+        ("%Y-%m-%d %H.%M.%S", ["2021-01-13 09.05.01", "2021-01-14 17.30.59"]),
+        ("%Y-%m-%d %H:%M:%S.%f", ["2024-01-31", "2024-01-31 09:30:01", "2024-01-31 09:30:00.25"]),
+        ("%Y-%m-%dT%H:%M:%S.%f%z", ["2024-01-31T09:30:00Z", "2024-01-31T09:30:00.125Z"]),
     ],
 )
 def test_dates_are_read_and_written_alike(format, cells):

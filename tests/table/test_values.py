@@ -204,7 +204,7 @@ def preprocessed(frame, sdtype):
         (pd.Series([{"a": 1}, None]), "numerical", "lists"),
         (pd.Series([[1], [2]], dtype=arrow(pa.list_(pa.int8()))), "unknown", "lists"),
         (pd.Series(["yes", "maybe"]), "boolean", "maybe"),
-        (pd.Series(["1,234", "5,678"]), "numerical", "thousands.*--decimal"),
+        (pd.Series(["1,234", "5,678"]), "numerical", "thousands.*`decimal`"),
         (pd.Series(["$1", "€2"]), "numerical", "mixes"),
         (pd.Series([f"15{year}-01-01" for year in range(10, 30)]), DAY, "outside the years"),
         (pd.Series(["9999-12-31", "2021-02-30"]), DAY, "cannot be read as dates"),
@@ -232,9 +232,9 @@ def test_a_stated_decimal_mark_settles_the_fit_and_the_evaluation():
 
 
 def test_error_cells_are_nulls_with_a_warning():
-    with pytest.warns(UserWarning, match="'odd' has no number in 2 of its cells, such as '#DIV/0!'"):
+    with pytest.warns(UserWarning, match="'odd' has no number in 1 of its cells, such as '#DIV/0!'"):
         column = preprocessed(pd.DataFrame({"odd": ["#DIV/0!", "pending", "1.5", "2.5", "4"]}), "numerical")
-    assert (column.nullable, column.bounds) == (True, [1, 5])
+    assert (set(column.words), column.bounds) == ({"pending", ""}, [1, 5])
 
 
 def test_min_count_keeps_a_common_marker_and_still_hides_extremes():

@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
@@ -17,10 +18,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .dates import DateForm, durations_of, unboxed, zone_from
-from .numbers import NumberForm
+from .durations import DurationForm, seconds_of
+from .numbers import NumberForm, Spelling
 
 Kind = Literal["number", "date", "category", "generated"]
 SEPARATE_COLUMNS = 50  # more are copied into blocks: pandas warns whoever adds a column to a hundred separate ones
+NO_WORD = ""  # among a column's words, a real null
 
 
 def dtype_from(description: dict[str, Any]) -> Any:
@@ -38,7 +41,7 @@ def dtype_from(description: dict[str, Any]) -> Any:
         import pyarrow
 
         if "schema" in description:  # for types with parameters, which have no alias
-            schema = pyarrow.ipc.read_column_set(pyarrow.py_buffer(base64.b64decode(description["schema"])))
+            schema = pyarrow.ipc.read_schema(pyarrow.py_buffer(base64.b64decode(description["schema"])))
             return pd.ArrowDtype(schema.types[0])
         return pd.ArrowDtype(pyarrow.type_for_alias(description["arrow"]))
     return pd.api.types.pandas_dtype(description["name"])
@@ -93,6 +96,7 @@ class Column:
     person: dict[str, Any] | None = None  # whose names its made-up values are spelled from, and how
     ends: list[float] | None = None  # how far a drawn value reaches, if that is less far than `bounds`
     digits: int | None = None  # of a number that has `ends`
+    words: list[str] | None = None  # what may stand where a plain number or date is null, such as `unlimited`
 
     @cached_property
     def real_dtype(self) -> Any:
@@ -103,8 +107,8 @@ class Column:
         return DateForm(**self.dates) if self.dates else None
 
     @cached_property
-    def number_form(self) -> NumberForm | None:
-        return NumberForm(**self.numbers) if self.numbers else None
+    def number_form(self) -> Spelling | None:
+        return (DurationForm if "units" in self.numbers else NumberForm)(**self.numbers) if self.numbers else None
 
     @property
     def has_open_categories(self) -> bool:
@@ -142,7 +146,14 @@ class Column:
         is_common = np.equal(self.ends, np.array(self.bounds, dtype=float)) | (low == high)
         return np.asarray(~is_moved | np.where(drawn < clipped, *is_common))
 
+    def words_of(self, values: pd.Series, plain: pd.Series) -> pd.Series:
+        """For the cells whose `plain` value is null."""
+        cells = values[plain.isna().to_numpy()].astype(object)
+        return cells.where(cells.isin(self.words or ()), NO_WORD)
+
     def to_plain(self, values: pd.Series) -> pd.Series:
+        if self.words and values.dtype.kind in "OU":
+            values = without(values, values.astype(object).isin(self.words))
         try:
             if self.date_form:
                 return self.date_form.parse(values)
@@ -182,11 +193,15 @@ class Column:
             return pd.Series(durations_of(plain), plain.index, name=plain.name)
         return plain
 
-    def restore(self, plain: pd.Series) -> pd.Series:
-        """Give plain values the form and dtype that the real column had."""
+    def restore(self, plain: pd.Series, words: Any = None) -> pd.Series:
+        """Give plain values the form and dtype that the real column had. Each row has one of `words`, for its null."""
         values, dtype = self._written(plain), self.real_dtype
         if "holds" in self.dtype:
             values = _as_objects(values, self.dtype)
+        if self.words:
+            words = np.asarray(self.words[0] if words is None else words, dtype=object)
+            cells = np.where(plain.isna() & (words != NO_WORD), words, values.to_numpy(dtype=object))
+            values = pd.Series(cells, values.index, object, values.name)
         if isinstance(dtype, np.dtype) and dtype.kind in "iub" and values.isna().any():
             return values.astype(object if dtype.kind == "b" else float)
         if self.kind == "number" and dtype.kind in "iu" and values.dtype.kind == "f":
@@ -199,22 +214,22 @@ class Column:
                 return values  # a fake need not fit the real dtype: a postcode may have a hyphen
         return cast(values, dtype)
 
-    def restore_cells(self, plain: pd.Series) -> Any:
+    def restore_cells(self, plain: pd.Series, words: Any = None) -> Any:
         """`restore`, for `as_frame`. Common dtypes skip pandas, which costs most of one row's time."""
         cells = self._by_numpy(plain.to_numpy()) if isinstance(plain.dtype, np.dtype) else None
-        return self.restore(plain) if cells is None else cells
+        return self.restore(plain, words) if cells is None else cells
 
-    def finish(self, decoded: NDArray[Any]) -> Any:
+    def finish(self, decoded: NDArray[Any], words: Any = None) -> Any:
         """`snap` and `restore` of an array, which skips pandas likewise."""
         if (cells := self._by_numpy(decoded)) is None:
-            return self.restore(self.snap(as_series(decoded)))
+            return self.restore(self.snap(as_series(decoded)), words)
         return as_series(cells) if cells.dtype == object else cells
 
     def _by_numpy(self, plain: NDArray[Any]) -> NDArray[Any] | None:
         """The restored values, if a cast is all that they need. They are a copy, which the user may write to."""
         dtype = self.real_dtype
         is_as_written = self.kind in ("number", "category") and not (
-            self.numbers or self.booleans or "holds" in self.dtype
+            self.numbers or self.booleans or self.words or "holds" in self.dtype
         )
         if not is_as_written or not isinstance(dtype, np.dtype) or not {dtype.kind, plain.dtype.kind} <= set("fiubO"):
             return None
@@ -241,15 +256,16 @@ class Column:
         nearest = levels[levels.get_indexer(pd.Index(numbers.fillna(0)), method="nearest")]
         return plain.where(is_seen, pd.Series(nearest, index=plain.index))[is_seen | numbers.notna()]
 
+    def never_null(self) -> ValueError:
+        remedy = "To fill in unknown cells, use `impute`"
+        return ValueError(f"Column {self.header!r} cannot be null: it never was in the real data. {remedy}.")
+
     def check_condition(self, plain: pd.Series, *, enforce_bounds: bool) -> None:
         """Refuse values that no sampled row could have."""
         if self.kind == "generated":
             return
         if not self.nullable and plain.isna().any():
-            raise ValueError(
-                f"Column {self.header!r} cannot be null: it never was in the real data. "
-                "To fill in unknown cells, use `impute`."
-            )
+            raise self.never_null()
         present = plain[~self.is_marker(plain)].dropna()
         if self.categories is not None:
             present = present[positions_in(self.categories, present) < 0]
@@ -275,6 +291,11 @@ class Column:
                 )
 
 
+def without(values: pd.Series, is_text: pd.Series) -> pd.Series:
+    """With nulls for those cells. The others keep their types, since a float would round a long integer."""
+    return unboxed(values).astype(object).mask(is_text.to_numpy(bool)) if is_text.any() else values
+
+
 def cause_of(error: Exception) -> str:
     """Without pandas' advice, which is about arguments that our users never pass."""
     return str(error).split(". You might want")[0].splitlines()[0]
@@ -285,10 +306,12 @@ def loosely(cell: Any) -> str:
 
 
 def _as_objects(values: pd.Series, dtype: dict[str, Any]) -> pd.Series:
-    """As Python's ints, or as Decimals."""
+    """As Python's ints, timedeltas or Decimals."""
     codes, distinct = pd.factorize(values)
     if dtype["holds"] == "integer":
-        cells = [round(number) for number in distinct.tolist()]
+        cells: list[Any] = [round(number) for number in distinct.tolist()]
+    elif dtype["holds"] == "duration":
+        cells = [timedelta(seconds=number) for number in distinct.tolist()]
     else:
         cells = [Decimal(f"{Decimal(str(number + 0)):.{dtype['scale']}f}") for number in distinct.tolist()]
     return pd.Series(np.array([*cells, None], dtype=object)[codes], values.index, object)
@@ -315,6 +338,7 @@ def _storage(dtype: Any) -> np.dtype[Any]:
 
 
 def _plain_numbers(values: pd.Series) -> pd.Series:
+    values = values.map(seconds_of, na_action="ignore") if values.dtype == object else values
     numbers = values.dt.total_seconds() if values.dtype.kind == "m" else pd.to_numeric(values)
     if numbers.dtype.kind in "iub" and not numbers.isna().any():
         return numbers.astype("uint64" if len(numbers) and int(numbers.max()) >= 2**63 else "int64")

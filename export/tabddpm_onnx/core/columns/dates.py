@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from .markers import ORDINARY_YEARS, stand_ins, stood_for
+from .markers import ISO, ORDINARY_YEARS, stand_ins, stood_for
 
 # From coarse to fine, each with half its length.
 RESOLUTIONS = {
@@ -28,6 +28,7 @@ RESOLUTIONS = {
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 MAX_MICROS = 2**63 // 1000 - 1  # that 64 bits hold as nanoseconds
 CLOCK_DAY = date(1900, 1, 1)  # strptime's day for a time that has none
+SERIAL_DAY = datetime(1899, 12, 30)  # from which spreadsheets count their days
 
 # Spellings that strptime reads and strftime does not write.
 SPELLINGS: dict[str, tuple[str, Any]] = {
@@ -35,13 +36,19 @@ SPELLINGS: dict[str, tuple[str, Any]] = {
     "milliseconds_without_dot": (r"(?<=\d{17})\d{3}$", ""),
     "offset_with_colon": (r"([+-]\d\d)(\d\d)$", r"\1:\2"),
     "zulu": (r"\+00:?00$", "Z"),
+    "offset_in_hours": (r"(?<=:\d\d)([.\d]*[+-]\d\d):?00$", r"\1"),
     "unpadded_first": (r"^0(?=\d\D)", ""),
     "unpadded_before_year": (r"(^|[/.-] ?)0(?=\d[/.-])", r"\1"),
     "unpadded_date": (r"(^|[/.-])0(?=\d[/.-]|\d$|\d )", r"\1"),
-    "unpadded_hour": (r" 0(?=\d(?::| ?[AP]M))", " "),
+    "unpadded_hour": (r" 0(?=\d(?::|\.\d\d| ?[AP]M))", " "),
     "unpadded_day_after_month": (r"(?<=[a-z] )0(?=\d\b(?!:))", ""),
     "lower_case_half_day": (r"[AP]M\b", lambda found: found[0].lower()),
     "upper_case": (r"[a-z]+", lambda found: found[0].upper()),
+    "unpadded_digits": (r"^0+(?=\d+$)", ""),
+    "without_trailing_zeros": (r"(:\d\d\.\d+?)0+(?!\d)", r"\1"),
+    "without_zero_fraction": (r"(?<=:\d\d)\.0+(?!\d)", ""),
+    "without_zero_seconds": (r"(?<=[ T]\d\d:\d\d):00(?![.\d])", ""),
+    "without_midnight": (r"[ T]00:00(?::00)?$", ""),
 }
 
 
@@ -100,7 +107,7 @@ def unboxed(values: pd.Series) -> pd.Series:
 
 @dataclass(frozen=True)
 class DateForm:
-    style: Literal["timestamp", "date", "time", "text", "integer"]
+    style: Literal["timestamp", "date", "time", "text", "integer", "serial", "serial_text"]
     format: str | None
     spellings: list[str]
     zone: str | int | None  # a name, or seconds east of UTC
@@ -109,10 +116,16 @@ class DateForm:
     markers: list[list[Any]] = field(default_factory=list)  # each common one's stand-in, and its text
     span: list[int] = field(default_factory=list)  # how far drawn ordinary dates reach, if there are markers
     has_rare_markers: bool = False  # they are never drawn, and any far-off date may be one
+    is_uneven: bool = False  # ISO timestamps that leave out their zeros; `format` is that of the longest
+    digits: int | None = None  # the decimals of a serial
 
     @property
     def has_markers(self) -> bool:
         return bool(self.markers) or self.has_rare_markers
+
+    @property
+    def is_serial(self) -> bool:
+        return self.style.startswith("serial")
 
     def cells(self, values: pd.Series) -> tuple[pd.Series, str | None]:
         """The values that are not null, as text with its format, or as dates or timestamps with None."""
@@ -120,12 +133,16 @@ class DateForm:
         kind = pd.api.types.infer_dtype(present)
         if kind == "time":
             return present.map(lambda clock: datetime.combine(CLOCK_DAY, clock)), None
-        if kind in NUMBER_KINDS:  # which have lost their leading zeros
+        if kind not in ("string", *NUMBER_KINDS):
+            return present, None
+        if self.is_serial and (days := pd.to_numeric(present, errors="coerce")).notna().all():
+            seconds = (days.to_numpy(float) * 86_400).round().astype("int64").view("timedelta64[s]")
+            return pd.Series(np.datetime64(SERIAL_DAY, "s") + seconds, present.index), None
+        if kind != "string" or "unpadded_digits" in self.spellings:  # which have lost their leading zeros
             width = len(CLOCK_DAY.strftime((self.format or "").replace("%f", "")))
-            return pd.Series(
-                [str(int(cell)).zfill(width) for cell in present], present.index, object
-            ), self.format or "ISO8601"
-        return present, self.format or "ISO8601" if kind == "string" else None
+            cells = [(cell if kind == "string" else str(int(cell))).zfill(width) for cell in present]
+            present = pd.Series(cells, present.index, object)
+        return present, ISO if self.is_uneven else self.format or ISO
 
     def parse(self, values: pd.Series) -> pd.Series:
         """Read values in this form, or timestamps. Ones without a zone are in the column's zone."""
@@ -135,7 +152,7 @@ class DateForm:
             raise ValueError(f"{cells[unknown.index[0]]} is too far off, and the real data never has it")
         cells = cells.drop(markers.index)
         if format:
-            parsed = self._in_century(pd.to_datetime(cells, format=format, utc="%z" in format.lower()))
+            parsed = self._in_century(pd.to_datetime(cells, format=format, utc="%z" in (self.format or "").lower()))
         else:
             parsed = pd.to_datetime(cells, utc=len(cells) > 0 and bool(getattr(cells.iloc[0], "tzinfo", None)))
         instants = np.full(len(values), np.datetime64("NaT", "ns"))
@@ -169,6 +186,7 @@ class DateForm:
         if not self.has_markers or not (is_marker := self.is_marker(instants).to_numpy()).any():
             return self._render(instants)
         read: Any = {"timestamp": pd.Timestamp, "date": date.fromisoformat, "integer": int}.get(self.style, str)
+        read = (lambda text: self._serial(datetime.fromisoformat(text))) if self.is_serial else read
         texts = {each: self._text_of(stood_for(each)) for each in set(instants[is_marker].astype("int64"))}
         written = {stand_in: read(text) for stand_in, text in (texts | dict(self.markers)).items()}
         cells = self._render(instants.mask(is_marker)).to_numpy(dtype=object, copy=True)
@@ -180,6 +198,11 @@ class DateForm:
             return moment.strftime(self.format.replace("%Y", f"{moment.year:04}"))
         return (moment.date() if self.style == "date" else moment).isoformat()
 
+    def _serial(self, moment: datetime) -> float | str:
+        days = (moment - SERIAL_DAY) / timedelta(days=1)
+        days = round(days) if self.digits == 0 else round(days, self.digits or 10)
+        return days if self.style == "serial" else str(days).removesuffix(".0")
+
     def _render(self, instants: pd.Series) -> pd.Series:
         moments = in_zone(instants, self.zone)
         if self.style == "timestamp":
@@ -188,6 +211,9 @@ class DateForm:
             return getattr(moments.dt, self.style).astype(object).where(moments.notna(), np.nan)
         # Dates repeat a lot and strftime is slow, so each is written once.
         codes, distinct = pd.factorize(moments)
+        if self.is_serial:
+            serials = list(map(self._serial, pd.DatetimeIndex(distinct).to_pydatetime()))
+            return pd.Series(serials, dtype=object).reindex(codes).set_axis(instants.index)
         text = pd.Series(pd.DatetimeIndex(distinct).strftime(self.format or ""), dtype=object)
         for spelling in self.spellings:
             text = text.str.replace(*SPELLINGS[spelling], regex=True)

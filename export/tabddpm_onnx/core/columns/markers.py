@@ -13,10 +13,13 @@ import numpy as np
 import pandas as pd
 
 ORDINARY_YEARS = range(1685, 2250)
+ISO = "ISO8601"  # pandas' name for all of those formats at once
 
 
 def strptime(text: str, format: str) -> datetime | None:
     try:
+        if format == ISO:
+            return datetime.fromisoformat(text)
         return datetime.strptime(re.sub(r"(\.\d{6})\d+", r"\1", text), format)
     except ValueError:
         return None

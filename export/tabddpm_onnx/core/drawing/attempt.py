@@ -110,8 +110,8 @@ def attempt(
     for name, positions in request.not_null.items():
         verdicts[f"a value for {name!r}"] = frame[name].notna().to_numpy() | ~frame.index.isin(positions)
     for name, predicates in request.predicates.items():
-        is_met = verdicts.setdefault(f"the condition on {name!r}", np.ones(len(frame), dtype=bool))
+        is_met = verdicts.setdefault(pipeline.condition_on(name), np.ones(len(frame), dtype=bool))
         for predicate, members in by_predicate(predicates):
             is_member = frame.index.isin(members)
-            is_met[is_member] = predicate.holds(frame[name][is_member])
+            is_met[is_member] &= predicate.holds(frame[name][is_member])
     return Attempt(frame, verdicts | pipeline.verdicts(frame), rules, processed[CHANCE])

@@ -39,7 +39,7 @@ def read_conditions(texts: Sequence[str], columns: Mapping[str, Column]) -> dict
 
 
 def _options(column: Column, text: str) -> list[Any]:
-    categories = {str(each): each for each in column.categories or () if each is not None}
+    categories = {str(each): each for each in column.categories or column.words or () if each is not None}
     is_ordered = column.kind in ("number", "date") or _has_numeric_categories(column)
 
     def meaning(part: str) -> Any:

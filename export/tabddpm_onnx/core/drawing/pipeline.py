@@ -32,6 +32,11 @@ def null_flag(name: str) -> str:
     return f"{name}#is_null"
 
 
+def word_flag(name: str) -> str:
+    """The model's column that says which word stands where a number or date is null. Elsewhere it means nothing."""
+    return f"{name}#word"
+
+
 def as_context(name: str) -> str:
     """A float that the network is always told and never draws, such as a parent's column. Rules may read it."""
     return readable(name) + CONTEXT
@@ -81,6 +86,11 @@ class Pipeline:
         # Of the generated columns whose nulls are learned. Each flag is a column of the plain frame.
         self.flags = {name: null_flag(name) for name in self.columns if null_flag(name) in layout.code_slots}
         self.plain_columns = self.columns | {flag: flag_column(name) for name, flag in self.flags.items()}
+        self.words = {name: word_flag(name) for name in self.columns if word_flag(name) in layout.code_slots}
+        self.plain_columns |= {
+            flag: Column(flag, name, "category", {"name": "object"}, False, categories=self.columns[name].words)
+            for name, flag in self.words.items()
+        }
         self.rulebook = Rulebook(layout.rules, self.plain_columns | context_columns(layout.rules))
         self.constraints = constraints  # these rewrite columns, in this order
         self.checks = checks  # these only turn rows down
@@ -133,6 +143,10 @@ class Pipeline:
             self.layout.forbid_nulls(known, rows, self.outputs(self.held_as(name)))
         return known, derived
 
+    def condition_on(self, name: str) -> str:
+        """For messages, in which a flag goes by its column's name."""
+        return f"the condition on {self.plain_columns[name].header!r}"
+
     def held_as(self, name: str) -> str:
         return companion(name) if name in self.rewritten else name
 
@@ -146,17 +160,16 @@ class Pipeline:
                 constraint.forbid_null(frame, name, frame.index.isin(needed))
         # Set aside, because SDV's constraints would drop them.
         flags = {flag: frame.pop(flag).astype(bool) for flag in self.flags.values()}
-        aside = flags | {name: frame.pop(name) for name in self.columns if is_of_family(name)}
+        aside = flags | {name: frame.pop(name) for name in [*filter(is_of_family, self.columns), *self.words.values()]}
         frame = self.rebuild(self.with_nulls(frame, flags))
         tied = {name: told[name] for each in self.constraints for name in each.columns if name in told}
         is_within = {f"the range of {name!r}": self.columns[name].fit_within(frame, tied) for name in self.rewritten}
         frame = self.snap(frame, {name: values[frame.index] for name, values in aside.items()})
-        verdicts = {
-            f"the condition on {name!r}": _matches(frame[name], values.reindex(frame.index))
-            | ~frame.index.isin(values.index)
-            for name, values in request.cells.items()
-            if name not in told and self.plain_columns[name].kind != "generated"
-        }
+        verdicts: dict[str, Flags] = {}
+        for name, values in request.cells.items():
+            if name not in told and self.plain_columns[name].kind != "generated":
+                is_met = _matches(frame[name], values.reindex(frame.index)) | ~frame.index.isin(values.index)
+                verdicts[self.condition_on(name)] = is_met & verdicts.get(self.condition_on(name), True)
         overwrite(frame, request.cells)
         return frame, verdicts | is_within
 
@@ -180,7 +193,10 @@ class Pipeline:
         if people:
             plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in people.items()})
         plain = self.with_nulls(plain, plain)
-        columns = {column.header: column.restore_cells(plain[name]) for name, column in self.columns.items()}
+        columns = {
+            each.header: each.restore_cells(plain[name], plain.get(word_flag(name)))
+            for name, each in self.columns.items()
+        }
         return as_frame(columns, plain.index)
 
 

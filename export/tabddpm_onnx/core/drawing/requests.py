@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..columns.cells import Cells, Request, merged
-from ..columns.column import Column, as_series, object_array
+from ..columns.column import NO_WORD, Column, as_series, object_array
 from ..rules.rulebook import decided
 from .pipeline import Pipeline
-from .predicates import as_predicate, is_predicate
+from .predicates import Choice, as_predicate, by_predicate, is_predicate
 
 
 class Conditions(pd.DataFrame):
@@ -88,11 +88,31 @@ def check_keys(pipeline: Pipeline, frame: pd.DataFrame) -> None:
             raise ValueError(f"Column {header!r} is a key, so only one row can have {repeated.tolist()[0]!r}.")
 
 
+def _asked_words(column: Column, values: pd.Series) -> pd.Series:
+    words = column.words_of(values, column.to_plain(values))
+    if not words.isin(column.words or ()).all():
+        raise column.never_null()
+    return words
+
+
+def _ask_for_words(pipeline: Pipeline, request: Request, name: str, values: pd.Series) -> None:
+    """A word is a null with its flag. So a choice that holds words is also a choice of flags."""
+    column, chosen = pipeline.columns[name], request.predicates.get(name, pd.Series())
+    words, choices = _asked_words(column, values.drop(chosen.index).infer_objects()), []
+    for _, rows in by_predicate(chosen):
+        options = values[rows[0]] if isinstance(values[rows[0]], set | frozenset) else ()
+        if len(asked := _asked_words(column, as_series(object_array(sorted(options, key=repr))))):
+            choices.append(pd.Series(Choice(asked), rows))
+    if name in pipeline.words:
+        request.cells[pipeline.words[name]] = words
+        request.predicates |= {pipeline.words[name]: pd.concat(choices)} if choices else {}
+
+
 def for_conditions(pipeline: Pipeline, frame: pd.DataFrame, *, enforce_bounds: bool = False) -> Request:
     """A request in which every cell of `frame` is known, nulls included, or is a range or a choice."""
     request = Request(len(frame), is_strict=isinstance(frame, Conditions))
-    for name, values in _given(pipeline, frame).items():
-        column = pipeline.columns[name]
+    for name, given in _given(pipeline, frame).items():
+        column, values = pipeline.columns[name], given
         if len(predicates := _predicates(column, values, enforce_bounds=enforce_bounds)):
             request.predicates[name], values = predicates, values.drop(predicates.index).infer_objects()
         if len(values) or not request.rows:
@@ -100,6 +120,8 @@ def for_conditions(pipeline: Pipeline, frame: pd.DataFrame, *, enforce_bounds: b
             column.check_condition(request.cells[name], enforce_bounds=enforce_bounds)
             if name in pipeline.flags:
                 request.cells[pipeline.flags[name]] = request.cells[name].isna()
+        if column.words:
+            _ask_for_words(pipeline, request, name, given)
     return request
 
 
@@ -116,17 +138,21 @@ def for_imputation(pipeline: Pipeline, frame: pd.DataFrame) -> Request:
     if pipeline.native is not None:
         raise ValueError("Imputing needs recipe='default': the paper's model cannot be told other columns.")
     request = Request(len(frame))
-    for name, values in _given(pipeline, frame).items():
+    for name, given in _given(pipeline, frame).items():
         column = pipeline.columns[name]
-        values = column.to_plain(values)
-        request.cells[name] = values.dropna()
+        values = column.to_plain(given)
+        words = column.words_of(given, values)[lambda words: words != NO_WORD]
+        is_known = values.notna() | values.index.isin(words.index)
+        request.cells[name] = values[is_known]
+        if name in pipeline.words:
+            request.cells[pipeline.words[name]] = words
         if name in pipeline.flags:
             request.cells[pipeline.flags[name]] = pd.Series(False, values.index)  # each row has a value, or gets one
-        if values.notna().all() or column.kind == "generated":
+        if is_known.all() or column.kind == "generated":
             continue
         if column.bounds is None and column.categories in (None, [None]):
             warnings.warn(f"Column {column.header!r} stays null: it had no value in the real data.", stacklevel=3)
         else:
-            request.not_null[name] = np.flatnonzero(values.isna())
+            request.not_null[name] = np.flatnonzero(~is_known)
     _refuse_contradictions(pipeline, request.cells)
     return request
