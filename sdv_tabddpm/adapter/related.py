@@ -259,7 +259,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         for name, frame in augmented_data.items():
             if name in self.reference_tables:
                 prepared = members[name]._prepare(frame, None)
-                real[name] = Real(prepared.plain, prepared.columns)
+                real[name] = Real(prepared.plain.join(prepared.words), prepared.columns)
                 continue
             if (column_set := members[name]._column_set) is None:
                 raise NotFittedError("Call `preprocess` before `fit_processed_data`.")

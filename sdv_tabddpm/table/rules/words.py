@@ -176,6 +176,8 @@ class Words:
         is_sign = levels in ([], [0])
         column = self.search.columns.get(name)
         absent = "open-ended" if column and column.date_form and not column.nullable else "null"
+        if column and column.words:
+            absent = " or ".join(repr(word) if word else "null" for word in column.words)
         rest = ["negative", "positive" if is_sign else "anything else", absent]
         rest[1] = "given" if not levels and not rule.shares[side][0] else rest[1]
         words = [*map(self._speller(name), levels), *rest]

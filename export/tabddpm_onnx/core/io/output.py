@@ -22,7 +22,7 @@ SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet
 # A spreadsheet runs what starts with - + = or @, unless it is only signs or an amount, which names no cell or function.
 _CURRENCY = "[$\xa2-\xa5\u0e3f\u20a0-\u20c0\uffe5\u5143\u5186]"
 _UNIT_BEFORE = rf"{_CURRENCY} ?|[A-Z]{{1,3}}{_CURRENCY}(?!\d+\Z) ?|[A-Za-z]{{2,3}}\.? "  # A$5 is a cell
-_UNIT_AFTER = rf" ?(?:[%\u2030]|{_CURRENCY})| [^\W\d_]{{1,3}}\.?"
+_UNIT_AFTER = rf" ?(?:[%\u2030]|\xb0[CF]?|{_CURRENCY})| [^\W\d_]{{1,3}}\.?"
 _DIGITS = r"[.,]?\d(?:[\d.,'\u2019 ]*\d)?(?:[eE][-+]?\d+)?"
 _AMOUNT = rf"[-+](?:{_UNIT_BEFORE})?{_DIGITS}(?:{_UNIT_AFTER})?"
 _FORMULA = re.compile(rf"\s*(?![-+=@\s]*\Z|{_AMOUNT}\s*\Z)[-+=@]")
@@ -79,6 +79,10 @@ def _csv(first: pd.DataFrame, file: BinaryIO, separator: str, raw: bool) -> Iter
         say(f"Cells that a spreadsheet would run as formulas got a leading apostrophe. {remedy}.")
 
 
+def _is_mixed(values: pd.Series) -> bool:
+    return values.dtype == object and len({isinstance(cell, str) for cell in values.dropna()}) > 1
+
+
 @contextmanager
 def _parquet(first: pd.DataFrame, file: BinaryIO) -> Iterator[Write]:
     try:
@@ -87,13 +91,15 @@ def _parquet(first: pd.DataFrame, file: BinaryIO) -> Iterator[Write]:
     except ImportError as error:
         raise ImportError("Parquet needs pyarrow: pip install pyarrow") from error
 
-    found = pyarrow.Schema.from_pandas(first.rename(columns=str), preserve_index=False)
+    # A column has one type, so numbers or dates that stand beside words become text.
+    text = {str(header): pd.StringDtype() for header, values in first.items() if _is_mixed(values)}
+    found = pyarrow.Schema.from_pandas(first.rename(columns=str).astype(text), preserve_index=False)
     # A column with no value in the first frame may have text in a later one.
     fields = [field.with_type(pyarrow.string()) if field.type == pyarrow.null() else field for field in found]
     schema = pyarrow.schema(fields, found.metadata)
     with parquet.ParquetWriter(file, schema) as writer:
         yield lambda frame: writer.write_table(
-            pyarrow.Table.from_pandas(frame.rename(columns=str), schema, preserve_index=False)
+            pyarrow.Table.from_pandas(frame.rename(columns=str).astype(text), schema, preserve_index=False)
         )
 
 
