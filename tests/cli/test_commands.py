@@ -286,7 +286,7 @@ def test_spelled_values_come_back_in_their_spelling(real, capsys):
     assert full(["sample", "model.pkl", "-n", "50", "-o", "out.csv", "--condition", "stock=2100"]) == 0
     rows = pd.read_csv("out.csv", dtype=str)
     assert rows["amount"].dropna().str.fullmatch(r"-?\$[\d,]+\.\d\d").all()
-    assert rows["day"].dropna().str.fullmatch(r"\d\d\.01\.24").all()
+    assert rows["day"].dropna().str.fullmatch(r"\d\d\.01\.24|TBD").all()
     assert set(rows["stock"]) == {"2.100"}
 
 

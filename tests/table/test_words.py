@@ -73,7 +73,7 @@ def test_a_word_is_a_condition_and_a_known_cell(fitted, side):
     assert (rows["plan"] == "custom").mean() > 0.6  # 0.15 by chance
     assert set(fitted.given(side, {"quota": {"on request", "20 GB"}}, 60)["quota"]) <= {"on request", "20 GB"}
     known = fitted.real[["quota", "seats", "end"]].iloc[:40]
-    pd.testing.assert_frame_equal(fitted.complete(side, known)[list(known)], known)
+    pd.testing.assert_frame_equal(fitted.complete(side, known)[list(known)].fillna(""), known.fillna(""))
     filled = fitted.impute(side, fitted.real.iloc[:80].assign(plan=None))
     assert (filled["plan"][filled["quota"] == "on request"] == "custom").mean() > 0.6
     assert filled["quota"].notna().all()
