@@ -50,7 +50,7 @@ def public_surface():
         surface[package.__name__] = package.__all__
         for name in package.__all__:
             member = getattr(package, name)
-            if inspect.isclass(member) or inspect.isfunction(member):
+            if inspect.isfunction(member) or (inspect.isclass(member) and not issubclass(member, Exception)):
                 surface[name] = list(parameters_of(member))
             for method, function in inspect.getmembers(member, inspect.isfunction) if inspect.isclass(member) else ():
                 if not method.startswith("_"):

@@ -24,7 +24,7 @@ DECIMAL_DIGITS = 38  # the most that Parquet's readers share
 # A spreadsheet runs what starts with - + = or @, unless it is only signs or an amount, which names no cell or function.
 _CURRENCY = "[$\xa2-\xa5\u0e3f\u20a0-\u20c0\uffe5\u5143\u5186]"
 _UNIT_BEFORE = rf"{_CURRENCY} ?|[A-Z]{{1,3}}{_CURRENCY}(?!\d+\Z) ?|[A-Za-z]{{2,3}}\.? "  # A$5 is a cell
-_UNIT_AFTER = rf" ?(?:[%\u2030]|{_CURRENCY})| [^\W\d_]{{1,3}}\.?"
+_UNIT_AFTER = rf" ?(?:[%\u2030]|\xb0[CF]?|{_CURRENCY})| [^\W\d_]{{1,3}}\.?"
 _DIGITS = r"[.,]?\d(?:[\d.,'\u2019 ]*\d)?(?:[eE][-+]?\d+)?"
 _AMOUNT = rf"[-+](?:{_UNIT_BEFORE})?{_DIGITS}(?:{_UNIT_AFTER})?"
 _FORMULA = re.compile(rf"\s*(?=[-+=@])(?![-+=@\s]*\Z|{_AMOUNT}\s*\Z)")
