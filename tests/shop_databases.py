@@ -151,3 +151,17 @@ class Database:
             ],
         }
         return sorted(repr(row) for query in queries[self.engine] for row in self.ask(query))
+
+
+STAFF = """
+CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES staff, email VARCHAR(16) NOT NULL UNIQUE,
+    shop TEXT, day DATE, UNIQUE (shop, day));
+CREATE INDEX by_boss ON staff (boss);
+"""
+
+
+def staff(database):
+    days = pd.date_range("2024-01-13", periods=30).strftime("%Y-%m-%d")
+    rows = [(row + 1, row // 4 or "NULL", row, "abc"[row % 3], days[row // 3]) for row in range(90)]
+    values = ", ".join("({}, {}, 'p{}@real.org', '{}', '{}')".format(*row) for row in rows)
+    return database.run(f"{STAFF} INSERT INTO staff VALUES {values}")

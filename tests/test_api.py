@@ -16,7 +16,7 @@ from sdv.utils import load_synthesizer
 import sdv_tabddpm
 from helpers import ROOT, linked, people, rng, sample
 from sdv_tabddpm.cli import main
-from shop_databases import ODD, Database, shop_tables
+from shop_databases import ODD, Database, shop_tables, staff
 from shops import sample_tables
 from tabddpm_onnx import Sampler
 from tabddpm_onnx._cli import main as light
@@ -137,22 +137,8 @@ def test_a_databases_keys_hold_in_its_saved_model_and_its_export(request):
     assert len(os.listdir("folder")) == 6
 
 
-STAFF = """
-CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES staff, email VARCHAR(16) NOT NULL UNIQUE,
-    shop TEXT, day DATE, UNIQUE (shop, day));
-CREATE INDEX by_boss ON staff (boss);
-"""
-
-
-def staff(request):
-    days = pd.date_range("2024-01-13", periods=30).strftime("%Y-%m-%d")
-    rows = [(row + 1, row // 4 or "NULL", row, "abc"[row % 3], days[row // 3]) for row in range(90)]
-    values = ", ".join("({}, {}, 'p{}@real.org', '{}', '{}')".format(*row) for row in rows)
-    return Database("sqlite", request).run(f"{STAFF} INSERT INTO staff VALUES {values}")
-
-
 def test_a_database_of_one_table_keeps_its_schema(request):
-    real, copy = staff(request), Database("sqlite", request, "copy")
+    real, copy = staff(Database("sqlite", request)), Database("sqlite", request, "copy")
     sdv_tabddpm.synthesize(real.address, copy.address, rows=200, **QUICK)
     assert (copy.catalog(), copy.count("staff")) == (real.catalog(), 200)
     assert 150 < copy.count("staff JOIN staff above ON staff.boss = above.id") == copy.count("staff WHERE boss")
@@ -162,7 +148,7 @@ def test_a_database_of_one_table_keeps_its_schema(request):
 
 
 def test_one_tables_keys_hold_over_calls_and_chunks(request):
-    sdv_tabddpm.fit(staff(request).address, "model.pkl", **QUICK)
+    sdv_tabddpm.fit(staff(Database("sqlite", request)).address, "model.pkl", **QUICK)
     (model := load_synthesizer("model.pkl")).export_onnx("model.onnx")
     sampler = Sampler("model.onnx", threads=1)
     for parts in [sample(model, 100), sample(model, 100)], sampler.stream(200, seed=0, chunk_rows=70):

@@ -1,6 +1,6 @@
 """Write one release's stored files, with the rows that it drew from them.
 
-Run it in tests/, with that release installed and nothing newer on the path: python -m released.make released/v2
+Run it in tests/, with that release installed and nothing newer on the path: python -m released.make released/v3
 """
 
 import os
@@ -15,7 +15,7 @@ from sdv.metadata import Metadata
 
 from businesses import invoices
 from helpers import fit
-from released import make_related
+from released import make_datasets, make_related
 from released.surface import write_surface
 from sdv_tabddpm import SMOTESynthesizer, TabDDPMSynthesizer, hookimpl, plugin_manager
 from tabddpm_onnx import Sampler
@@ -125,6 +125,7 @@ def main(folder):
     with_a_speed_model(folder / "fast")  # from version 2
     with_a_guarantee(folder / "private")  # from version 2
     make_related.main(folder / "related")  # from version 2
+    make_datasets.main(folder / "datasets")  # from version 3
     write_surface(folder / "surface.json")
 
     for name, options in CHECKPOINTS.items():

@@ -12,8 +12,10 @@ from sdv.utils import load_synthesizer
 import sdv_tabddpm
 import tabddpm_onnx
 from helpers import RELEASED
-from released import make, make_related
+from released import make, make_datasets, make_related
 from released.surface import public_surface
+from sdv_tabddpm.cli import main
+from shop_databases import Database
 from shops import sequences
 
 
@@ -123,6 +125,21 @@ def test_a_checkpoint_of_related_tables_resumes(path, tmp_path):
         synthesizer = make_related.resumed(shutil.copytree(path, tmp_path / "checkpoint"))
     assert steps == [4, 6]
     assert_frame_equal(sequences(synthesizer, 5), pd.read_csv(f"{path}.csv"), atol=0.11, rtol=0)
+
+
+@stored("datasets/*.*[lx]")
+def test_a_model_of_a_dataset_gives_the_rows_that_it_gave(path, tmp_path):
+    """Most of them: another processor may tip a draw."""
+    make_datasets.DRAWS[path.name](path).to_csv(tmp_path / "rows.csv", index=False)
+    rows, expected = (pd.read_csv(each, dtype=str).fillna("") for each in (tmp_path / "rows.csv", f"{path}.csv"))
+    assert (rows == expected).all(axis=1).mean() >= 0.8
+
+
+@stored("datasets/shop.pkl")
+def test_a_model_of_a_database_writes_its_schema(path, request, tmp_path):
+    real, copy = (Database("sqlite", request, tmp_path / name) for name in ("real", "copy"))
+    assert main(["sample", str(path), "-o", copy.address, "-q"]) == 0
+    assert (copy.catalog(), copy.count("customers")) == (real.with_shop().catalog(), 60)
 
 
 @stored("surface.json")
