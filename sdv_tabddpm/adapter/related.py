@@ -166,7 +166,7 @@ class TabDDPMMultiTableSynthesizer(BaseMultiTableSynthesizer):  # type: ignore[m
         """`TabDDPMSynthesizer`'s keywords, for one table. Its constraints stay."""
         self._validate_table_name(table_name)
         refuse_options(table_parameters)
-        if "checkpoint_path" in table_parameters:
+        if table_parameters.get("checkpoint_path") is not None:
             raise SynthesizerInputError("`checkpoint_path` is for all tables together. Give it to the synthesizer.")
         if ignored := [name for name in table_parameters if name in OF_GAUSSIAN_COPULA]:
             warnings.warn(f"TabDDPM learns any distribution, and ignores {' and '.join(ignored)}.", stacklevel=2)
