@@ -17,10 +17,7 @@ from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 from ..context import Context
 from ..ranges import inner_ends
 from . import across
-from .cycles import find_cycles
-from .exclusions import find_exclusions
 from .formulas import judge, rates_within, with_range
-from .limits import find_limits
 from .lookups import lookups
 from .search import Candidate, Search
 from .terms import Proposer
@@ -123,11 +120,7 @@ def _with_adjustable(rule: Rewrite, search: Search) -> Rewrite:
 def _rules_of(search: Search) -> list[Rule]:
     _choose_formulas(search)
     across.learn_steps(search)
-    checks = (
-        across.checks(search)
-        if search.context
-        else [*find_cycles(search), *find_limits(search), *find_exclusions(search)]
-    )
+    checks = list(across.checks(search))  # at once, since finding them adds cycles to the rewrites
     words = Words(search)
     rules = [words.named(rule) for rule in [*(_with_adjustable(rule, search) for rule in _in_order(search)), *checks]]
     return across.finished(rules, search)

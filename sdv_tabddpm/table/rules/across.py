@@ -102,8 +102,9 @@ def _is_shown_by_families(rule: Exclusion, search: Search) -> bool:
 
 def checks(search: Search) -> Iterator[Rule]:
     """Cycles, limits and exclusions."""
-    context = search.context
-    assert context
+    if not (context := search.context):
+        yield from (*find_cycles(search), *find_limits(search), *find_exclusions(search))
+        return
     yield from find_cycles(search.without(context.values))
     # A first child has no sibling, so what its siblings' limits imply of the parent's must still be checked.
     views = search.without(context.inherited | PLACES), search.without(context.values.keys() - context.inherited)

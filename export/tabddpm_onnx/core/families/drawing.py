@@ -116,7 +116,7 @@ class Drawing:
         heads, counts = self._families(table, order)
         siblings, parts = Siblings(table, counts), []
         shortest = counts[heads != NO_PARENT].min(initial=counts.max(initial=0))
-        layout, columns = drawer.pipeline.layout, drawer.pipeline.columns
+        layout, columns = drawer.pipeline.layout, drawer.pipeline.plain_columns
         choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in table.others]
 
         def take_turn(runs: Positions, positions: Positions) -> None:
@@ -177,7 +177,7 @@ def _gathered(
     """Family by family, each in its order. The plain rows are indexed by family."""
     if not parts:
         nothing = np.zeros(0, dtype=np.int64)
-        floats: Values = dict.fromkeys([*pipeline.columns, *pipeline.rulebook.columns], np.zeros(0))
+        floats: Values = dict.fromkeys([*pipeline.plain_columns, *pipeline.rulebook.columns], np.zeros(0))
         return LinkedRows(pd.DataFrame(), floats, {link.column: nothing for link in table.links})
     runs, drawn = np.concatenate([runs for runs, _ in parts]), [rows for _, rows in parts]
     floats = {name: np.concatenate([rows.floats[name] for rows in drawn]) for name in drawn[0].floats}

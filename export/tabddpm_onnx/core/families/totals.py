@@ -60,11 +60,11 @@ def add_up(table: TablePlan, children: LinkedRows, parents: LinkedRows, pipeline
         if not is_off.any():
             continue
         frame = _with_value(parents, pipeline, name, np.where(is_off, sums, parents.floats[name]))
-        floats = floats_of(frame, pipeline.columns)
+        floats = floats_of(frame, pipeline.plain_columns)
         for each, values in floats.items():
-            low, high = drawn_range(pipeline.columns[each])
+            low, high = drawn_range(pipeline.plain_columns[each])
             is_off &= ~((values < low) | (values > high)) | (values == parents.floats[each])
         is_off &= np.all([is_off, *pipeline.verdicts(frame).values()], axis=0)
         rows = np.arange(len(parents)) + len(parents) * is_off
         parents.plain = pd.concat([parents.plain, frame.set_axis(parents.plain.index)]).take(rows)
-        parents.floats |= floats_of(parents.plain, pipeline.columns)
+        parents.floats |= floats_of(parents.plain, pipeline.plain_columns)
