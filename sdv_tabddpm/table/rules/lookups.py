@@ -86,9 +86,7 @@ def _bands(search: Search, name: str, targets: list[str], codes: Codes) -> Itera
 
 def lookups(search: Search) -> Iterator[Candidate]:
     discrete = [name for name in search.columns if name in search.of_kind("category") or is_grid(search.values[name])]
-    targets = [
-        name for name in search.columns if pd.Series(search.sample[name]).nunique() < len(search.sample[name]) / 2
-    ]
+    targets = [name for name in search.own if pd.Series(search.sample[name]).nunique() < len(search.sample[name]) / 2]
     if not targets:
         return
     codes = np.column_stack([pd.factorize(search.sample[name])[0] for name in targets]).astype(np.int16)
