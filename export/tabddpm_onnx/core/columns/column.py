@@ -38,7 +38,7 @@ def dtype_from(description: dict[str, Any]) -> Any:
         import pyarrow
 
         if "schema" in description:  # for types with parameters, which have no alias
-            schema = pyarrow.ipc.read_column_set(pyarrow.py_buffer(base64.b64decode(description["schema"])))
+            schema = pyarrow.ipc.read_schema(pyarrow.py_buffer(base64.b64decode(description["schema"])))
             return pd.ArrowDtype(schema.types[0])
         return pd.ArrowDtype(pyarrow.type_for_alias(description["arrow"]))
     return pd.api.types.pandas_dtype(description["name"])
