@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import entropy, ks_2samp
+from scipy.special import entr
+from scipy.stats import ks_2samp
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_validate
 
 DETECTION_ROWS = 30_000
 BLAME_ROWS = 2_000
+BLAME_COLUMNS, BLAME_GROUPS = 60, 16  # more columns are first shuffled in groups, so that the time stays linear
 TREE_LEVELS = 250  # scikit-learn's trees take no more as categories
 
 Clues = Callable[[pd.DataFrame], Mapping[tuple[str, ...], np.ndarray]]
@@ -86,21 +88,25 @@ def _correlation_ratio(codes: np.ndarray, values: np.ndarray) -> float:
     return float(np.sqrt(between.sum() / np.square(values).sum()))
 
 
+def _entropy(codes: np.ndarray) -> float:
+    return float(entr(np.bincount(codes) / len(codes)).sum())
+
+
 def association_matrix(rows: pd.DataFrame, categorical: Collection[str]) -> pd.DataFrame:
     """Pearson between numbers, the correlation ratio for mixed pairs, and Theil's U of the row given the column."""
     numbers = [name for name in rows.columns if name not in categorical]
-    matrix = rows[numbers].corr().reindex(index=rows.columns, columns=rows.columns)
-    codes = {name: _codes(rows[name].to_numpy()) for name in categorical}
-    entropies = {name: entropy(np.bincount(each)) for name, each in codes.items()}
-    for first, second in itertools.product(codes, numbers):
-        ratio = _correlation_ratio(codes[first], rows[second].to_numpy())
-        matrix.at[first, second] = matrix.at[second, first] = ratio
+    matrix = rows[numbers].corr().reindex(index=rows.columns, columns=rows.columns).to_numpy(float, copy=True)
+    cells = dict(enumerate(values.to_numpy() for _, values in rows.items()))
+    codes = {place: _codes(cells.pop(place)) for place in map(list(rows.columns).index, categorical)}
+    entropies = {place: _entropy(each) for place, each in codes.items()}
+    for first, second in itertools.product(codes, cells):
+        matrix[first, second] = matrix[second, first] = _correlation_ratio(codes[first], cells[second])
     for first, second in itertools.combinations_with_replacement(codes, 2):
-        joint = entropy(np.bincount(_codes((codes[first] << 32) + codes[second])))
+        joint = _entropy(_codes((codes[first] << 32) + codes[second]))
         for told, given in ((first, second), (second, first)):
             if entropies[told]:
-                matrix.at[told, given] = (entropies[first] + entropies[second] - joint) / entropies[told]
-    return matrix.fillna(0.0)
+                matrix[told, given] = (entropies[first] + entropies[second] - joint) / entropies[told]
+    return pd.DataFrame(matrix, rows.columns, rows.columns).fillna(0.0)
 
 
 @dataclass(frozen=True)
@@ -110,15 +116,18 @@ class Detection:
 
 
 def _giveaways(model: Any, cells: np.ndarray, is_fake: np.ndarray, sources: list[tuple[str, ...]]) -> dict[str, float]:
-    """A column is shuffled together with all that comes from it."""
+    """A column is shuffled together with all that comes from it. Of a wide table, only the likeliest are listed."""
 
-    def auc(name: str | None = None, seed: int = 0) -> float:
-        moved, shuffled = [place for place, names in enumerate(sources) if name in names], cells.copy()
+    def auc(names: Collection[str], seed: int = 0) -> float:
+        moved, shuffled = np.flatnonzero([not set(each).isdisjoint(names) for each in sources]), cells.copy()
         shuffled[:, moved] = np.random.default_rng(seed).permutation(cells[:, moved])
         return float(roc_auc_score(is_fake, model.decision_function(shuffled)))
 
-    whole = auc()
-    drops = {name: whole - (auc(name, 0) + auc(name, 1)) / 2 for name in dict.fromkeys(itertools.chain(*sources))}
+    whole, names = auc([]), list(dict.fromkeys(itertools.chain(*sources)))
+    while len(names) > BLAME_COLUMNS:
+        groups = sorted((names[first::BLAME_GROUPS] for first in range(BLAME_GROUPS)), key=auc)
+        names = list(itertools.chain(*groups[: BLAME_GROUPS // 2]))
+    drops = {name: whole - (auc([name], 0) + auc([name], 1)) / 2 for name in names}
     return dict(sorted(drops.items(), key=lambda each: -each[1]))
 
 
