@@ -7,6 +7,10 @@ from sdv.metadata import Metadata
 from helpers import metadata_for, rng
 from sdv_tabddpm import TabDDPMMultiTableSynthesizer, TabDDPMSequenceSynthesizer
 from sdv_tabddpm.adapter.versions import TAKES_DICTS, as_sdv_takes, only_frame
+from sdv_tabddpm.related.planning import Planner, Real
+from sdv_tabddpm.table.columns import Declared
+from sdv_tabddpm.table.preparation import prepare
+from tabddpm_onnx.core.families.keys import ForeignKey
 
 TINY = {"layers": [16], "train_steps": 3, "timesteps": 4, "random_state": 0}
 
@@ -23,6 +27,22 @@ def schema(tables, keys, links, sdtypes=None):
         for child, key, parent in links
     ]
     return Metadata.load_from_dict({"tables": described, "relationships": relationships})
+
+
+def key_to(child, column, parent):
+    return ForeignKey(child, (column,), parent, ("id",))
+
+
+def planner_of(tables, links, kept=()):
+    """`links` are (child, foreign key, parent). A parent's key is its `id`."""
+    real = {}
+    for name, frame in tables.items():
+        kinds = {column: "category" if dtype.kind == "O" else "number" for column, dtype in frame.dtypes.items()}
+        keys = frame.columns.intersection(["id", *(column for child, column, _ in links if child == name)])
+        declared = {column: Declared("generated" if column in keys else kind) for column, kind in kinds.items()}
+        prepared = prepare(frame.reset_index(drop=True), declared)
+        real[name] = Real(prepared.plain, prepared.columns)
+    return Planner(real, [key_to(*link) for link in links], kept)
 
 
 def positions(counts):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.families.keys import ForeignKey, Tables
 
 from ..adapter.detection import as_metadata
@@ -18,7 +19,7 @@ from .coding import MIN_ROWS, row_hashes
 from .related_report import Part, RelatedReport
 from .related_views import Entries, Related, counts
 from .report import Report, compare, prepare
-from .verdict import lower_is_better
+from .verdict import fit_longer, lower_is_better
 
 STRONGEST_PAIRS = 5
 HALVINGS = 5
@@ -155,11 +156,18 @@ class RelatedEvaluation:
         error, chance, chart = self._cardinality(key, fake)
         figures: dict[str, Any] = {"orphans": orphans, "cardinality": error, "noise": {"cardinality": chance}}
         figures |= {"null_keys": dict(zip(("real", "synthetic"), shares, strict=True)), "associations": []}
+        remedy = fit_longer()
+        if key.parent not in self._real.kept:
+            remedy += f" If {key.parent!r} is a public list, keep it with {option('reference_table', key.parent)}."
         findings = [
-            lower_is_better("Orphans", orphans, 0, 0, "{:,}", "Rows whose parent is missing."),
+            lower_is_better(
+                "Orphans", orphans, 0, 0, "{:,}", "Rows whose parent is missing.",
+                f"Take {key.child!r} and {key.parent!r} from one sample, with this key declared, or drop those rows.",
+            ),
             lower_is_better(
                 "Family sizes", error, 1.5 * chance + 1, 1.5 * chance + 8, "{:.1f}%",
                 f"The error in the number of children that parents have. Chance alone gives about {chance:.1f}%.",
+                f"Do not rely on counts of {key.child!r} for each row of {key.parent!r}. {remedy}",
             ),
         ]  # fmt: skip
         if any(shares):
@@ -167,9 +175,10 @@ class RelatedEvaluation:
             meaning = (
                 "The gap between the shares of rows with no parent: {:.1f}% of real rows, {:.1f}% of synthetic ones."
             )
+            step = f"Check that no {option('empty_key')} names this key. Otherwise: {fit_longer()}"
             findings.append(
                 lower_is_better(
-                    "Null keys", abs(shares[0] - shares[1]), slack, 3 * slack, "{:.1f}%", meaning.format(*shares)
+                    "Null keys", abs(shares[0] - shares[1]), slack, 3 * slack, "{:.1f}%", meaning.format(*shares), step
                 )
             )
         if found := self._associations(key, fake):
@@ -178,8 +187,11 @@ class RelatedEvaluation:
             meaning = (
                 f"The mean gap in the strongest associations across the key. Chance alone gives about {noise:.2f}."
             )
+            step = f"Do not rely on joins of {key.child!r} with {key.parent!r}. {remedy}"
             findings.append(
-                lower_is_better("Associations", found[1], 1.5 * noise + 0.03, 1.5 * noise + 0.12, "{:.2f}", meaning)
+                lower_is_better(
+                    "Associations", found[1], 1.5 * noise + 0.03, 1.5 * noise + 0.12, "{:.2f}", meaning, step
+                )
             )
         return Part(str(key), "", figures, findings, self._with_children(key, fake), chart)
 

@@ -45,6 +45,11 @@ class Part:
         return " ".join([*faults, *answers]) or ("It holds, as in the real rows." if self.findings else self.note)
 
     @property
+    def next_steps(self) -> list[str]:
+        steps = [each.next_step for each in self.findings] + [each.next_step for each in self.sections]
+        return list(filter(None, steps))
+
+    @property
     def page(self) -> str:
         assert self.report
         return page_of(self.report)
@@ -61,7 +66,8 @@ class RelatedReport:
 
     @property
     def verdict(self) -> str:
-        return "\n".join([*(f"{part.name}: {part.verdict}" for part in (*self.tables, *self.keys)), *self.caveats])
+        lines = (" ".join([f"{part.name}:", part.verdict, *part.next_steps]) for part in (*self.tables, *self.keys))
+        return "\n".join([*lines, *self.caveats])
 
     @property
     def caveats(self) -> list[str]:

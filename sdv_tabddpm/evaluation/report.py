@@ -20,9 +20,10 @@ from .figures import FORMAT_VERSION, save_figures
 from .metrics import held_out
 from .pages import render, save_page
 from .sense import RealRules
-from .verdict import judge
+from .verdict import giveaways, judge
 
 UTILITY_ROWS = 100_000
+TREND_PAIRS = 5_000  # all those of 100 columns
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,10 @@ class Report:
 
 
 def page_of(report: Report) -> str:
-    return render("report.html", figures=report.figures, sections=judge(report.figures), **report._charts)
+    figures = report.figures
+    return render(
+        "report.html", figures=figures, sections=judge(figures), giveaways=giveaways(figures), **report._charts
+    )
 
 
 def _noise(real: pd.DataFrame, fake_rows: int, categorical: list[str]) -> dict[str, float]:
@@ -122,7 +126,7 @@ def compare(
     figures: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "shape": float(errors.mean()),
-        "trend": fidelity.trend_error(seen, fake, categorical),
+        "trend": fidelity.trend_error(seen, fake, categorical, TREND_PAIRS),
         "detection": detection.auc,
         **asdict(privacy),
         "real_repeats": 100 * float(row_hashes(seen).duplicated(keep=False).mean()),

@@ -17,6 +17,7 @@ NEEDS_TEST = "Cannot be known without held-out rows: real rows that the synthesi
 COPIED_AUC = 0.4  # twins with opposite labels teach the detector the wrong answer
 COPIED_VALUES = 10  # % of rows, from which a column is blamed
 NAMED = 30  # columns in a sentence
+BLAMED, GIVEAWAY = 5, 0.01  # the most columns that are blamed for a difference, and the least AUC that one must cost
 MEMBERSHIP = {
     "loss": ("Membership from the loss", "With the model's weights"),
     "lookup": ("Membership by lookup", "Counting how many of a row's numbers the export lists"),
@@ -32,6 +33,7 @@ class Finding:
     grade: Grade
     good: str
     meaning: str
+    next_step: str = ""  # if it is poor, and in no section
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,43 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def lower_is_better(name: str, value: float | None, good: float, fair: float, form: str, meaning: str) -> Finding:
+def lower_is_better(
+    name: str, value: float | None, good: float, fair: float, form: str, meaning: str, if_poor: str = ""
+) -> Finding:
     target = f"up to {form.format(good)}"
     if value is None:
         return Finding(name, "unknown", "unknown", target, NEEDS_TEST)
     grade: Grade = "good" if value <= good else "fair" if value <= fair else "poor"
-    return Finding(name, form.format(value), grade, target, meaning)
+    return Finding(name, form.format(value), grade, target, meaning, if_poor * (grade == "poor"))
+
+
+def fit_longer() -> str:
+    limits = f"{option('train_steps')}, {option('epochs')} and {option('layers')}"
+    return (
+        f"Fit again without {limits}, or with a larger {option('max_fit_seconds')}, and on more real rows if you can."
+    )
+
+
+def giveaways(figures: Mapping[str, Any]) -> dict[str, float]:
+    """The columns that the detector clearly leans on."""
+    return {name: drop for name, drop in list(figures["giveaways"].items())[:BLAMED] if drop > GIVEAWAY}
+
+
+def _against_differences(figures: Mapping[str, Any]) -> str:
+    """A column that is wrong by itself was often taken for another type. Wrong relations want more training."""
+    errors = figures["column_errors"]
+    off = [
+        name
+        for name in sorted(errors, key=errors.get, reverse=True)
+        if errors[name] > 2 * figures["noise"]["shape"] + 4
+    ]
+    if off:
+        return (
+            f"Compare the charts of {_listed(off[:BLAMED])}, which differ most. If a column was taken for the wrong "
+            f"kind, correct it with {option('type')}. Otherwise: {fit_longer()}"
+        )
+    among = f", most in {_listed(list(blamed))}" if (blamed := giveaways(figures)) else ""
+    return f"No column is far off by itself, so look at how they go together{among}. {fit_longer()}"
 
 
 def _faithful(figures: Mapping[str, Any]) -> Section:
@@ -84,7 +117,8 @@ def _faithful(figures: Mapping[str, Any]) -> Section:
     }
     if figures["detection"] < COPIED_AUC:
         answers["fair"] = "They match the real rows suspiciously well."
-    return Section("Faithful?", answers, [detection, *errors])
+    section = Section("Faithful?", answers, [detection, *errors])
+    return replace(section, next_step=_against_differences(figures)) if section.grade == "poor" else section
 
 
 def _sensible(rules: Sequence[Mapping[str, Any]]) -> Section:
@@ -96,8 +130,11 @@ def _sensible(rules: Sequence[Mapping[str, Any]]) -> Section:
         "good": "They keep the rules that were found in the real rows.",
         "poor": f"They break {len(broken)} of the real rows' rules.",
     }
-    step = f"Check {_listed(columns)} before use: the broken rules are about those columns." if broken else ""
-    return Section("Make sense?", answers, [finding], step)
+    step = (
+        f"Check {_listed(columns)} before use: the broken rules are about those columns. Fit without "
+        f"{option('find_rules', False)} and {option('recipe', 'paper')}, or work those columns out again afterwards."
+    )
+    return Section("Make sense?", answers, [finding], step * bool(broken))
 
 
 def _useful(figures: Mapping[str, Any]) -> Section:
@@ -119,7 +156,11 @@ def _useful(figures: Mapping[str, Any]) -> Section:
         f"Trained on real rows it scores {found['real']:.3f}."
     )
     finding = Finding("Utility", f"{found['synthetic']:.3f}", grade, f"from {found['real'] - slack:.3f}", meaning)
-    return Section("Useful?", answers, [finding])
+    step = (
+        f"Do not train a model of {found['target']!r} on these rows alone. See under Associations which of its links "
+        f"were lost, and that no column it depends on is made up ({option('type')}). {fit_longer()}"
+    )
+    return Section("Useful?", answers, [finding], step * (grade == "poor"))
 
 
 def _long_fits() -> str:

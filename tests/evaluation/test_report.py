@@ -1,5 +1,6 @@
 """The report, from Python, from the commands and in a browser."""
 
+import html
 import json
 import shutil
 from pathlib import Path
@@ -14,7 +15,12 @@ from helpers import linked, metadata_for, people, rng, run_python, shuffled
 from sdv_tabddpm import evaluation
 from sdv_tabddpm.cli import main
 from sdv_tabddpm.evaluation.coding import Coding
+from sdv_tabddpm.evaluation.related import RelatedEvaluation
+from sdv_tabddpm.evaluation.related_views import Related
 from sdv_tabddpm.evaluation.sense import RealRules, least_share
+from sdv_tabddpm.evaluation.verdict import judge
+from sdv_tabddpm.measures import fidelity
+from shops import key_to
 
 HOSTILE = '"><script>document.title="ran"</script><img src=x>{{7*7}}'
 
@@ -179,3 +185,40 @@ def test_synthesize_reports_and_checks_before_it_fits(capsys):
 def test_a_missing_extra_is_named():
     code = "sys.modules['catboost'] = None\nfrom sdv_tabddpm import evaluation\n"
     assert "[evaluation]" in run_python(code + "try: evaluation.evaluate\nexcept ImportError as error: print(error)")
+
+
+def test_each_poor_answer_has_a_next_step_that_names_its_columns(tmp_path):
+    real, test = linked(300, 0), linked(300, 1)
+    report = evaluation.evaluate(real, shuffled(real), metadata_for(real), test=test, target="sign")
+    steps = {each.question: each.next_step for each in judge(report.figures) if each.grade == "poor"}
+    assert list(steps) == ["Faithful?", "Make sense?", "Useful?"]
+    assert "how they go together, most in '" in steps["Faithful?"]
+    assert "`find_rules=False`" in steps["Make sense?"]
+    assert "a model of 'sign'" in steps["Useful?"]
+    report.save_html(tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text().count("Next step") == 3
+    shifted = evaluation.evaluate(real, test.assign(other=test["other"] + 99), metadata_for(real))
+    assert "Compare the charts of 'other', which" in shifted.verdict
+
+
+def test_each_poor_part_of_related_tables_has_a_next_step(tmp_path):
+    parents = pd.DataFrame({"id": range(40), "size": rng().random(40)})
+    children = pd.DataFrame({"parent": np.arange(200) // 5, "x": parents["size"].to_numpy().repeat(5)})
+    children["x"] += rng(1).normal(0, 0.1, 200)
+    spoiled = pd.DataFrame({"parent": [*rng(2).integers(0, 9, 99), 77, *[None] * 100], "x": rng(3).random(200) + 9})
+    entries = {"parents": {"size": {"sdtype": "numerical"}}, "children": {"x": {"sdtype": "numerical"}}}
+    real = Related({"parents": parents, "children": children}, entries, [key_to("children", "parent", "parents")], [])
+    report = RelatedEvaluation(real, None, None).report({"parents": shuffled(parents), "children": spoiled})
+    [table], [key] = report.tables[1:], report.keys
+    assert [each.grade for each in (table, *key.findings)] == ["poor"] * 5
+    assert len(set(key.next_steps)) == 4
+    report.save_html(tmp_path / "page.html")
+    summary = html.unescape((tmp_path / "page.html").read_text().partition("<h2>")[0])
+    assert all(step in summary and step in report.verdict for step in [table.next_steps[0], *key.next_steps])
+
+
+def test_the_columns_that_give_a_wide_table_away_are_found_among_groups():
+    real, fake = (pd.DataFrame(rng(seed).random((150, 130))).add_prefix("c") for seed in range(2))
+    found = fidelity.detect(real, fake.assign(c77=fake["c77"] + 0.5), [], trees=10, blame=True).giveaways
+    assert next(iter(found)) == "c77"
+    assert len(found) <= fidelity.BLAME_COLUMNS
