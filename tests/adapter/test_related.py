@@ -303,3 +303,10 @@ def test_files_list_no_number_of_a_parent_that_only_its_children_repeat():
     child = cloudpickle.dumps([synthesizer._table_synthesizers["children"], synthesizer.__getstate__()["_families"]])
     assert "parent.age#context" in synthesizer._table_synthesizers["children"]._model.network.layout.number_slots
     assert not any(struct.pack(">d", secret) in child or struct.pack("<d", secret) in child for secret in secrets)
+
+
+def test_a_tables_parameters_can_be_set_back():
+    synthesizer = TabDDPMMultiTableSynthesizer(pair()[1], checkpoint_path="unused", **TINY)
+    parameters = synthesizer.get_table_parameters("children")["synthesizer_parameters"] | {"enforce_rounding": False}
+    synthesizer.set_table_parameters("children", parameters)
+    assert synthesizer.get_table_parameters("children")["synthesizer_parameters"] == parameters

@@ -34,16 +34,14 @@ def forced_cells(table: TablePlan, pipeline: Pipeline, context: Values) -> Cells
     return cells
 
 
-def _with_value(parents: LinkedRows, pipeline: Pipeline, name: str, values: Floats) -> pd.DataFrame:
-    """And with the columns that rules make from it."""
+def _with_value(parents: LinkedRows, pipeline: Pipeline, name: str, values: Floats, held: list[str]) -> pd.DataFrame:
+    """And with the columns that rules make from it, but for those that are `held`."""
     rulebook, count = pipeline.rulebook, len(parents)
     context = {each: parents.floats[each] for each in rulebook.columns if is_context(each)}
     frame = parents.plain.reset_index(drop=True).assign(**{name: values}, **context)
     if name in rulebook.columns:
         before = rulebook.with_residuals(parents.floats)
-        fixed = {
-            each: np.full(count, each == name or each in context) for each in [*rulebook.columns, *rulebook.rewrites]
-        }
+        fixed = {each: np.full(count, each in {*held, *context}) for each in [*rulebook.columns, *rulebook.rewrites]}
         never = {each: np.zeros(count, dtype=bool) for each in fixed}
         residuals = {each: before[each] for each in rulebook.rewrites}
         rulebook.enforce(frame, residuals, fixed, never, never, np.full(count, 0.5), is_last=False)
@@ -52,14 +50,16 @@ def _with_value(parents: LinkedRows, pipeline: Pipeline, name: str, values: Floa
 
 def add_up(table: TablePlan, children: LinkedRows, parents: LinkedRows, pipeline: Pipeline) -> None:
     """Children come near their parent's totals. It now takes the exact ones, within its bounds and constraints."""
-    for total, column, category in table.totals if len(children) else ():
+    exact: list[str] = []
+    for total, column, category in table.totals:
         assert table.main
         name, heads = table.inherited[total][1], children.parents[table.main.column]
+        exact.append(name)
         sums = np.bincount(heads + 1, summand(children.floats, column, category), len(parents) + 1)[1:].round(9)
         is_off = sums != np.nan_to_num(parents.floats[name])
         if not is_off.any():
             continue
-        frame = _with_value(parents, pipeline, name, np.where(is_off, sums, parents.floats[name]))
+        frame = _with_value(parents, pipeline, name, np.where(is_off, sums, parents.floats[name]), exact)
         floats = floats_of(frame, pipeline.plain_columns)
         for each, values in floats.items():
             low, high = drawn_range(pipeline.plain_columns[each])
