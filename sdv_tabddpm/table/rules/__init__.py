@@ -17,6 +17,7 @@ from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 from ..context import Context
 from ..ranges import inner_ends
 from . import across
+from .exemptions import with_exemptions
 from .formulas import judge, rates_within, with_range
 from .lookups import lookups
 from .search import Candidate, Search
@@ -121,9 +122,8 @@ def _rules_of(search: Search) -> list[Rule]:
     _choose_formulas(search)
     across.learn_steps(search)
     checks = list(across.checks(search))  # at once, since finding them adds cycles to the rewrites
-    words = Words(search)
-    rules = [words.named(rule) for rule in [*(_with_adjustable(rule, search) for rule in _in_order(search)), *checks]]
-    return across.finished(rules, search)
+    rules = [*(_with_adjustable(rule, search) for rule in _in_order(search)), *checks]
+    return across.finished(list(map(Words(search).named, with_exemptions(rules, search))), search)
 
 
 def find_rules(

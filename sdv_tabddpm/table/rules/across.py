@@ -128,5 +128,8 @@ def finished(rules: list[Rule], search: Search) -> list[Rule]:
             rule = replace(
                 rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, adjustable=(free,)
             )
-        result.append(replace(rule, text=readable(rule.text)))
+        text = rule.text
+        for name in sorted(rule.columns, key=len, reverse=True):  # by name, since a label may be a hashtag too
+            text = text.replace(name, readable(name))
+        result.append(replace(rule, text=text))
     return result

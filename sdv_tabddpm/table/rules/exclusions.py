@@ -42,7 +42,7 @@ class Discretized:
         return self.is_residual, not self.counts[-3:-1].any()
 
 
-def _variable(search: Search, name: str) -> Discretized:
+def discretized(search: Search, name: str) -> Discretized:
     values = search.values[name]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     is_category = name in search.of_kind("category")
@@ -102,7 +102,7 @@ def find_exclusions(search: Search) -> list[Exclusion]:
         if isinstance(rule, Cycle) and rule.target in search.of_kind("number")
     }
     names = [name for name in search.values if name not in endings]
-    variables = sorted((_variable(search, name) for name in names), key=lambda variable: variable.rank)
+    variables = sorted((discretized(search, name) for name in names), key=lambda variable: variable.rank)
     variables = [each for each in variables if (each.counts > 0).sum() > 1]
     needed = SURPRISE + math.log(max(1, len(variables) * sum(len(each.counts) for each in variables))) / 2
     links: Links = defaultdict(dict)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import calendar
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, names_in
-from tabddpm_onnx.core.rules.kinds import Cycle, Exclusion, Formula, Rewrite, Rule
+from tabddpm_onnx.core.rules.kinds import Cycle, Exclusion, Exemption, Formula, Rewrite, Rule, states_of
+from tabddpm_onnx.core.rules.naming import is_null_flag
 
 from .cycles import is_strict
 from .search import EXCEPTIONS, Search
@@ -64,7 +66,15 @@ class Words:
             text = self._cycle(rule) if isinstance(rule, Cycle) else self._formula(rule)  # type: ignore[arg-type]
         share = float(rule.keeps(self.search.values).mean())
         text += f", in {share:.0%} of rows" * (share < 1 - EXCEPTIONS)
-        return replace(rule, text=text, columns=self.columns(rule), share=share)
+        if text and rule.unless:
+            text += f", unless {' or '.join(map(self._class, rule.unless))}"
+        columns = tuple(dict.fromkeys([*self.columns(rule), *(each.name for each in rule.unless)]))
+        return replace(rule, text=text, columns=columns, share=share)
+
+    def _class(self, exemption: Exemption) -> str:
+        name, levels, states, _ = exemption
+        counts = np.bincount(states_of(self.search.values[name], levels), minlength=len(levels) + 3)
+        return self._states(name, levels, counts.tolist(), set(states))
 
     def _is_date(self, name: str) -> bool:
         return name in self.search.of_kind("date")
@@ -140,8 +150,20 @@ class Words:
             return lambda day: "the last" if day == 31 and rule.period == "month end" else _number(day)
         return lambda place: f"{place * rule.tick // 3600:02.0f}:{place * rule.tick % 3600 // 60:02.0f}"
 
+    def _flag(self, rule: Formula) -> str:
+        """A lookup of where a made-up column is null, if one category's labels say it all."""
+        (table, *keys), is_flag = rule.expression[1:], is_null_flag(self.search.columns[rule.target])
+        if not (is_flag and table["is_complete"] and len(keys) == 1 and keys[0] in self.search.of_kind("category")):
+            return ""
+        [levels], states = table["keys"], set(np.flatnonzero(table["values"]).tolist())
+        return (
+            f"{rule.target} is True exactly where {self._states(keys[0], levels, [1] * len(levels) + [0] * 3, states)}"
+        )
+
     def _formula(self, rule: Formula) -> str:
         target, spell = rule.target, self._residual_speller(rule)
+        if rule.is_lookup and (text := self._flag(rule)):
+            return text
         if rule.is_lookup:
             return f"{target} follows from {' and '.join(map(self._spell, rule.expression[2:]))}"
         base = self._spell(rule.expression, is_inner=rule.by == "*")
@@ -170,22 +192,22 @@ class Words:
             return f"{self._residual(rule)} is {allowed}"
         return f"{rule.target} is {allowed} past a multiple of {_number(length)}"
 
-    def _states(self, rule: Exclusion, side: int, states: set[int]) -> str:
+    def _states(self, name: str, levels: list[float], shares: Sequence[float], states: set[int]) -> str:
         """By the states given, or by all the others if those are fewer."""
-        name, levels = rule.names[side], rule.levels[side]
         is_sign = levels in ([], [0])
         column = self.search.columns.get(name)
         absent = "open-ended" if column and column.date_form and not column.nullable else "null"
         rest = ["negative", "positive" if is_sign else "anything else", absent]
-        rest[1] = "given" if not levels and not rule.shares[side][0] else rest[1]
+        rest[1] = "given" if not levels and not shares[0] else rest[1]
         words = [*map(self._speller(name), levels), *rest]
-        others = set(np.flatnonzero(rule.shares[side]).tolist()) - states
-        is_negated = len(others) < len(states) if is_sign or not rule.shares[side][-2] else len(levels) + 1 in states
-        listed = _any_of([words[each] for each in sorted(others if is_negated else states)])
+        others = set(np.flatnonzero(shares).tolist()) - states
+        is_negated = len(others) < len(states) if is_sign or not shares[-2] else len(levels) + 1 in states
+        listed = _any_of(list(dict.fromkeys(words[each] for each in sorted(others if is_negated else states))))
         return f"{self._spell(name)} is {'not ' * is_negated}{listed}"
 
     def _exclusion(self, rule: Exclusion) -> str:
         """Its weightiest cases."""
+        one, other = (partial(self._states, *side) for side in zip(rule.names, rule.levels, rule.shares, strict=True))
         used = [set(np.flatnonzero(shares).tolist()) for shares in rule.shares]
         blocks = sorted(
             rule.forbidden,
@@ -196,8 +218,6 @@ class Words:
         cases = [(set(first), used[1] - set(second)) for first, second in blocks]
         if len(cases) == 2 and cases[0][0] | cases[1][0] == used[0] and not cases[0][1] & cases[1][1]:
             first, second = min(cases, key=lambda case: np.take(rule.shares[0], list(case[0])).sum())
-            return f"{self._states(rule, 0, first)} exactly where {self._states(rule, 1, second)}"
-        words = [
-            f"{self._states(rule, 0, first)}, {self._states(rule, 1, second)}" for first, second in cases[:2] if second
-        ]
+            return f"{one(first)} exactly where {other(second)}"
+        words = [f"{one(first)}, {other(second)}" for first, second in cases[:2] if second]
         return f"Where {'; where '.join(words)}" + f"; and {len(cases) - 2} more such" * (len(cases) > 2)

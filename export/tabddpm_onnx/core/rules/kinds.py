@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any, Literal
+from functools import cache, cached_property, reduce
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,15 +17,37 @@ RATE_DIGITS = 7
 PRECISION = 1e-9  # of a value that has no last digit
 
 
+class Exemption(NamedTuple):
+    """A class of rows that a rule is not forced on, since its real rows break it."""
+
+    name: str
+    levels: list[float]
+    states: list[int]  # as `states_of` counts them
+    is_reversed: bool  # all its real rows do, so drawn ones must too
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rule:
     text: str = ""  # empty for a pattern that helps the network but forbids nothing
     columns: tuple[str, ...] = ()
     share: float = 1.0  # of the real rows that keep it
+    unless: Sequence[Exemption] = ()
 
     def keeps(self, values: Values) -> Flags:
         """True also where a value that it needs is missing."""
         raise NotImplementedError
+
+    def exempt(self, values: Values, *, only_reversed: bool = False) -> Flags:
+        rows = (
+            np.isin(states_of(values[name], levels), states)
+            for name, levels, states, is_reversed in self.unless
+            if is_reversed or not only_reversed
+        )
+        return reduce(np.logical_or, rows, np.False_)  # type: ignore[arg-type]
+
+    def suits(self, values: Values) -> Flags:
+        """Where a drawn row is as real ones of its class are."""
+        return self.keeps(values) | self.exempt(values) if self.unless else self.keeps(values)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,6 +91,11 @@ class Rewrite(Rule):
 
     def keeps(self, values: Values) -> Flags:
         return self.allows(residual := self.residual(values)) | np.isnan(residual)
+
+    def suits(self, values: Values) -> Flags:
+        if self.field or not self.unless:
+            return super().suits(values)
+        return super().suits(values) & ~(self.exempt(values, only_reversed=True) & self.allows(self.residual(values)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -191,6 +218,9 @@ class Exclusion(Rule):
 
 
 def kept_exclusions(exclusions: Sequence[Exclusion], values: Values) -> dict[Exclusion, Flags]:
-    """`keeps` of each. The states of a variable that several share are found once."""
+    """`suits` of each. The states of a variable that several share are found once."""
     states = cache(lambda name, levels: states_of(values[name], levels))
-    return {rule: rule.allows(*map(states, rule.names, map(tuple, rule.levels))) for rule in exclusions}
+    return {
+        rule: rule.suits(values) if rule.unless else rule.allows(*map(states, rule.names, map(tuple, rule.levels)))
+        for rule in exclusions
+    }

@@ -36,7 +36,7 @@ def repair(exclusions: Sequence[Exclusion], values: Values, settled: Fixed, need
     ranks = {rule.names[side]: rule.ranks[side] for rule, side in sides}
     for name in sorted(ranks, key=ranks.__getitem__):
         own = [(rule, side) for rule, side in sides if rule.names[side] == name]
-        binding = [settled[rule.names[1 - side]] | bool(side) for rule, side in own]
+        binding = [(settled[rule.names[1 - side]] | bool(side)) & ~rule.exempt(values) for rule, side in own]
         is_wrong = np.any([~kept[rule] & binds for (rule, _), binds in zip(own, binding, strict=True)], axis=0)
         if not len(rows := np.flatnonzero(is_wrong & ~settled[name])):
             continue
@@ -51,22 +51,22 @@ def repair(exclusions: Sequence[Exclusion], values: Values, settled: Fixed, need
         values[name] = repaired[name] = values[name].copy()
         values[name][rows[is_usable]] = np.append(levels, [np.nan] * 3)[states[is_usable]]
         for rule, _ in own:
-            kept[rule][rows] = rule.keeps({each: values[each][rows] for each in rule.names})
+            kept[rule][rows] = rule.suits({each: values[each][rows] for each in {*rule.names, *rule.columns}})
     return repaired
 
 
 def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values:
-    """New values that lie as far inside their limits as the drawn ones lay outside.
+    """New values that lie as far inside their limits as the drawn ones lay outside, or the reverse for a class.
 
     Drawing such rows again would thin out all rows that are near a limit.
     """
     values, moved = dict(values), {}
     for rule in [*limits, *limits]:  # one move can break an earlier limit
         [(target, step, low, high)] = rule.adjustable
-        if not (is_wrong := ~rule.keeps(values) & ~settled[target]).any():
+        if not (is_wrong := ~rule.suits(values) & ~settled[target]).any():
             continue
-        residual = rule.exact_residual(values)[0]
-        inside = on_grid(rule.rebuilt(values, 2 * residual.clip(rule.low, rule.high) - residual).clip(low, high), step)
+        residual, edge = rule.exact_residual(values)[0], rule.low if np.isfinite(rule.low) else rule.high
+        inside = on_grid(rule.rebuilt(values, 2 * edge - residual).clip(low, high), step)
         values[target] = moved[target] = np.where(is_wrong & np.isfinite(inside), inside, values[target])
     return moved
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from ..columns.layout import Flags, Floats
 from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
 from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule, kept_exclusions
+from .naming import in_users_words, is_hidden
 from .repair import Fixed, reflect, repair, solve, solve_by_entries, solve_lookups
 
 HINT_POINTS = 4_096
@@ -19,8 +21,8 @@ HINT_POINTS = 4_096
 
 class Rulebook:
     def __init__(self, rules: Sequence[Rule], columns: Mapping[str, Column]) -> None:
-        self.rules = rules
         self.columns = {name: columns[name] for rule in rules for name in rule.columns}
+        self.rules = rules = list(map(self._in_users_words, rules))
         self.rewrites = {rule.field: rule for rule in rules if isinstance(rule, Rewrite) and rule.field}
         self.exclusions = [rule for rule in rules if isinstance(rule, Exclusion)]
         self.limits = [rule for rule in rules if isinstance(rule, Formula) and not rule.field]
@@ -30,10 +32,20 @@ class Rulebook:
         self.bounds = {name: bounds_of(column, is_drawn=False) for name, column in self.columns.items()}
         self.bounds |= {field: (rule.low, rule.high) for field, rule in self.rewrites.items()}
 
+    def _in_users_words(self, rule: Rule) -> Rule:
+        """A rule between a column and its own hidden one says nothing to a user."""
+        columns = [self.columns[name] for name in rule.columns]
+        if not any(map(is_hidden, columns)):
+            return rule
+        return replace(rule, text=in_users_words(rule.text, columns) if len(self.headers(rule.columns)) > 1 else "")
+
+    def headers(self, names: Iterable[str]) -> list[Hashable]:
+        return list(dict.fromkeys(self.columns[name].header for name in names))
+
     def describe(self) -> list[dict[str, object]]:
         """For people: patterns that forbid nothing are left out."""
         return [
-            {"rule": rule.text, "columns": [self.columns[name].header for name in rule.columns], "share": rule.share}
+            {"rule": rule.text, "columns": self.headers(rule.columns), "share": rule.share}
             for rule in self.rules
             if rule.text
         ]
@@ -144,6 +156,11 @@ class Rulebook:
         """
         original = self.floats(frame)
         drawn, held = original | residuals, {name: fixed[name] | proposed[name] for name in fixed}
+        drawn |= {
+            field: np.where(rule.exempt(original), np.nan, drawn[field])
+            for field, rule in self.rewrites.items()
+            if rule.unless
+        }
         if is_last:
             solve_by_entries(self.rewrites, drawn, held, self._forward(drawn, held))
             solve_lookups(self.rewrites, drawn, held, chances)
@@ -160,7 +177,7 @@ class Rulebook:
         measured, verdicts = self.with_residuals(values, self._read_residuals), {}
         kept = kept_exclusions(self.exclusions, measured)
         for rule in self.rules:
-            keeps = kept[rule] if isinstance(rule, Exclusion) else rule.keeps(measured)
+            keeps = kept[rule] if isinstance(rule, Exclusion) else rule.suits(measured)
             keeps |= decided(rule, fixed if rule.share == 1 else held)  # a real exception, then
             if isinstance(rule, Rewrite) and rule.field:
                 own = values[rule.target]
