@@ -110,7 +110,7 @@ def _redraw(
             # Find out on a few rows whether there is any hope, before drawing hundreds for each.
             some = pending[np.linspace(0, len(pending) - 1, PROBE_ROWS).astype(int)]
             probe, broken_there = _redraw(pipeline, request, some, draw, attempts, pilot)
-            _refuse_broken(request, broken_there, PROBE_ROWS)
+            _refuse_broken(pipeline.rulebook, request, broken_there, PROBE_ROWS)
             if not len(probe.rows):
                 return probe, broken
     parts = [frame for frame in accepted if len(frame)] or accepted[:1]
@@ -118,10 +118,10 @@ def _redraw(
     return Completion(finished, max(+obstacles, key=obstacles.__getitem__, default="a constraint")), +broken
 
 
-def _refuse_broken(request: Request, broken: Counter[Rule], rows: int) -> None:
+def _refuse_broken(rulebook: Rulebook, request: Request, broken: Counter[Rule], rows: int) -> None:
     for rule, count in broken.most_common():
-        asked = [name for name in rule.columns if name in request.cells or name in request.predicates]
-        if request.is_strict and asked and count > rows / 2:
+        asked = rulebook.headers(name for name in rule.columns if name in request.cells or name in request.predicates)
+        if request.is_strict and asked and rule.share == 1 and count > rows / 2:
             raise Unreachable(
                 f"the condition on {' and '.join(map(repr, asked))} cannot be met together with a rule of the real "
                 f"data: {rule.text or 'its range'}. Change the condition, or fit with find_rules=False."
@@ -136,7 +136,7 @@ def complete(
     completion, broken = _redraw(pipeline, request, np.arange(request.rows), draw, attempts, pilot)
     if completion.rows.empty and request.predicates:
         raise Unreachable(f"every row failed {completion.obstacle}.")
-    _refuse_broken(request, broken, request.rows)
+    _refuse_broken(pipeline.rulebook, request, broken, request.rows)
     if (
         request.cells
         and not isinstance(request, InContext)

@@ -56,9 +56,9 @@ def _check_rules(pipeline: Pipeline, request: Request) -> None:
     values, fixed = pipeline.rulebook.of_cells(merged(request.cells, implied), request.rows)
     for rule in pipeline.rulebook.rules:
         if rule.share == 1 and rule.text and (count := int((decided(rule, fixed) & ~rule.keeps(values)).sum())):
-            if request.is_strict and len(rule.columns) > 1:
+            if request.is_strict and len(headers := pipeline.rulebook.headers(rule.columns)) > 1:
                 raise ValueError(
-                    f"The conditions on {' and '.join(map(repr, rule.columns))} break a rule of the real data: "
+                    f"The conditions on {' and '.join(map(repr, headers))} break a rule of the real data: "
                     f"{rule.text}. Change them, or fit with find_rules=False."
                 )
             warnings.warn(
