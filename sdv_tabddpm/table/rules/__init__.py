@@ -17,10 +17,8 @@ from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 from ..context import Context
 from ..ranges import inner_ends
 from . import across
-from .cycles import find_cycles
-from .exclusions import find_exclusions
+from .exemptions import with_exemptions
 from .formulas import judge, rates_within, with_range
-from .limits import find_limits
 from .lookups import lookups
 from .search import Candidate, Search
 from .terms import Proposer
@@ -123,14 +121,9 @@ def _with_adjustable(rule: Rewrite, search: Search) -> Rewrite:
 def _rules_of(search: Search) -> list[Rule]:
     _choose_formulas(search)
     across.learn_steps(search)
-    checks = (
-        across.checks(search)
-        if search.context
-        else [*find_cycles(search), *find_limits(search), *find_exclusions(search)]
-    )
-    words = Words(search)
-    rules = [words.named(rule) for rule in [*(_with_adjustable(rule, search) for rule in _in_order(search)), *checks]]
-    return across.finished(rules, search)
+    checks = list(across.checks(search))  # at once, since finding them adds cycles to the rewrites
+    rules = [*(_with_adjustable(rule, search) for rule in _in_order(search)), *checks]
+    return across.finished(list(map(Words(search).named, with_exemptions(rules, search))), search)
 
 
 def find_rules(
