@@ -117,11 +117,11 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(from_state(state))
 
-    def get_metadata(self, *arguments: Any, **options: Any) -> Any:
-        """As in SDV. It describes the tables that `sample` gives."""
-        if self._dataset_schema:
+    def get_metadata(self, version: str = "original") -> Any:
+        """As in SDV. The `"original"` one describes the tables that `sample` gives."""
+        if self._dataset_schema and version == "original":
             return Metadata.load_from_dict(to_metadata(self._dataset_schema))
-        return super().get_metadata(*arguments, **options)
+        return super().get_metadata(version)
 
     def fit(self, data: Tables) -> None:
         """Learn the tables."""

@@ -35,7 +35,9 @@ def _exemptions(rule: Rule, classes: list[Discretized], is_open: Flags) -> Itera
         options = []
         for each in classes:
             broken = np.bincount(each.states[is_open], minlength=len(each.counts))
-            states = np.flatnonzero(broken > (LEARNED_SHARE if is_learned else MOVED_SHARE) * each.counts)
+            # A residual allows exceptions anyway, so naming a few rows' class would only single them out.
+            least = np.maximum(LEARNED_SHARE * each.counts, COMMON - 1) if is_learned else MOVED_SHARE * each.counts
+            states = np.flatnonzero(broken > least)
             if len(states):
                 chances = hypergeom.sf(broken[states] - 1, len(is_open), is_open.sum(), each.counts[states])
                 if len(states := states[chances * tests < FALSE_ALARMS]):
