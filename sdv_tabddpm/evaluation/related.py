@@ -16,6 +16,7 @@ from ..adapter.detection import as_metadata
 from ..measures import fidelity
 from . import charts
 from .coding import MIN_ROWS, row_hashes
+from .identifiers import returned_identifiers
 from .related_report import Part, RelatedReport
 from .related_views import Entries, Related, counts
 from .report import Report, compare, prepare
@@ -50,6 +51,7 @@ def _evaluate_families(
     distinct = [len(set(each)) for each in families]
     has_siblings = distinct != list(map(len, families)) and min(distinct) >= MIN_ROWS
     report = compare(coding, coding(fake), unseen, task, families if has_siblings else ())
+    report.figures["identifiers"] = returned_identifiers(coding.left_out, real, fake, test)
     seen, categorical = coding.real, coding.categorical
     errors: dict[str, Callable[[pd.DataFrame, pd.DataFrame], float]] = {
         "shape": lambda left, right: fidelity.shape_error(left, right, categorical),

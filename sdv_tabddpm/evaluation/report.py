@@ -16,6 +16,7 @@ from . import charts, closeness
 from .attacks import Lineup, run_attacks, sensitive_columns
 from .coding import Coding, at_most, row_hashes
 from .efficiency import Task
+from .identifiers import returned_identifiers
 from .metrics import held_out
 from .pages import FORMAT_VERSION, render, save_figures, save_page
 from .sense import RealRules
@@ -103,6 +104,7 @@ def evaluate(
     """
     coding, unseen, task = prepare(real, metadata, test, target, sensitive, attacks=synthesizer is not None)
     report = compare(coding, fake := coding(synthetic), unseen, task)
+    report.figures["identifiers"] = returned_identifiers(coding.left_out, real, synthetic, test)
     if unseen is not None and (synthesizer is not None or sensitive_columns(coding, sensitive)):
         report.figures["attacks"] = run_attacks(coding, unseen, fake, sensitive, synthesizer, real, test)
     return report
@@ -131,6 +133,7 @@ def compare(
         "real_repeats": 100 * float(row_hashes(seen).duplicated(keep=False).mean()),
         "utility": None,
         "attacks": None,
+        "identifiers": {},
         "noise": _noise(seen, len(fake), categorical),
         "association_gap": float((matrices[1] - matrices[0]).abs().max(axis=None)),  # type: ignore[arg-type]
         "giveaways": detection.giveaways,

@@ -16,6 +16,7 @@ WORST_FIRST: tuple[Grade, ...] = ("poor", "fair", "unknown", "good")
 NEEDS_TEST = "Cannot be known without held-out rows: real rows that the synthesizer never saw."
 COPIED_AUC = 0.4  # twins with opposite labels teach the detector the wrong answer
 COPIED_VALUES = 10  # % of rows, from which a column is blamed
+RETURNED_Z = 3.5  # chance takes one column in 4,000 so far
 NAMED = 30  # columns in a sentence
 BLAMED, GIVEAWAY = 5, 0.01  # the most columns that are blamed for a difference, and the least AUC that one must cost
 MEMBERSHIP = {
@@ -187,6 +188,14 @@ def _against_copying(figures: Mapping[str, Any]) -> str:
     return " ".join(steps)
 
 
+def _identifiers(found: Mapping[str, Mapping[str, float]]) -> Finding:
+    leaked = [name for name, each in found.items() if each["z"] > RETURNED_Z]
+    excess = max(found[name]["excess"] for name in leaked or found)
+    meaning = "How many more of the training rows' names and ids come back than of the held-out rows'."
+    step = f"Real values come back in {_listed(leaked)}: remove those columns, or have them made up." * bool(leaked)
+    return Finding("Real names and ids", f"{excess:+.0f}%", "poor" if leaked else "good", "by chance", meaning, step)
+
+
 def _private(figures: Mapping[str, Any]) -> Section:
     copying, clones = copy_limits(figures["rows"]["real"])
     slack = 2 if figures["rows"]["real"] < SMALL_TABLE else 1  # in % of rows
@@ -219,8 +228,11 @@ def _private(figures: Mapping[str, Any]) -> Section:
         "poor": "They copy real rows. Do not share them as anonymous.",
         "unknown": "Whether they copy real rows cannot be known without held-out rows.",
     }
-    section = Section("Not copies?", answers, findings)
-    return replace(section, next_step=_against_copying(figures)) if section.grade in ("fair", "poor") else section
+    steps = [_against_copying(figures)] if any(each.grade in ("fair", "poor") for each in findings) else []
+    if figures["identifiers"]:
+        findings.append(identifiers := _identifiers(figures["identifiers"]))
+        steps.insert(0, identifiers.next_step)
+    return Section("Not copies?", answers, findings, " ".join(filter(None, steps)))
 
 
 def _range(figure: Mapping[str, float], form: str = "{:.0%}") -> str:

@@ -15,6 +15,7 @@ from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, month_number, names_in, on_grid
 from tabddpm_onnx.core.rules.kinds import Formula
 
+from ..ranges import COMMON
 from .bits import bits_of
 from .regression import sparse_weights
 from .search import Search
@@ -23,6 +24,7 @@ ROWS = 400  # on which formulas are proposed
 MAX_DATES = 8  # that are paired with each other
 MAX_PAIRED_NUMBERS = 16  # whose products may be terms of a sum
 MAX_LABELS = 32  # a category with more numbers than this is a code
+SIGNED_SHARE = 0.8  # of the rows, that must keep a signed sum for it to be judged
 TERM_BITS = 0.5  # what one more term must save in each row
 # The length of an age's unit, and its number of months if it goes by the calendar.
 AGE_UNITS = ((366 * DAY, 12), (31 * DAY, 1), *((days * DAY, 0) for days in (365.25, 365, 30, 7, 1)))
@@ -60,6 +62,17 @@ def _labels(search: Search) -> Iterator[Expression]:
         if is_numeric and 1 < len(labels) <= MAX_LABELS and set(labels.values()) != {0, 1}:
             table = {"keys": [[*labels]], "values": [*map(float, labels.values())], "is_complete": False}
             yield ["label", table, name]
+
+
+def _signs_by(labels: Floats, signs: Floats) -> dict[str, Any] | None:
+    """Each label's usual sign, if both signs occur and nearly every row has its label's."""
+    is_signed = np.abs(signs) == 1
+    keys, places, rows = np.unique(labels[is_signed], return_inverse=True, return_counts=True)
+    sums = np.bincount(places, signs[is_signed])
+    usual = np.sign(sums[is_listed := (rows >= COMMON) & (sums != 0)])
+    if len(set(usual)) < 2 or len(usual) > MAX_LABELS or np.abs(sums[is_listed]).sum() < SIGNED_SHARE * rows.sum():
+        return None
+    return {"keys": [keys[is_listed].tolist()], "values": usual.tolist(), "is_complete": False, "is_sign": True}
 
 
 def _whole_spans(search: Search) -> Iterator[Expression]:
@@ -217,7 +230,7 @@ class Proposer:
 
     def of_number(self, target: str) -> Iterator[Formula]:
         found = [*self.anything.exact_sum(target), *self.spans.whole_weights(target, {}), *self._lengths(target)]
-        found += [*self._quotients(target), *self._ages(target)]
+        found += [*self._quotients(target), *self._ages(target), *self._signed_sums(target)]
         for pool, most in ((self.sums, 1), (self.products, 3)):
             found += pool.whole_weights(target, {})
             whole = {place: round(weight) for place, weight in pool.regressed(target)[0].items() if round(weight)}
@@ -241,6 +254,22 @@ class Proposer:
         for formula in self.quotients.exact_sum(target):
             if len(formula.inputs) == 2 and formula.expression[0] in "+/":
                 yield replace(formula, by="*") if formula.expression[0] == "/" else formula
+
+    def _signed_sums(self, target: str) -> Iterator[Formula]:
+        """One number plus or minus another, as a category says: credits and debits move a balance so."""
+        search, values = self.search, self.sums.values
+        others = [each for place in self.sums.others(target) if isinstance(each := self.sums.terms[place], str)]
+        for base, amount in itertools.permutations(others if len(others) <= MAX_PAIRED_NUMBERS else (), 2):
+            change, size = values[target] - values[base], values[amount]
+            applies = np.isfinite(change + size) & (size != 0)
+            is_step = applies & (np.abs(np.abs(change) - np.abs(size)) < search.unit(target) / 2)
+            if is_step.sum() <= SIGNED_SHARE * applies.sum():
+                continue
+            signs = np.sign((search.values[target] - search.values[base]) * search.values[amount])
+            for name in search.of_kind("category"):
+                if target not in search.sources([name]) and (table := _signs_by(search.values[name], signs)):
+                    expression = ["+", base, ["*", ["label", table, name], amount]]
+                    yield Formula(target=target, step=search.steps[target], expression=expression)
 
     def _ages(self, target: str) -> Iterator[Formula]:
         """Whole years, months or weeks up to a day that is in no column, such as that of the table's export."""

@@ -93,6 +93,8 @@ class Words:
                 return f"the {'whole ' * (operation == '//')}{unit} from {start} to {_moment(end)}"
             case ["/", str(date), 86_400.0]:
                 return f"the days from 1970 to {date}"
+            case ["*", ["label", {"is_sign": True}, name], amount]:
+                return f"{self._spell(amount)} signed by {name}"
             case ["compare", first, second]:
                 return f"how {first} compares with {second}"
             case ["length", *sides]:
