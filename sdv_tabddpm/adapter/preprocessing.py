@@ -17,7 +17,7 @@ from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.drawing.pipeline import companion
 
 from ..table.columns import Declared, to_plain
-from ..table.guards import warn_of_leaks, warn_of_strays, with_text_names
+from ..table.guards import warn_of_emptied, warn_of_leaks, warn_of_strays, with_text_names
 from ..table.people import with_people
 from ..table.preparation import ColumnSet, Prepared, prepare, read_plain
 from .base import Synthesizer
@@ -88,6 +88,7 @@ class PreprocessingSynthesizer(Synthesizer):
             if set(named) == set(declared):  # else SDV says which columns differ
                 read = read_plain(only_frame(data), declared)
                 named = for_validation(named, read)
+                read = read if self.min_count == 1 else read.without_lone_values()
         users_stream = np.random.get_state()  # noqa: NPY002 (SDV draws from it to spot-check dates)
         try:
             with trusting_dtypes(self._original_metadata):
@@ -133,6 +134,7 @@ class PreprocessingSynthesizer(Synthesizer):
         self._fitted, started = False, time.perf_counter()
         prepared, constrained = self._constrain(data)
         warn_of_strays(only_frame(data), prepared.columns)
+        warn_of_emptied([prepared.columns[name] for name in prepared.emptied])
         warn_of_leaks(prepared.plain, prepared.columns, self._declared())
         self._renew_transformers(constrained)
         processed = fit_and_transform(self._data_processor, constrained)

@@ -14,7 +14,7 @@ from tabddpm_onnx.core.columns.layout import Layout
 from ..diffusion.settings import PAPER, Settings
 from ..diffusion.sizing import default_settings
 
-MINIMUMS = {"epochs": 1, "batch_size": 1, "train_steps": 1, "timesteps": 2, "random_state": 0, "min_count": 2}
+MINIMUMS = {"epochs": 1, "batch_size": 1, "train_steps": 1, "timesteps": 2, "random_state": 0, "min_count": 1}
 DEFAULT_DELTA = 1e-6
 PRIVACY_RANGES = {"epsilon": (0.001, 100), "delta": (1e-12, 0.01)}
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 
 from .columns import Declared, is_stray
+from .ranges import COMMON
 from .words import kept_words
 
 MAX_COLUMNS = 2_000
@@ -81,6 +83,15 @@ def warn_of_leaks(plain: pd.DataFrame, columns: Mapping[str, Column], declared: 
                 "`min_count` to leave out the rare ones.",
                 stacklevel=2,
             )
+
+
+def warn_of_emptied(columns: Iterable[Column]) -> None:
+    for column in columns:
+        warnings.warn(
+            f"Column {column.header!r} is left null: it has one {column.kind}, which under {COMMON} rows have. "
+            f"To keep that, pass {option('min_count', 1)}.",
+            stacklevel=2,
+        )
 
 
 def warn_of_strays(frame: pd.DataFrame, columns: Mapping[str, Column]) -> None:

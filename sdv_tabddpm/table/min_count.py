@@ -11,6 +11,8 @@ from tabddpm_onnx.core.columns.column import NO_WORD, Column
 from tabddpm_onnx.core.columns.layout import Flags
 from tabddpm_onnx.core.drawing.pipeline import word_flag
 
+from .ranges import COMMON
+
 
 def _is_rare(values: pd.DataFrame, min_count: int) -> Flags:
     """Rows whose combination of values fewer than `min_count` rows have. Null alone is no secret."""
@@ -56,6 +58,12 @@ def _replaced(cells: pd.DataFrame, is_rare: Flags, column: Column, min_count: in
     sources = np.arange(len(cells))
     sources[is_rare] = np.random.default_rng(0).choice(donors, is_rare.sum())
     return cells.iloc[sources].reset_index(drop=True)
+
+
+def lone_columns(plain: pd.DataFrame, columns: Mapping[str, Column]) -> list[str]:
+    """Those that are null but for one number or date, which too few rows have. No curve can stand in for it."""
+    names = [name for name, column in columns.items() if column.kind in ("number", "date")]
+    return [name for name in names if plain[name].count() < min(COMMON, len(plain)) and plain[name].nunique() == 1]
 
 
 def hide_rare(

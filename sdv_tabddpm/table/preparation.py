@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from .columns import Declared, find_forms, to_plain, to_words, with_contents, wi
 from .context import Context
 from .fields import FieldSource
 from .guards import TableError, check_contents, with_text_names
-from .min_count import hide_rare
+from .min_count import hide_rare, lone_columns
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,12 @@ class Prepared:
     plain: pd.DataFrame
     columns: dict[str, Column]
     words: pd.DataFrame  # see `to_words`
+    emptied: Sequence[str] = ()  # columns whose lone value is hidden
+
+    def without_lone_values(self) -> Prepared:
+        names = lone_columns(self.plain, self.columns)
+        plain = self.plain.assign(**{name: self.plain[name].mask(self.plain[name].notna()) for name in names})
+        return replace(self, plain=plain, emptied=names)
 
     def word_flags(self) -> pd.DataFrame:
         """Beside a value, another row's word stands in and is never used. So a value and a word cannot be at odds."""
@@ -107,4 +113,4 @@ def prepare(
         for name, column in columns.items()
     }
     check_contents(plain, columns)
-    return Prepared(plain, columns, words)
+    return Prepared(plain, columns, words, read.emptied)

@@ -1,6 +1,7 @@
 """By default no file lists a number or date that under five rows have."""
 
 import pickle
+import re
 import struct
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import stats
 from sdv import cag
 from sklearn.metrics import roc_auc_score
 
-from helpers import Fitted, build, given, rng
+from helpers import Fitted, build, fit, given, rng, sample
 from sdv_tabddpm.table.columns import Declared
 from sdv_tabddpm.table.curves import tied_curve
 from sdv_tabddpm.table.preparation import prepare
@@ -211,3 +212,17 @@ def test_the_edge_of_a_band_is_no_rare_value():
     [rule] = find_rules(prepared.plain, prepared.columns)
     [edge] = rule.expression[2][1]["edges"]
     assert pay[pay < 50_000].max() < edge < 50_000
+
+
+@pytest.mark.parametrize(
+    ("value", "rest"), [(987_654.32, np.nan), (pd.Timestamp("1987-06-05"), pd.NaT), ("$987,654.32", None)], ids=repr
+)
+def test_the_one_value_of_a_column_of_nulls_is_hidden(value, rest, tmp_path):
+    real = pd.DataFrame({"size": rng().normal(size=40), "lone": [value] * 4 + [rest] * 36})
+    sdtypes = {"lone": "datetime" if rest is pd.NaT else "numerical"}
+    with pytest.warns(UserWarning, match="'lone' is left null"):
+        hidden = Fitted(real, fit(real, sdtypes), tmp_path)
+    for side in ("synthesizer", "export"):
+        assert hidden.sample(side, 200)["lone"].isna().all()
+    assert not re.search(rb"987,?654|1987", hidden.path.read_bytes())
+    assert set(sample(fit(real, sdtypes, min_count=1), 200)["lone"].dropna()) == {value}
