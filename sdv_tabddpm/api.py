@@ -49,7 +49,7 @@ def synthesize(source: Source, output: File | None = None, **options: Any) -> An
             `report` is a page that grades the copy, with `test`, `target`, `audit`, `sensitive` and `fail_on_poor`.
     """
     job = Job.of(options)
-    copy = None if output is None else job.writing(output)
+    copy = job.writing_if_any(output)
     real, given = read_real(source, job)
     job.check(real.schema, [source], [], copy)
 
@@ -178,10 +178,12 @@ def _joined(chunks: Sequence[Tables]) -> dict[str, pd.DataFrame]:
 
 
 def _shaped_like(source: Source, real: Dataset, tables: Tables) -> pd.DataFrame | Tables:
-    frames = {str(name): each for name, each in source.items()} if isinstance(source, Mapping) else {}
-    indexes = {name: index_columns(frames.get(name, source)) for name in tables}
-    shaped = {name: rows.set_index(indexes[name]) if indexes[name] else rows for name, rows in tables.items()}
-    return shaped[real.only_name] if real.schema.lone_name else shaped
+    def indexed(rows: pd.DataFrame, given: Source) -> pd.DataFrame:
+        return rows.set_index(names) if (names := index_columns(given)) else rows
+
+    if isinstance(source, Mapping):
+        return {key: indexed(tables[str(key)], frame) for key, frame in source.items() if str(key) in tables}
+    return indexed(tables[real.only_name], source) if real.schema.lone_name else tables
 
 
 def _keeping(chunks: Iterable[Tables], kept: list[Tables], rows: int) -> Iterator[Tables]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+import numbers
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tabddpm_onnx.core.arguments import as_count, option
 from tabddpm_onnx.core.io.files import STANDARD_OUTPUT, check_outputs, is_same_file
@@ -23,6 +26,13 @@ SETTINGS = (
     *("epochs", "batch_size", "recipe", "target_column", "max_fit_seconds", "min_count", "checkpoint_path"),
     *("layers", "learning_rate", "train_steps", "timesteps", "find_rules"),
 )
+KINDS: list[tuple[Any, str, str]] = [
+    (bool | np.bool_, "True or False", "quiet replace raw fail_on_poor drop_orphans day_first"),
+    (numbers.Real, "a number", "scale"),
+    (Mapping, "a dict by column", "type"),
+    (str | os.PathLike, "a file's name", "report save_metadata checkpoint"),
+    (str, "text", "encoding sheet table output_table format decimal"),
+]
 FOR_THE_REPORT = ("test", "target", "audit", "sensitive", "fail_on_poor")
 FOR_ONE_TABLE = ("epsilon", "target_column", "rows", "condition", "output_table", "audit", "sensitive")
 
@@ -66,6 +76,10 @@ class Job(Choices):
         own |= {
             name: [own[name]] for name in ("reference_table", "empty_key", "condition") if type(own.get(name)) is str
         }
+        for kind, words, names in KINDS:
+            for name in (name for name in names.split() if name in own and not isinstance(own[name], kind)):
+                raise TypeError(f"{option(name)} must be {words}, not {own[name]!r}.")
+        own["reference_table"] = list(map(str, own.get("reference_table", ())))
         if unknown := given.keys() - {*SETTINGS, "epsilon", "delta"}:
             raise TypeError(f"There is no keyword {min(unknown)!r}.")
         return cls(**own, fitting=read_object(own.get("settings", {}), SETTINGS) | given)
@@ -105,6 +119,11 @@ class Job(Choices):
 
     def writing(self, output: str | os.PathLike[str]) -> Writing:
         return Writing(os.fspath(output), self.format, self.output_table, self.replace, self.raw)
+
+    def writing_if_any(self, output: str | os.PathLike[str] | None) -> Writing | None:
+        for name in self._given(("format", "output_table", "replace", "raw") if output is None else ()):
+            raise ValueError(f"{option(name)} is for writing, and there is no output.")
+        return None if output is None else self.writing(output)
 
     def check(self, schema: Schema, inputs: list[Any], outputs: list[Any], copy: Writing | None = None) -> None:
         """No output is written over an input, or fails only after the fit."""

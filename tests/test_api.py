@@ -3,9 +3,11 @@
 import os
 import re
 import sqlite3
+import uuid
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +16,7 @@ from sdv.cag import Inequality
 from sdv.utils import load_synthesizer
 
 import sdv_tabddpm
-from helpers import ROOT, linked, people, rng, sample
+from helpers import ROOT, linked, people, read_table, rng, sample
 from sdv_tabddpm.cli import main
 from shop_databases import ODD, Database, shop_tables, staff
 from shops import sample_tables
@@ -210,3 +212,76 @@ def test_a_tree_whose_root_is_its_own_parent_is_written_whole():
     with closing(sqlite3.connect("copy.db")) as database:
         assert database.execute("SELECT COUNT(*), SUM(id = boss) FROM staff").fetchone() == (80, 1)
         assert not database.execute("PRAGMA foreign_key_check").fetchall()
+
+
+def test_a_saved_model_holds_no_value_of_a_made_up_category_column():
+    real = pd.DataFrame({"email": [f"real{row}@corp.com" for row in range(60)], "size": rng().normal(size=60)})
+    model = sdv_tabddpm.fit(real.astype({"email": "category"}), "model.pkl", **QUICK)
+    assert b"@corp.com" not in Path("model.pkl").read_bytes()
+    assert sample(model, 5)["email"].dtype == "category"
+
+
+KEY_TYPES = {
+    "category": lambda ids: ids.astype("category"),
+    "int8": lambda ids: ids.astype("int8"),
+    "uuid": lambda ids: ids.map(lambda each: uuid.uuid5(uuid.NAMESPACE_DNS, str(each))),
+}
+
+
+@pytest.mark.parametrize("typed", KEY_TYPES.values(), ids=KEY_TYPES)
+def test_keys_of_any_type_join_at_any_scale(typed):
+    customers = pd.DataFrame({"customer_id": typed(pd.Series(range(1, 61))), "age": rng().integers(18, 80, 60)})
+    orders = pd.DataFrame({"customer_id": typed(pd.Series(rng().integers(1, 61, 200))), "total": rng().random(200)})
+    drawn = sdv_tabddpm.synthesize({2023: customers, "orders": orders}, scale=4, **QUICK)
+    assert drawn["orders"]["customer_id"].isin(drawn[2023]["customer_id"]).sum() == 800
+
+
+def test_uuids_periods_and_bins_reach_every_output():
+    duckdb.sql("COPY (SELECT uuid() customer_id FROM range(60)) TO 'ids.parquet'")
+    assert len(set(map(uuid.UUID, sdv_tabddpm.synthesize("ids.parquet", **QUICK)["customer_id"]))) == 60
+    real = pd.DataFrame({"month": pd.period_range("2020-01", periods=60, freq="M")})
+    real["size"] = pd.cut(rng().random(60), [0, 0.5, 1])
+    for output in ("copy.parquet", "copy.sqlite"):
+        sdv_tabddpm.synthesize(real, output, **QUICK)
+        rows = read_table(output)
+        assert set(rows["size"]) == {"(0.0, 0.5]", "(0.5, 1.0]"}
+        assert rows["month"].astype(str).str.match(r"202\d-\d\d").all()
+
+
+def test_a_counter_beside_a_made_up_id_is_learned(request):
+    values = ", ".join(f"({order}, {line}, {order * line % 7})" for order in range(1, 101) for line in (1, 2, 3))
+    script = "CREATE TABLE lines (order_id INT, line INT, size INT, PRIMARY KEY (order_id, line))"
+    model = sdv_tabddpm.fit(
+        Database("sqlite", request).run(f"{script}; INSERT INTO lines VALUES {values}").address, **QUICK
+    )
+    model.export_onnx("model.onnx")
+    for rows in sample(model, 600), Sampler("model.onnx").sample(600, seed=0):
+        assert rows["line"].value_counts().between(100, 300).tolist() == [True] * 3
+        assert not rows.duplicated(["order_id", "line"]).any()
+
+
+def test_imputed_cells_fit_the_keys_and_lengths(request):
+    model = sdv_tabddpm.fit(staff(Database("sqlite", request)).address, **QUICK)
+    model.export_onnx("model.onnx")
+    whole = sample(model, 60)[["email", "shop", "day"]].set_axis(range(100, 160))
+    gappy = whole.assign(**{name: whole[name].where(whole.index % 2 == 0) for name in ("email", "day")})
+    for rows in model.impute(gappy), Sampler("model.onnx").impute(gappy, seed=0):
+        assert_frame_equal(rows[::2], whole[::2])
+        assert rows["email"].str.len().between(1, 16).all()
+        assert rows["email"].is_unique
+        assert not rows.duplicated(["shop", "day"]).any()
+
+
+def test_constraints_may_be_their_json():
+    real = pd.DataFrame({"low": rng().random(60), "high": 1 + rng(1).random(60)})
+    above = {"class_name": "Inequality", "parameters": {"low_column_name": "low", "high_column_name": "high"}}
+    [constraint] = sdv_tabddpm.fit(real, constraints=[above], **QUICK).get_constraints()
+    assert isinstance(constraint, Inequality)
+
+
+@pytest.mark.parametrize(
+    "options", [{"drop_orphans": "no"}, {"scale": "2"}, {"type": "x=id"}, {"report": True}, {"format": "csv"}], ids=str
+)
+def test_a_keyword_that_cannot_be_meant_is_named(options):
+    with pytest.raises((TypeError, ValueError), match=f"`{next(iter(options))}` (must be|is for)"):
+        sdv_tabddpm.synthesize(linked(60, 0), **options)

@@ -44,21 +44,31 @@ SHORT = 0.9  # of the rows that were asked for
 CONSTRAINTS = ("FixedCombinations", "FixedIncrements", "Inequality", "OneHotEncoding", "Range")
 
 
-def _read_constraints(path: Any, *, is_related: bool) -> Iterator[Any]:
+def _read_constraint(entry: Any, origin: object, *, is_related: bool) -> Any:
     """SDV's own loader is in version 2 only, and skips what it cannot load."""
-    entries = read_json(path)
-    if not isinstance(entries, list) or not all(
-        isinstance(entry, dict) and isinstance(entry.get("parameters"), dict) for entry in entries
-    ):
-        raise ValueError(f'{path} must hold a list of constraints, each with a "class_name" and "parameters".')
-    for entry in entries:
-        if (name := entry.get("class_name")) not in CONSTRAINTS:
-            raise ValueError(f"{path} has the constraint {name!r}, which is not one of {', '.join(CONSTRAINTS)}.")
-        try:
-            # A single table is the one meant, whatever it was called where the file was written.
-            yield getattr(cag, name)(**entry["parameters"] | ({} if is_related else {"table_name": None}))
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{path} has a {name} that is not valid: {error}") from error
+    if not isinstance(entry, dict) or not isinstance(entry.get("parameters"), dict):
+        raise ValueError(f'{origin} must hold a list of constraints, each with a "class_name" and "parameters".')
+    if (name := entry.get("class_name")) not in CONSTRAINTS:
+        raise ValueError(f"{origin} has the constraint {name!r}, which is not one of {', '.join(CONSTRAINTS)}.")
+    try:
+        # A single table is the one meant, whatever it was called where the file was written.
+        return getattr(cag, name)(**entry["parameters"] | ({} if is_related else {"table_name": None}))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{origin} has a {name} that is not valid: {error}") from error
+
+
+def _add_constraints(synthesizer: Fitted, given: Any, *, is_related: bool) -> None:
+    """From SDV's objects, their JSON, or a file of it."""
+    entries, origin = (read_json(given), given) if (is_file := is_path(given)) else (given or [], option("constraints"))
+    constraints = [
+        _read_constraint(each, origin, is_related=is_related) if is_file or isinstance(each, dict) else each
+        for each in (entries if isinstance(entries, list | tuple) else [{}])
+    ]
+    try:
+        if constraints:
+            synthesizer.add_constraints(constraints)
+    except Exception as error:  # SDV has several classes for this
+        raise ValueError(f"{origin} does not suit the table{'s' * is_related}: {error}") from error
 
 
 def _build(dataset: Dataset, settings: Mapping[str, Any]) -> Fitted:
@@ -83,12 +93,8 @@ class Training:
 
     def __init__(self, real: Dataset, fitted_on: Tables, settings: Mapping[str, Any], constraints: Any) -> None:
         self.synthesizer, self._real, self._checkpoint = _build(real, settings), real, settings.get("checkpoint_path")
-        self.synthesizer._dataset_schema, is_file = real.schema, is_path(constraints)
-        if listed := list(_read_constraints(constraints, is_related=real.is_related) if is_file else constraints or ()):
-            try:
-                self.synthesizer.add_constraints(listed)
-            except Exception as error:  # SDV has several classes for this
-                raise ValueError(f"{constraints} does not suit the table{'s' * real.is_related}: {error}") from error
+        self.synthesizer._dataset_schema = real.schema
+        _add_constraints(self.synthesizer, constraints, is_related=real.is_related)
         data = {name: rows.set_axis(real.headers.get(name, rows.columns), axis=1) for name, rows in fitted_on.items()}
         with stage("Preparing", shown=settings["verbose"] and not real.is_related), warnings.catch_warnings():
             # Of a database's dates, SDV warns both with a format and without one.

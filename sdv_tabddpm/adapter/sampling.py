@@ -205,4 +205,6 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         if not request.rows:
             return frame.copy()
         plain = self._complete(pipeline, request, ATTEMPTS).whole(request.rows)
-        return fill_in(frame, pipeline.columns, plain, lambda name, count: pipeline.generate(count, [name])[name])
+        rows = fill_in(frame, pipeline.columns, plain, lambda name, count: pipeline.generate(count, [name])[name])
+        needs = self._requirements
+        return Mender(needs, pipeline.columns).mend_filled(rows, frame.isna()) if needs else rows

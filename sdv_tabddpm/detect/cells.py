@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import uuid
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,6 +25,7 @@ PLAIN = r"(?:-|\+?)(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]
 CODE = r"0\d+|\+\d{8,}|\d{19,}"
 JUDGED_VALUES = 20_000
 UNSET = {*NULL_WORDS, "\\n"} - {"na"}  # as dumps write a null key; NA is a country's code
+SPELLED = uuid.UUID, pd.Period  # these are learned as their text
 SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -155,7 +157,10 @@ def typed_table(
     if table.format == "database":
         return pd.DataFrame({name: _of_database(cells) for name, cells in rows.items()}), decimal
     if table.format not in ("csv", "xlsx") or rows.empty:
-        return rows, decimal
+        spelled = [name for name, cells in rows.items() if isinstance(next(iter(cells.dropna()), None), SPELLED)]
+        return rows.assign(
+            **{name: rows[name].astype(object).map(str, "ignore") for name in map(str, spelled)}
+        ), decimal
     is_sheet, text, typed = table.format == "xlsx", dict[str, pd.Series](), dict[str, Any]()
     sdtypes = {name: "id" for name in table.columns if Header(name).names_an_id} | dict(sdtypes)
     for name in table.columns:

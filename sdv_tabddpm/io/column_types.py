@@ -181,7 +181,7 @@ def _bytes(cell: Any) -> bytes:
 def _for_sqlite(cell: Any) -> Any:
     if isinstance(cell, decimal.Decimal):
         return int(cell) if cell == int(cell) and abs(cell) < 2**63 else float(cell)
-    return str(cell) if isinstance(cell, datetime.date | datetime.time) else cell
+    return str(cell) if isinstance(cell, datetime.date | datetime.time | pd.Interval) else cell
 
 
 def _moment(cell: Any, type: ColumnType, engine: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import uuid
 from typing import Any
 
 import pandas as pd
@@ -24,6 +25,12 @@ def _open(path: str) -> tuple[Any, list[str]]:
     return dataset.dataset(path, pyarrow.unify_schemas([schema, keys]), partitioning=partitioning), keys.names
 
 
+def _uuid_columns(parts: Any) -> set[str]:
+    """pyarrow reads them as bytes."""
+    columns = (column for part in parts.get_fragments() for column in part.metadata.schema)
+    return {column.path for column in columns if column.logical_type.type == "UUID"}
+
+
 def _numbered(keys: list[str | None], *, each: bool) -> list[Any]:
     """Folders' names as numbers: `each` that is one, or else all or none. A leading zero marks a code."""
     numbers = {key: int(key) for key in set(keys) if key and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", key)}
@@ -34,14 +41,17 @@ def read_parquet(path: str, *, is_strict: bool) -> pd.DataFrame:
     """If `is_strict`, cells are Python's own values, which no other row has a say in."""
     try:
         parts, keys = _open(path)
-        table = parts.to_table()
+        table, uuids = parts.to_table(), _uuid_columns(parts)
     except (pyarrow.ArrowException, OSError) as error:
         raise ValueError(f"it is damaged, or its parts do not fit together ({error}).") from error
     rows = table.drop_columns(keys).to_pandas(integer_object_nulls=True).rename(columns=str)
     rows = rows.reset_index([name for name in rows.index.names if name is not None and name not in rows])
     for name in (name for name in table.column_names if name in rows or name in keys):
         type = table[name].type
-        if name in keys or (is_strict and not pyarrow.types.is_temporal(type)):  # those have one dtype, with NaT
+        if name in uuids:
+            cells = table[name].cast(pyarrow.binary(16)).to_pylist()
+            rows[name] = pd.Series([cell and str(uuid.UUID(bytes=cell)) for cell in cells], rows.index, dtype=object)
+        elif name in keys or (is_strict and not pyarrow.types.is_temporal(type)):  # those have one dtype, with NaT
             cells = table[name].to_pylist()
             cells = _numbered(cells, each=is_strict) if name in keys else cells
             rows[name] = pd.Series(cells, rows.index, dtype=object if is_strict else "category")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from tabddpm_onnx.core.families.keys import Key, is_repeat
@@ -30,6 +32,11 @@ def _is_serial(column: ColumnSchema, real: pd.Series) -> bool:
     return is_id and _is_whole(real) and (real.min() <= 1 or len(str(real.min())) < len(str(real.max())))
 
 
+def _has_siblings(key: Key, column: str, sdtypes: Mapping[str, str]) -> bool:
+    """Made-up values differ in every row, so a counter beside one would never pass its first number."""
+    return all(sdtypes[each] in LEARNED for each in key if each != column and each in sdtypes)
+
+
 def requirements_of(dataset: Dataset, name: str) -> Requirements:
     schema, real = dataset.schema, dataset.tables[name]
     own = {each: schema.column(name, each) for each in schema.entries(name)}
@@ -43,7 +50,9 @@ def requirements_of(dataset: Dataset, name: str) -> Requirements:
         first = counts_from(real, key, column)
         if len(key) == 1 and _is_serial(own[column], real[column]):
             serials[column] = 1 if first is None else first
-        elif first is not None and (len(key) > 1 or sdtypes[column] in LEARNED):
+        elif first is not None and (
+            _has_siblings(key, column, sdtypes) if sdtypes[column] in LEARNED else len(key) > 1
+        ):
             counters[column] = first
     texts = [each for each, column in own.items() if column.type.kind == "text"]
     texts = [each for each in texts if pd.api.types.infer_dtype(real[each]) in ("string", "empty")]

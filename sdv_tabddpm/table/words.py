@@ -11,15 +11,19 @@ from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 from .ranges import COMMON, TINY
 
 STRAY_SHARE = 0.02  # of the values: so few cells in another form are slips, and more are refused
-RARE_WORDS = 3  # different ones; more are notes or names
+RARE_WORDS = 3  # different ones; more would be single rows' values
 ERROR_CELL = r"#[A-Z/0_]+[!?]|#N/A|#+|Err:\d+"
 NO_DATE = r"\D*|0{4}-00-00(?:[ T][0:.]+)?|00[./-]00[./-]0+|0{6}|0{8}"
 UNDATED = re.compile(rf"{NO_DATE}|{ERROR_CELL}")
 # It starts with a word that names no month or weekday, as in "after 2 pm".
 DATED_NOTE = re.compile(r"(?i)(?!jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]{3}")
 LIMIT = r"[<>\u2264\u2265]=? ?-?[\d.,]{1,9}\D{0,9}|\d{1,9}\+\D{0,9}"  # as in <0.5 and 65+
-# One that may be kept though few rows have it. A second capital may start a surname.
-PLAIN_WORD = re.compile(rf"[^\w\s]{{1,3}}|[-(]?[^\W\d][^\d\s@]{{0,14}}(?: [a-z]{{1,12}})?|(?=0)(?:{NO_DATE})|{LIMIT}")
+STOCK_WORDS = (
+    r"tb[acd]|unknown|unlimited|pending|present|current|ongoing|open|never|free|varies|various|trace|on request|"
+    r"withheld|confidential|refused|declined|not (?:applicable|available|known|detected)"
+)
+# These are kept though few rows have them. Any other rare word may be a name or a diagnosis.
+STOCK = re.compile(rf"[^\w\s]{{1,3}}|{STOCK_WORDS}|(?=0)(?:{NO_DATE})|{LIMIT}", re.IGNORECASE)
 NOTE = re.compile(rf"\D*|[(\[]?[^\W\d][^\d\s-]*\d?[)\]]?|[^\W\d]+[\s:,].*|.*@.*|{LIMIT}|{NO_DATE}", re.DOTALL)
 
 
@@ -51,7 +55,7 @@ def kept_words(strays: pd.Series) -> list[str]:
     return [
         word
         for word, count in zip(counts.index, counts, strict=True)
-        if count >= COMMON or (is_few and PLAIN_WORD.fullmatch(word.strip()))
+        if count >= COMMON or (is_few and STOCK.fullmatch(word.strip()))
     ]
 
 

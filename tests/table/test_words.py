@@ -92,11 +92,20 @@ def test_the_report_tells_a_word_from_a_null(fitted):
 
 @pytest.mark.parametrize("constraints", [[], [Inequality("low", "high")]])
 def test_min_count_hides_a_rare_word(constraints):
-    real = pd.DataFrame({"low": range(60), "high": [*range(1, 51), *["open"] * 8, *["void"] * 2]})
-    for min_count, words in [(None, {"open", "void"}), (3, {"open"})]:
+    real = pd.DataFrame({"low": range(60), "high": [*range(1, 51), *["open"] * 8, *["TBD"] * 2]})
+    for min_count, words in [(None, {"open", "TBD"}), (3, {"open"})]:
         synthesizer = build(real, {"high": "numerical"}, constraints=constraints, min_count=min_count)
         synthesizer.preprocess(given(synthesizer, real))
         assert set(synthesizer._column_set.columns["high"].words) == words
+
+
+@pytest.mark.parametrize("note", ["Kowalski", "HIV positive", "diabetic"])
+def test_a_word_of_one_row_is_not_kept(note):
+    real = pd.DataFrame({"amount": [*range(99), note]})
+    synthesizer = build(real, {"amount": "numerical"})
+    with pytest.warns(UserWarning, match="count as nulls"):
+        synthesizer.preprocess(given(synthesizer, real))
+    assert not synthesizer._column_set.columns["amount"].words
 
 
 def kinds_of(rows):

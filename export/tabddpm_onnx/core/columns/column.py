@@ -177,6 +177,8 @@ class Column:
         is_opaque = self.dtype.get("arrow", "").startswith("extension")  # such as a UUID
         if (self.kind == "category" or is_opaque) and not isinstance(values.dtype, np.dtype):
             return values.astype(object).where(values.notna(), np.nan)
+        if self.has_open_categories:  # SDV would store the dtype, which lists the real values
+            values = unboxed(values)
         if self.is_key and pd.api.types.infer_dtype(values) == "integer":
             return values.infer_objects()  # so that new keys are integers too
         return values
@@ -207,12 +209,9 @@ class Column:
         if self.kind == "number" and dtype.kind in "iu" and values.dtype.kind == "f":
             whole = pd.Series(self._whole(values.fillna(0).to_numpy()), values.index, name=values.name)
             return whole.astype(dtype).mask(values.isna())
-        if self.kind == "generated":
-            try:
-                return values.astype("category") if self.has_open_categories else cast(values, dtype)
-            except (ValueError, TypeError, OverflowError, NotImplementedError):
-                return values  # a fake need not fit the real dtype: a postcode may have a hyphen
-        return cast(values, dtype)
+        if self.has_open_categories:
+            return _if_it_fits(values, dtype.categories.dtype).astype("category")
+        return _if_it_fits(values, dtype) if self.kind == "generated" else cast(values, dtype)
 
     def restore_cells(self, plain: pd.Series, words: Any = None) -> Any:
         """`restore`, for `as_frame`. Common dtypes skip pandas, which costs most of one row's time."""
@@ -331,6 +330,16 @@ def cast(values: pd.Series, dtype: Any) -> pd.Series:
         cells = pyarrow.array(values, inner if values.dtype == object else None, from_pandas=True).cast(inner)
         cells = cells if inner is kind else cells.dictionary_encode().cast(kind)
     return pd.Series(pd.arrays.ArrowExtensionArray(cells), values.index, name=values.name)
+
+
+def _if_it_fits(values: pd.Series, dtype: Any) -> pd.Series:
+    """A fake need not fit the real dtype: a postcode may have a hyphen, and ids may outgrow it."""
+    try:
+        fitted = cast(values, dtype)
+    except (ValueError, TypeError, OverflowError, NotImplementedError):
+        return values
+    has_wrapped = values.dtype.kind in "iu" and dtype.kind in "iu" and (fitted != values).any()
+    return values if has_wrapped else fitted
 
 
 def _storage(dtype: Any) -> np.dtype[Any]:

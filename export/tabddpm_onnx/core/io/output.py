@@ -105,6 +105,8 @@ def _parquet(first: pd.DataFrame, file: BinaryIO) -> Iterator[Write]:
             type = pyarrow.Array.from_pandas(values).type
         except (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError, OverflowError):
             return pyarrow.string()
+        if "pandas.interval" in str(type):  # which only pandas reads
+            return pyarrow.string()
         if pyarrow.types.is_decimal128(type):
             return pyarrow.decimal128(DECIMAL_DIGITS, type.scale)
         return pyarrow.string() if type == pyarrow.null() else type

@@ -94,9 +94,12 @@ class Mender:
         known = nearest_among(each for each in column.categories or present if each is not None)
         return known if set(key) & set(self.needs.foreign) else lambda value: chain(known(value), new(value))
 
+    def _cells(self, rows: pd.DataFrame, name: str) -> list[Any]:
+        return _plain(None if name in self.needs.foreign else self.columns[name], rows[name])
+
     def _without_repeats(self, rows: pd.DataFrame, key: list[str], own: list[str]) -> pd.DataFrame:
         """Each repeat moves in the first of its `own` columns that has a free value, or else is left out."""
-        cells = {name: _plain(None if name in self.needs.foreign else self.columns[name], rows[name]) for name in key}
+        cells = {name: self._cells(rows, name) for name in key}
         taken, values, repeats = self.taken.get(tuple(key), set()), list(zip(*cells.values(), strict=True)), []
         for row, value in enumerate(values):
             if value in taken:
@@ -161,6 +164,21 @@ class Mender:
         for name, parent_key, may_be_null in (tree for tree in needs.trees if tree[0] not in given):
             rows = rows.assign(**{name: self._as_tree(rows, name, parent_key, may_be_null, first)})
         return rows.set_axis(frame.columns, axis=1)
+
+    def mend_filled(self, frame: pd.DataFrame, was_null: pd.DataFrame) -> pd.DataFrame:
+        """Only the cells that were filled in may change. One that has no free value stays a repeat."""
+        rows, was_null = (each.rename(columns=str).reset_index(drop=True) for each in (frame, was_null))
+        filled = [name for name in map(str, rows) if was_null[name].any()]
+        for name in self.needs.lengths.keys() & filled:
+            cut = self._as_text(rows[name][was_null[name]], name, 0)
+            rows[name] = pd.concat([rows[name].drop(cut.index), cut])
+        for key in (key for key in self.needs.keys if set(key) <= set(rows)):
+            for name in (name for name in key if name in filled):
+                fixed = rows[~was_null[name]]
+                self.taken[tuple(key)] = set(zip(*(self._cells(fixed, each) for each in key), strict=True))
+                moved = self._without_repeats(rows[was_null[name]], key, [name])[name]
+                rows[name] = pd.concat([rows[name].drop(moved.index), moved])
+        return rows.set_axis(frame.columns, axis=1).set_axis(frame.index)
 
 
 def warn_of_misfits(name: str, drawn: int, kept: int) -> None:
