@@ -205,6 +205,8 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         if not request.rows:
             return frame.copy()
         plain = self._complete(pipeline, request, ATTEMPTS).whole(request.rows)
-        rows = fill_in(frame, pipeline.columns, plain, lambda name, count: pipeline.generate(count, [name])[name])
-        needs = self._requirements
-        return Mender(needs, pipeline.columns).mend_filled(rows, frame.isna()) if needs else rows
+
+        def generate(name: str, count: int) -> pd.Series:
+            return pipeline.generate(count, [name])[name]
+
+        return fill_in(frame, pipeline.columns, plain, generate, self._requirements)

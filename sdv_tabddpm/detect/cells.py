@@ -107,6 +107,11 @@ def as_text(cell: Any) -> str:
     return str(int(cell) if is_whole else cell).strip()
 
 
+def _of_frame(rows: pd.DataFrame) -> pd.DataFrame:
+    spelled = [str(name) for name, cells in rows.items() if isinstance(next(iter(cells.dropna()), None), SPELLED)]
+    return rows.assign(**{name: rows[name].astype(object).map(str, "ignore") for name in spelled})
+
+
 def _of_database(values: pd.Series) -> pd.Series:
     kind = pd.api.types.infer_dtype(values)
     if kind == "integer" and values.dropna().abs().max() < 2**63:
@@ -157,10 +162,7 @@ def typed_table(
     if table.format == "database":
         return pd.DataFrame({name: _of_database(cells) for name, cells in rows.items()}), decimal
     if table.format not in ("csv", "xlsx") or rows.empty:
-        spelled = [name for name, cells in rows.items() if isinstance(next(iter(cells.dropna()), None), SPELLED)]
-        return rows.assign(
-            **{name: rows[name].astype(object).map(str, "ignore") for name in map(str, spelled)}
-        ), decimal
+        return _of_frame(rows), decimal
     is_sheet, text, typed = table.format == "xlsx", dict[str, pd.Series](), dict[str, Any]()
     sdtypes = {name: "id" for name in table.columns if Header(name).names_an_id} | dict(sdtypes)
     for name in table.columns:

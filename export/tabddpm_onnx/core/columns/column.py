@@ -210,8 +210,8 @@ class Column:
             whole = pd.Series(self._whole(values.fillna(0).to_numpy()), values.index, name=values.name)
             return whole.astype(dtype).mask(values.isna())
         if self.has_open_categories:
-            return _if_it_fits(values, dtype.categories.dtype).astype("category")
-        return _if_it_fits(values, dtype) if self.kind == "generated" else cast(values, dtype)
+            return cast_if_it_fits(values, dtype.categories.dtype).astype("category")
+        return cast_if_it_fits(values, dtype) if self.kind == "generated" else cast(values, dtype)
 
     def restore_cells(self, plain: pd.Series, words: Any = None) -> Any:
         """`restore`, for `as_frame`. Common dtypes skip pandas, which costs most of one row's time."""
@@ -332,7 +332,7 @@ def cast(values: pd.Series, dtype: Any) -> pd.Series:
     return pd.Series(pd.arrays.ArrowExtensionArray(cells), values.index, name=values.name)
 
 
-def _if_it_fits(values: pd.Series, dtype: Any) -> pd.Series:
+def cast_if_it_fits(values: pd.Series, dtype: Any) -> pd.Series:
     """A fake need not fit the real dtype: a postcode may have a hyphen, and ids may outgrow it."""
     try:
         fitted = cast(values, dtype)

@@ -8,11 +8,16 @@ import pandas as pd
 
 from ..columns.column import Column, as_series
 from ..columns.layout import Flags
+from ..values.mending import Mender, Requirements
 from ..values.people import agreeing
 
 
 def fill_in(
-    frame: pd.DataFrame, columns: Mapping[str, Column], plain: pd.DataFrame, generate: Callable[[str, int], pd.Series]
+    frame: pd.DataFrame,
+    columns: Mapping[str, Column],
+    plain: pd.DataFrame,
+    generate: Callable[[str, int], pd.Series],
+    needs: Requirements | None,
 ) -> pd.DataFrame:
     """`frame` with its nulls taken from finished rows; every other cell is left as it is."""
     result = frame.copy()
@@ -32,7 +37,7 @@ def fill_in(
         if not given[name].all():
             fresh = columns[name].restore(as_series(agreed[~given[name]]))
             result.isetitem(names[name], _filled(frame.iloc[:, names[name]], ~given[name], fresh))  # type: ignore[arg-type]
-    return result
+    return Mender(needs, columns).mend_filled(result, frame.isna()) if needs else result
 
 
 def _fresh_values(column: Column, values: pd.Series, generate: Callable[[str, int], pd.Series]) -> pd.Series:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns.column import Column
+from ..columns.column import Column, cast_if_it_fits
 from ..columns.dates import RESOLUTIONS
 from .repeats import Alternatives, nearest_among, numbered, stepped, with_suffix
 
@@ -49,6 +49,11 @@ def _plain(column: Column | None, values: pd.Series) -> list[Any]:
 def _finished(column: Column, cells: list[Any]) -> pd.Series:
     plain = np.array(cells, f"datetime64[{_unit(column)}]").astype("datetime64[ns]") if column.date_form else cells
     return column.restore(pd.Series(plain))
+
+
+def _overwritten(values: pd.Series, new: pd.Series) -> pd.Series:
+    """In a dtype that holds both."""
+    return pd.concat([values.drop(new.index), new])
 
 
 class Mender:
@@ -118,7 +123,7 @@ class Mender:
                     moved[row] = free[place]
             if moved:
                 new = _finished(self.columns[name], list(moved.values())).set_axis(rows.index[list(moved)])
-                rows = rows.assign(**{name: pd.concat([rows[name].drop(new.index), new])})
+                rows = rows.assign(**{name: _overwritten(rows[name], new)})
             repeats = [row for row in repeats if row not in moved]
         return rows.drop(rows.index[repeats])
 
@@ -135,9 +140,7 @@ class Mender:
         return text.astype("category" if values.dtype == "category" else values.dtype)
 
     def _as_whole(self, name: str, numbers: pd.Series) -> pd.Series:
-        """In the column's own dtype, unless they have outgrown it."""
-        dtype = self.columns[name].real_dtype
-        return numbers.astype(dtype) if numbers.max() <= np.iinfo(getattr(dtype, "numpy_dtype", dtype)).max else numbers
+        return cast_if_it_fits(numbers, self.columns[name].real_dtype)
 
     def _as_tree(self, rows: pd.DataFrame, name: str, key: str, may_be_null: bool, first: int) -> pd.Series:
         """Each row that has a parent takes any earlier row."""
@@ -170,14 +173,13 @@ class Mender:
         rows, was_null = (each.rename(columns=str).reset_index(drop=True) for each in (frame, was_null))
         filled = [name for name in map(str, rows) if was_null[name].any()]
         for name in self.needs.lengths.keys() & filled:
-            cut = self._as_text(rows[name][was_null[name]], name, 0)
-            rows[name] = pd.concat([rows[name].drop(cut.index), cut])
+            rows[name] = _overwritten(rows[name], self._as_text(rows[name][was_null[name]], name, 0))
         for key in (key for key in self.needs.keys if set(key) <= set(rows)):
             for name in (name for name in key if name in filled):
                 fixed = rows[~was_null[name]]
                 self.taken[tuple(key)] = set(zip(*(self._cells(fixed, each) for each in key), strict=True))
                 moved = self._without_repeats(rows[was_null[name]], key, [name])[name]
-                rows[name] = pd.concat([rows[name].drop(moved.index), moved])
+                rows[name] = _overwritten(rows[name], moved)
         return rows.set_axis(frame.columns, axis=1).set_axis(frame.index)
 
 
