@@ -34,7 +34,7 @@ KINDS: list[tuple[Any, str, str]] = [
     (str, "text", "encoding sheet table output_table format decimal"),
 ]
 FOR_THE_REPORT = ("test", "target", "audit", "sensitive", "fail_on_poor")
-FOR_ONE_TABLE = ("epsilon", "target_column", "rows", "condition", "output_table", "audit", "sensitive")
+FOR_ONE_TABLE = ("epsilon", "person", "target_column", "rows", "condition", "output_table", "audit", "sensitive")
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Job(Choices):
         self.fitting.update({"checkpoint_path": os.fspath(self.checkpoint)} if self.checkpoint else {})
         self.fitting.update(random_state=self.seed, verbose=not self.quiet)
         Options(**self.fitting)  # refuses bad ones
+        self.fitting.update({} if self.person is None else {"person": self.person})
         as_count("rows", self.rows or 0)
         if self.rows is not None and self.scale is not None:
             raise ValueError(f"{option('rows')} and {option('scale')} both set the size. Give one of them.")
@@ -145,7 +146,8 @@ class Job(Choices):
                 ]
         folders = [Path(each.address) for each in places if os.path.isdir(each.address)]
         inside = [str(each) for folder in folders for each in folder.iterdir() if each.suffix != ".html"]
-        checkpoint = None if is_related else self.fitting.get("checkpoint_path")  # theirs is a folder
+        checkpoint = self.fitting.get("checkpoint_path")
+        checkpoint = None if is_related or os.path.isdir(checkpoint or "") else checkpoint  # families have a folder
         outputs = [*outputs, self.report, self.save_metadata, checkpoint]
         check_outputs([os.fspath(each) for each in outputs if each], [*(each.file for each in places), *inside])
 

@@ -4,36 +4,27 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import onnxruntime
 import pandas as pd
 
-from ._rows import RowSource
-from .core.columns.cells import Request
-from .core.columns.column import Column, as_series
+from ._networks import BLOCK, SHARED, Networks
+from .core.columns.column import Column
 from .core.columns.layout import Positions
 from .core.drawing.batches import in_order
-from .core.drawing.chain import Chain, open_session
-from .core.drawing.described import DescribedPipeline
 from .core.drawing.pipeline import empty, is_of_family, join, readable
 from .core.families.blocks import Blocks
-from .core.families.database import Database
-from .core.families.drawing import Drawer, Drawing, Order
+from .core.families.drawing import Drawing, Order
 from .core.families.keys import Tables
-from .core.families.plan import read_plan
 from .core.families.restoring import RESTORATION, Restored
 from .core.families.sequences import joined
 from .core.formats.records import COLUMN
 from .core.values.generators import check_stock
 from .core.values.mending import Mender
-
-Claim = Callable[[str, str, int], int]  # for a table, a column and a count: the first of so many unused row numbers
-_SHARED, _BLOCK, _KEYS = range(3)  # separate streams of one seed
 
 
 @dataclass(frozen=True)
@@ -59,16 +50,10 @@ class Stream:
             return self.spent[table, column] - count
 
 
-class Families:
+class Families(Networks):
     def __init__(self, session: onnxruntime.InferenceSession, description: Mapping[str, Any], device: str) -> None:
-        self.plan, self.joined = read_plan(description["plan"]), description["joined"]
-        graphs = session.run([each["output"] for each in description["networks"]], {})
-        self.networks: dict[tuple[str, str], tuple[Chain, DescribedPipeline]] = {}
-        for each, graph in zip(description["networks"], graphs, strict=True):
-            chain = Chain(open_session(graph.tobytes(), device), each["chain"], device)
-            self.networks[each["of"], each["draws"]] = chain, DescribedPipeline(each["table"])
-        self.pipelines = {name: pipeline for (name, job), (_, pipeline) in self.networks.items() if job == "rows"}
-        self.kept = dict(description["kept"])
+        super().__init__(session, description, device)
+        self.joined = description["joined"]
         columns = {name: list(map(COLUMN.read, data["columns"])) for name, data in description["kept"]}
         columns |= {name: list(pipeline.columns.values()) for name, pipeline in self.pipelines.items()}
         self.columns = {name: [each for each in columns[name] if not is_of_family(each.name)] for name in self.plan}
@@ -138,30 +123,8 @@ class Families:
                         spent, wanted = block * self.blocks.stride(name), self.blocks.share(name, 0, rest + 1)
                     check_stock(f"{name}.{each.column}", each.stock, spent, wanted)
 
-    def _drawing(self, shared: Drawing | None, seed: int, key: tuple[int, ...], claim: Claim) -> Drawing:
-        random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
-
-        def draw(name: str, job: str, request: Request) -> pd.DataFrame:
-            if (name, job) not in self.networks:
-                return pd.DataFrame()
-            return RowSource(*self.networks[name, job], int(random.integers(2**63)), 0, 1).plain(request)
-
-        def generate(name: str, column: str, count: int) -> pd.Series:
-            entropy = np.random.SeedSequence(seed, spawn_key=(_KEYS, list(self.plan).index(name)))
-            own_seed, first = int(entropy.generate_state(1, np.uint64)[0]), claim(name, column, count)
-            source = RowSource(*self.networks[name, "rows"], own_seed, first, 1)
-            return as_series(source.generate(column, range(count)))
-
-        drawers = {
-            name: Drawer(pipeline, partial(draw, name, "rows"), partial(draw, name, "wishes"), partial(generate, name))
-            for name, pipeline in self.pipelines.items()
-        }
-        if shared:
-            return Drawing(Database(self.plan, shared.database.tables), drawers, random, dict(shared.finished))
-        return Drawing.start(self.plan, self.kept, drawers, random)
-
     def _draw_shared(self, seed: int) -> tuple[Drawing, Restored | None]:
-        drawing = self._drawing(None, seed, (_SHARED,), lambda *_: 0)
+        drawing = self.drawing(seed, (SHARED,), lambda *_: 0)
         drawing.draw({name: Order(self.plan[name].rows) for name in self.blocks.shared})
         restored = Restored.start(self.restoration) if self.restoration else None
         for name, needs in restored.restoration.requirements.items() if restored else ():
@@ -181,7 +144,7 @@ class Families:
         def claim(name: str, column: str, count: int) -> int:
             return stream.claim(name, column, count) if stream else first // self.blocks.size * self.blocks.stride(name)
 
-        drawing = self._drawing(self.shared(seed)[0], seed, (_BLOCK, first), claim)
+        drawing = self.drawing(seed, (BLOCK, first), claim).beside(self.shared(seed)[0])
         tables = drawing.draw(self.blocks.orders(first, roots))
         numbers = {name: claim(name, "", len(tables[name])) for name in self.blocks.own}
         return Block(tables, self.blocks.owners(drawing.database, roots), numbers)

@@ -16,6 +16,7 @@ import pandas as pd
 
 from ._dask import lazy_frame, lazy_tables
 from ._families import Families, Stream
+from ._flat import FlatRows
 from ._rows import RowSource
 from .core.arguments import as_count
 from .core.columns.cells import Request
@@ -68,7 +69,12 @@ class Sampler:
             self._version = int(properties[VERSION_KEY])
             self._description = upgraded(from_json(properties[DESCRIPTION_KEY]), self._version)
             self._families: Families | None = None
-            if "families" in self._description:
+            self._table: DescribedPipeline | FlatRows
+            self._stocks: dict[str, int | None]
+            if "flat" in self._description.get("families", ()):
+                self._table = FlatRows(session, self._description["families"], source["device"])
+                self._stocks = {"": None}  # whichever columns are given, its rows have a place in a stream
+            elif "families" in self._description:
                 self._families = Families(session, self._description["families"], source["device"])
             else:
                 self._chain = Chain(session, self._description["chain"], source["device"])
@@ -92,7 +98,8 @@ class Sampler:
         """What the file holds: its versions, recipe, steps, columns with their dtypes, constraints and rules."""
         if self._families:
             return {"format_version": self._version, **self._about, **self._families.info()}
-        table = self._table
+        if isinstance(table := self._table, FlatRows):
+            return {"format_version": self._version, **self._about, **table.info()}
         return {
             "format_version": self._version,
             **self._about,
@@ -155,6 +162,9 @@ class Sampler:
             # Each chunk claims its own rows, so that an abandoned stream leaves the other keys.
             stream_seed, low = self._claim(count, seed, 0 if seed is None else first, conditions or ())
             high = low + count
+            if isinstance(self._table, FlatRows):
+                with self._naming_the_file("sample"):
+                    return low, self._table.rows(stream_seed, range(low, high), conditions or {})
             # A seeded row must not depend on its neighbours in the call, so whole blocks are drawn.
             lead, tail = (0, 0) if seed is None else (low % BLOCK_ROWS, -high % BLOCK_ROWS)
             request = one_row.take(np.zeros(max(1, lead + high - low + tail), np.int64))
@@ -198,18 +208,23 @@ class Sampler:
         Keys are those of the seed's rows from `start` on.
         """
         self._refuse_families("sample_remaining_columns")
-        request = check_conditions(self._table, known_columns, enforce_bounds=self._table.enforce_bounds)
-        check_keys(self._table, known_columns)
+        request = self._request(known_columns)
         if not request.rows:
             return self.sample(0)
-        rows = self._rows(*self._claim(request.rows, seed, start, request.cells), self._threads)
+        own_seed, first = self._claim(request.rows, seed, start, known_columns.columns)
         with self._naming_the_file("sample"):
-            [frame] = self._mended([(rows.first, rows.finished(request, range(request.rows)))], start, known_columns)
+            if isinstance(self._table, FlatRows):
+                rows = self._table.completed(own_seed, first, known_columns)
+            else:
+                rows = self._rows(own_seed, first, self._threads).finished(request, range(request.rows))
+            [frame] = self._mended([(first, rows)], start, known_columns)
         return frame.set_axis(known_columns.index)
 
     def impute(self, frame: pd.DataFrame, *, seed: int | None = None) -> pd.DataFrame:
         """A copy of `frame` with a value drawn for each null, given the rest of its row."""
         self._refuse_families("impute")
+        if isinstance(self._table, FlatRows):
+            return self._table.imputed(*self._claim(len(frame), seed, 0, self._table.columns), frame)
         request = for_imputation(self._table, frame)
         if not request.rows:
             return frame.copy()
@@ -286,15 +301,23 @@ class Sampler:
             parts = list(self._families.parts(seed, roots, end, CHUNK_ROWS, self._threads, None))
             return self._families.whole(seed, parts, with_shared=not roots.start)
 
+    def _request(self, known: pd.DataFrame) -> Request:
+        """Checked. That of a flat table is made anew with its entities."""
+        if isinstance(self._table, FlatRows):
+            self._table.check(known)
+            return Request(len(known))
+        request = check_conditions(self._table, known, enforce_bounds=self._table.enforce_bounds)
+        check_keys(self._table, known)
+        return request
+
     def _checked(
         self, num_rows: int, seed: int | None, start: int, conditions: Mapping[Hashable, Any] | None
     ) -> Request:
         """The conditions as one row. Whatever can be refused is refused here, before any row is drawn."""
         request = Request(1)
         if conditions:
-            fixed = as_conditions(conditions, 1)
-            request = check_conditions(self._table, fixed, enforce_bounds=self._table.enforce_bounds)
-            check_keys(self._table, fixed.iloc[[0] * min(num_rows, 2)])
+            # A second row shows that a key would repeat.
+            request = self._request(as_conditions(conditions, 1 + (num_rows > 1))).take(np.zeros(1, np.int64))
         self._claim(num_rows, seed, start, conditions or (), spend=False)
         return request
 
@@ -313,9 +336,11 @@ class Sampler:
                 self._stream_seed, self._stream_row, self._stream_process = _random_seed(), 0, os.getpid()
             if continues:
                 seed, start = self._stream_seed, self._stream_row
-            for column, stock in keys.items():
-                if stock is not None:
-                    with self._naming_the_file("sample"):
+            with self._naming_the_file("sample"):
+                if isinstance(self._table, FlatRows):
+                    self._table.check_stocks(start + num_rows, names)
+                for column, stock in keys.items():
+                    if stock is not None:
                         check_stock(column, stock, start, num_rows)
             if continues and spend:
                 self._stream_row += num_rows
@@ -338,6 +363,7 @@ class Sampler:
             raise kind(f"Cannot {doing} {self._source['path']}: {cause}.") from error
 
     def _rows(self, seed: int, first: int, threads: int) -> RowSource:
+        assert isinstance(self._table, DescribedPipeline)
         return RowSource(self._chain, self._table, seed, first, threads, lambda: self._pilot)
 
     @cached_property

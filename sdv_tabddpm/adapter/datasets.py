@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sdv import cag
 from sdv.utils import load_synthesizer
@@ -39,6 +38,7 @@ from .versions import TAKES_DICTS, as_sdv_takes
 Fitted = TabDDPMSynthesizer | TabDDPMMultiTableSynthesizer
 Condition = Mapping[Hashable, Any]
 ROWS_PER_CHUNK = 20_000
+FLAT_ROWS_PER_CHUNK = 500_000  # each is sorted as the real rows were
 SHORT = 0.9  # of the rows that were asked for
 # A programmed constraint is code, which a file of data must not name.
 CONSTRAINTS = ("FixedCombinations", "FixedIncrements", "Inequality", "OneHotEncoding", "Range")
@@ -78,6 +78,7 @@ def _build(dataset: Dataset, settings: Mapping[str, Any]) -> Fitted:
         single = TabDDPMSynthesizer(metadata_of(dataset), decimal=decimal, **settings)  # type: ignore[arg-type]
         if not single.epsilon and (needs := requirements_of(dataset, dataset.only_name)) != Requirements():
             single._requirements = needs
+        single._entities = dataset.entities
         return single
     description, restoration = plan_pointers(dataset)
     kept = [name for name in schema.references if name in description["tables"]]
@@ -215,9 +216,9 @@ def reseed(synthesizer: Fitted, seed: int) -> None:
     if isinstance(synthesizer, TabDDPMSynthesizer):
         synthesizer._validate_fit_before_sample()
         synthesizer._set_random_state(seed)
-        members = [synthesizer]
+        members = list(synthesizer._related._table_synthesizers.values()) if synthesizer._flat else [synthesizer]
     else:
-        synthesizer._numpy_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        synthesizer._set_seed(seed)
         members = list(synthesizer._table_synthesizers.values())
     for member in members:
         seed_generators(member._data_processor, seed, member.random_state)
@@ -225,9 +226,14 @@ def reseed(synthesizer: Fitted, seed: int) -> None:
 
 def _frames(synthesizer: Fitted, rows: int, condition: Condition) -> Iterator[pd.DataFrame]:
     synthesizer._check_keys([pd.DataFrame(index=pd.RangeIndex(rows))])
-    for size in (min(ROWS_PER_CHUNK, rows - first) for first in range(0, max(rows, 1), ROWS_PER_CHUNK)):
+    step = FLAT_ROWS_PER_CHUNK if synthesizer._flat else ROWS_PER_CHUNK
+    for first in range(0, max(rows, 1), step):
+        known = as_conditions(condition, size := min(step, rows - first))
         if condition and size:
-            synthesizer._validate_conditions([known := as_conditions(condition, size)])
+            synthesizer._validate_conditions([known])
+        if synthesizer._flat and size:
+            frame = synthesizer._flat_rows(known, first=first)
+        elif condition and size:
             frame = synthesizer._sample_with_conditions(known, ATTEMPTS, None)
         else:
             frame = synthesizer._sample_with_progress_bar(size, show_progress_bar=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tabddpm_onnx.core.families.restoring import RESTORATION
+from tabddpm_onnx.core.flat.plan import FLAT_PLAN
 from tabddpm_onnx.core.formats.records import REQUIREMENTS, Data, renamed
 
 from ..storage import saved
@@ -19,6 +20,7 @@ STORED: dict[str, tuple[Any, Any]] = {
     "_requirements": (REQUIREMENTS.write, REQUIREMENTS.read),
     "_dataset_schema": (SCHEMA.write, SCHEMA.read),
     "_families": (write_families, read_families),
+    "_flat": (FLAT_PLAN.write, FLAT_PLAN.read),
     "_restoration": (RESTORATION.write, RESTORATION.read),
 }
 

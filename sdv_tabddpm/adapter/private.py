@@ -150,4 +150,4 @@ class PrivateSynthesizer(SamplingSynthesizer):
 
     def get_info(self) -> dict[str, Any]:
         """SDV's facts, and the `epsilon` and `delta` of a differentially private fit."""
-        return super().get_info() | (self._model.options.guarantee if self._fitted else {})
+        return super().get_info() | (self._model.options.guarantee if self._fitted and self._model else {})

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
@@ -28,7 +29,7 @@ from tabddpm_onnx.core.values.mending import Mender
 from ..model.families import FittedFamilies, Interrupted, fit_families
 from ..model.options import Options
 from ..related.links import parent_positions, parents_first
-from ..related.planning import Planner, Real
+from ..related.planning import Joined, Planner, Real
 from ..related.pointers import cells_of, with_pointers
 from ..schema.dataset import Schema
 from ..schema.metadata import foreign_keys_of, to_metadata
@@ -53,6 +54,8 @@ def refuse_options(options: Mapping[str, Any]) -> None:
             "`epsilon` and `delta` are for single tables. One person has many rows in related tables and sequences, "
             "and differential privacy would cover only one of them."
         )
+    if options.get("person") not in (None, False):
+        raise SynthesizerInputError("`person` is for one table. The keys of related tables and sequences tell theirs.")
     if options.get("recipe", "default") != "default":
         raise SynthesizerInputError("Related tables and sequences need recipe='default', which can be told a parent.")
     if options.get("optimize", "fidelity") != "fidelity":
@@ -78,6 +81,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
     _synthesizer = TabDDPMSynthesizer
     _preprocessing_seconds = 0.0
     _dataset_schema: Schema | None = None  # if `fit` or a command read the tables
+    _joined: Mapping[str, Joined] = MappingProxyType({})  # until the fit, if they were split off a flat table
     _restoration: Restoration | None = None  # then `metadata` is that of the tables with pointers
 
     def __init__(
@@ -136,7 +140,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         options = {key: value for key, value in self._options.items() if key not in OF_THE_SCHEMA}
         with disable_single_table_logger():
             metadata = Metadata.load_from_dict({"tables": {name: table}})
-            return TabDDPMSynthesizer(metadata, **{"locales": self.locales, **options, **parameters})
+            return TabDDPMSynthesizer(metadata, **{"locales": self.locales, **options, **parameters, "person": False})
 
     def _initialize_models(self) -> None:
         names = self._modified_multi_table_metadata.tables
@@ -246,7 +250,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             keys = {key: frame[_key(key)].to_numpy() for key in column_set.columns if _key(key) in frame}
             tables[name], plain = to_learn(members[name], frame.drop(columns=list(map(_key, keys))))
             index, is_sequence = self._sequences.get(name), name in self._sequences
-            real[name] = Real(plain.assign(**keys), column_set.columns, index, is_sequence)
+            real[name] = Real(plain.assign(**keys), column_set.columns, index, is_sequence, self._joined.get(name))
         options = {name: replace(Options.among(vars(members[name])), verbose=self.verbose) for name in tables}
         path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
         checkpoints = None if path is None else CheckpointFolder(path)
@@ -277,9 +281,12 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         names = [name for name in self._families.plan if name not in self._families.kept]
         return replace(self._families, tables={name: self._table_synthesizers[name]._table() for name in names})
 
-    def _drawing(self, attempts: int = ATTEMPTS) -> Drawing:
-        """It continues the stream that SDV keeps for this synthesizer, and so needs `_set_temp_numpy_seed`."""
-        fitted, seeds = self._learned(), np.random.randint(2**31, size=4).tolist()  # noqa: NPY002
+    def _set_seed(self, seed: int) -> None:
+        self._numpy_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+
+    def _drawing(self, attempts: int = ATTEMPTS, seeds: Sequence[int] = ()) -> Drawing:
+        """Without `seeds` it continues the stream that SDV keeps for this synthesizer, in `_set_temp_numpy_seed`."""
+        fitted, seeds = self._learned(), seeds or np.random.randint(2**31, size=4).tolist()  # noqa: NPY002
         random = np.random.default_rng([*seeds, self._options.get("random_state") or 0])
         drawers = {
             name: drawer_of(self._table_synthesizers[name], fitted.choosers.get(name), random, attempts)
@@ -318,7 +325,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         """Write one file that `tabddpm_onnx.Sampler` draws whole families from, without torch, SDV or RDT."""
         self._export(path, optimize)
 
-    def _export(self, path: str | os.PathLike[str], optimize: str, joined: dict[str, Any] | None = None) -> None:
+    def _export(self, path: str | os.PathLike[str], optimize: str, **joining: Any) -> None:
         from ..storage.family_export import export_families
 
         fitted, described = self._learned(), {}
@@ -329,7 +336,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         for name in fitted.tables:
             with _naming(name):
                 described[name] = describe_table(self._table_synthesizers[name])
-        export_families(fitted, described, path, joined, self._restoration)
+        export_families(fitted, described, path, self._restoration, joining)
 
 
 @contextmanager

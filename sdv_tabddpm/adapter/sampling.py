@@ -12,6 +12,7 @@ from sdv.sampling import Condition
 from sdv.single_table.base import FIXED_RNG_SEED
 
 from tabddpm_onnx.core.columns.cells import Request
+from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.columns.layout import CHANCE, Floats, Known, Positions
 from tabddpm_onnx.core.drawing.completion import ATTEMPTS, PILOT_ROWS, Completion, complete
 from tabddpm_onnx.core.drawing.imputation import fill_in
@@ -99,6 +100,8 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         output_file_path: str | None,
     ) -> pd.DataFrame:
         """Rows indexed by their position in `known`. As in SDV, ones that keep failing are left out."""
+        if not len(known):
+            return empty(self._columns().values())
         pipeline, parts = SdvPipeline(self), []
         step = int(batch_size or BATCH_ROWS)
         for first in range(0, len(known), step):
@@ -112,13 +115,25 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
             if self._requirements:
                 self._mender = self._mender or Mender(self._requirements, pipeline.columns)
                 parts[-1] = self._mender.mend(parts[-1], given=request.cells.keys() | request.predicates)
-            if output_file_path:
-                is_new = not os.path.exists(output_file_path) or not os.path.getsize(output_file_path)
-                parts[-1].to_csv(output_file_path, mode="a", header=is_new, index=False)
-            if progress_bar is not None:
-                progress_bar.update(len(plain))
-        columns = pipeline.columns.values()
-        return join(columns, [part for part in parts if len(part)] or parts[:1]) if parts else empty(columns)
+            self._given_out(parts[-1], progress_bar, output_file_path)
+        columns = self._columns().values()
+        return join(columns, [part for part in parts if len(part)] or parts[:1])
+
+    @staticmethod
+    def _given_out(rows: pd.DataFrame, progress_bar: Any, output_file_path: str | None) -> pd.DataFrame:
+        if output_file_path:
+            is_new = not os.path.exists(output_file_path) or not os.path.getsize(output_file_path)
+            rows.to_csv(output_file_path, mode="a", header=is_new, index=False)
+        if progress_bar is not None:
+            progress_bar.update(len(rows))
+        return rows
+
+    def _columns(self) -> dict[str, Column]:
+        assert self._column_set is not None
+        return self._column_set.columns
+
+    def _check_conditions(self, conditions: pd.DataFrame) -> None:
+        check_conditions(SdvPipeline(self), conditions, enforce_bounds=self.enforce_min_max_values)
 
     def _check_keys(self, conditions: list[pd.DataFrame]) -> None:
         """Refuse the frames of one call if their rows cannot all have keys."""
@@ -133,7 +148,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
     def _sample_with_progress_bar(self, num_rows: Any, *arguments: Any, **options: Any) -> Any:
         self._check_keys([pd.DataFrame(index=pd.RangeIndex(num_rows or 0))])
         if num_rows == 0:
-            return empty(SdvPipeline(self).columns.values())
+            return empty(self._columns().values())
         return super()._sample_with_progress_bar(num_rows, *arguments, **options)
 
     def _sample_in_batches(
@@ -172,7 +187,7 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         super()._validate_conditions_unseen_columns(
             pd.DataFrame(columns=[str(header) for header in conditions.columns])
         )
-        check_conditions(SdvPipeline(self), conditions, enforce_bounds=self.enforce_min_max_values)
+        self._check_conditions(conditions)
 
     def _validate_conditions(self, conditions: list[pd.DataFrame]) -> None:
         super()._validate_conditions(conditions)

@@ -233,7 +233,9 @@ class TabDDPMSequenceSynthesizer(SavedWhole, BaseSynthesizer):  # type: ignore[m
 
     def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity"] = "fidelity") -> None:
         """Write one file that `tabddpm_onnx.Sampler` draws whole sequences from, without torch, SDV or RDT."""
-        self._related._export(path, optimize, {"name": self._table_name, "key": self._key, "headers": self._headers})
+        self._related._export(
+            path, optimize, joined={"name": self._table_name, "key": self._key, "headers": self._headers}
+        )
 
 
 # Pickles then import the package, which imports SDV first. See `__init__.py`.

@@ -18,11 +18,11 @@ from ..model.options import Options
 from ..storage.checkpoint import CheckpointFile
 from ..table.preparation import Processed
 from .errors import as_input_error, as_invalid_data
+from .flat import FlatSynthesizer
 from .making_up import leave_nulls_to_the_model
 from .metadata import without_contents
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline, plain_rows
-from .private import PrivateSynthesizer
 from .transformers import sources_of
 from .versions import only_frame
 
@@ -31,6 +31,9 @@ KEYWORDS_OF_CTGAN_AND_TVAE = {
     *("discriminator_dim", "discriminator_lr", "discriminator_decay", "discriminator_steps"),
     *("compress_dims", "decompress_dims", "l2scale", "loss_factor"),
 }
+
+
+NOT_SAVED = ("_in_training", "_mender", "_entities", "_pending")
 
 
 def _check_optimize(optimize: object) -> None:
@@ -48,7 +51,7 @@ def _also_while_training(method: Callable[..., Any]) -> Callable[..., Any]:
     return draw
 
 
-class TabDDPMSynthesizer(PrivateSynthesizer):
+class TabDDPMSynthesizer(FlatSynthesizer):
     """A diffusion model for one table, with the methods of SDV's own synthesizers.
 
     Args:
@@ -74,15 +77,17 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         optimize: With "speed", the fit ends by teaching a smaller model, which `sample` then draws from: much faster,
             and a little less faithful. Rows with given values still come from the full model.
         decimal: The decimal mark, where numbers that are text leave it open, as `1,234` does.
+        person: The column that tells whose each row is, or False to learn single rows. By default the people and
+            things that repeat are found, and drawn whole.
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
     _in_training: Callable[[], TabDDPMSynthesizer] | None = None
 
-    sample = _also_while_training(PrivateSynthesizer.sample)
-    sample_from_conditions = _also_while_training(PrivateSynthesizer.sample_from_conditions)
-    sample_remaining_columns = _also_while_training(PrivateSynthesizer.sample_remaining_columns)
-    impute = _also_while_training(PrivateSynthesizer.impute)
+    sample = _also_while_training(FlatSynthesizer.sample)
+    sample_from_conditions = _also_while_training(FlatSynthesizer.sample_from_conditions)
+    sample_remaining_columns = _also_while_training(FlatSynthesizer.sample_remaining_columns)
+    impute = _also_while_training(FlatSynthesizer.impute)
 
     def __init__(
         self,
@@ -113,6 +118,7 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         public: Mapping[Hashable, Sequence[Any]] | None = None,
         optimize: Literal["fidelity", "speed"] = "fidelity",
         decimal: Literal[".", ","] | None = None,
+        person: Hashable | Literal[False] | None = None,
         **ignored: Any,
     ) -> None:
         if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
@@ -126,11 +132,11 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
             _check_optimize(optimize)
             if decimal not in (None, ".", ","):
                 raise ValueError(f"`decimal` must be '.' or ',', not {decimal!r}.")
-        if target_column is not None and str(target_column) not in self._declared():
-            raise SynthesizerInputError(f"`target_column` must be a column of the metadata, not {target_column!r}.")
-        self.__dict__.update(
-            vars(options), cuda=cuda, optimize=optimize, decimal=decimal
-        )  # where `get_parameters` reads them
+        for keyword, column in ("target_column", target_column), ("person", None if person is False else person):
+            if column is not None and str(column) not in self._declared():
+                raise SynthesizerInputError(f"`{keyword}` must be a column of the metadata, not {column!r}.")
+        # Where `get_parameters` reads them.
+        self.__dict__.update(vars(options), cuda=cuda, optimize=optimize, decimal=decimal, person=person)
         self._declare_public(public)
         if self._get_table_metadata().sequence_key:
             warnings.warn(
@@ -152,7 +158,7 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         return {name: value for name, value in super().get_parameters().items() if name != "ignored"}
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_state({name: value for name, value in vars(self).items() if name not in ("_in_training", "_mender")})
+        return to_state({name: value for name, value in vars(self).items() if name not in NOT_SAVED})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(from_state(state))
@@ -164,6 +170,8 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         """
         if self._column_set is None:
             raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
+        if self._flat:
+            return self._fit_flat(processed_data)
         frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
         self._check_released(frame)
         sources, plain = sources_of(self._data_processor), partial(plain_rows, self, frame)
@@ -208,12 +216,16 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         """The rules found in the real rows: each in words, with its columns and the share of real rows that keep it."""
         if not self._fitted:
             raise NotFittedError("There are no rules yet. Fit the synthesizer first.")
+        if self._flat:
+            return self._related.get_rules().drop(columns="table")
         return pd.DataFrame(SdvPipeline(self).rulebook.describe(), columns=["rule", "columns", "share"])
 
     def get_loss_values(self) -> pd.DataFrame:
         """The loss after each epoch, and at least every 100 steps; the held-out loss where it was taken."""
         if not self._fitted:
             raise NotFittedError("There are no loss values yet. Fit the synthesizer first.")
+        if self._flat:
+            return self._related._table_synthesizers[self._flat.rows].get_loss_values()
         names = {"epoch": "Epoch", "step": "Step", "loss": "Loss", "held_out_loss": "Held-out Loss"}
         losses = pd.DataFrame(map(vars, self._model.reports), columns=list(names)).rename(columns=names)
         return losses.astype({"Loss": float, "Held-out Loss": float})
@@ -237,6 +249,8 @@ class TabDDPMSynthesizer(PrivateSynthesizer):
         if not self._fitted:
             raise NotFittedError("There is nothing to export yet. Fit the synthesizer first.")
         _check_optimize(optimize)
+        if self._flat:
+            return self._export_flat(path, optimize)
         export(self._table(), describe_table(self), path, self._speed_model if optimize == "speed" else lambda: None)
 
 

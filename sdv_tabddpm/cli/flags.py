@@ -28,6 +28,11 @@ def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> No
             help="override a column's type: numerical, categorical, datetime[:FORMAT], id[:REGEX], name, email, "
             "unknown (made up), or any other of SDV's",
         )  # fmt: skip
+        people = group.add_mutually_exclusive_group()
+        people.add_argument("--person", metavar="COLUMN", help="whose each row is; found and printed by default")
+        people.add_argument(
+            "--no-person", dest="person", action="store_const", const=False, help="take each row for a person"
+        )
         group.add_argument("--metadata", metavar="FILE", help="SDV's metadata as JSON; detected and printed by default")
         group.add_argument("--save-metadata", metavar="FILE", help="write the metadata here, for editing")
 

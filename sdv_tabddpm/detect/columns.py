@@ -102,6 +102,11 @@ class Evidence:
         is_many = len(self.counts) >= MANY_LABELS or len(self.counts) == len(self.text) > 3
         return bool(is_many and 2 * self.counts[self.counts <= 2].sum() > len(self.text))
 
+    @cached_property
+    def is_prose(self) -> bool:
+        once = self.counts.index[self.counts == 1].to_series()
+        return bool(len(once) >= 5 and once.str.count(r"\s[^\W\d]").mean() >= 2)
+
     def share_like(self, pattern: re.Pattern[str]) -> float:
         """Of the different values, leaving out words for null."""
         values = [value for value in self.counts.index[:JUDGED_VALUES] if value.strip().lower() not in NULL_WORDS]
@@ -315,17 +320,19 @@ def _names(column: Evidence) -> ColumnEntry | None:
 
 def _labels(column: Evidence) -> ColumnEntry:
     """Labels that rows share are learned. Rare ones would point at their rows."""
-    once = column.counts.index[column.counts == 1].to_series()
-    is_prose = len(once) >= 5 and once.str.count(r"\s[^\W\d]").mean() >= 2
-    if not column.is_near_unique and not (is_prose and 2 * len(once) > len(column.counts)):
-        return {"sdtype": "categorical"}
+    is_rare = column.is_near_unique or (column.is_prose and 2 * (column.counts == 1).sum() > len(column.counts))
+    return stand_in(column) if is_rare else {"sdtype": "categorical"}
+
+
+def stand_in(column: Evidence) -> ColumnEntry:
+    """What is made up in place of labels that would point at their rows."""
     if place := next((headers.PLACES[word] for word in column.header.words if word in headers.PLACES), None):
         return made_up(place)
     if column.share_like(re.compile(UUID)) > 0.9:
         return made_up("uuid4")
     if column.share_like(CODE) > 0.7 and not column.header.has(headers.MEASURE):
         return as_id(column)
-    return made_up("sentence" if is_prose else "unknown")
+    return made_up("sentence" if column.is_prose else "unknown")
 
 
 JUDGES: list[Callable[[Evidence], ColumnEntry | None]] = [

@@ -14,7 +14,8 @@ from tabddpm_onnx.core.io.progress import say
 from ..schema.dataset import LEARNED, ColumnPath, Dataset, Schema, listed
 from ..schema.metadata import to_metadata
 from .cells import typed_table
-from .columns import Doubt
+from .columns import Doubt, Evidence, as_id
+from .entities import Person, find_entities
 from .headers import Header
 from .integrity import add_key, empty_keys, refuse_cycles, settle_keys, settle_orphans
 from .literals import mask_real_text
@@ -36,6 +37,7 @@ class Choices:
     reference_table: Sequence[str] = ()
     empty_key: Sequence[str] = ()
     drop_orphans: bool = False
+    person: Person = None
 
     def sdtypes(self, dataset: Dataset) -> dict[ColumnPath, str]:
         return {dataset.path(str(text), option("type")): sdtype for text, sdtype in self.type.items()}
@@ -102,6 +104,16 @@ def detect(
     return doubts
 
 
+def _find_entities(dataset: Dataset, person: Person, given: Schema | None) -> None:
+    """An entity's id is shown as what it is, though it passed for a label or a number."""
+    table, entries = dataset.schema.tables[dataset.only_name], dataset.schema.entries(dataset.only_name)
+    detected = [] if given else [name for name in entries if not table.columns[name].is_chosen]
+    dataset.entities = found = find_entities(dataset.only_table, entries, person, table.decimal, detected)
+    for name in (name for name in found.entries if name in detected and entries[name]["sdtype"] in LEARNED):
+        is_id = found.entries[name]["sdtype"] == "id"
+        table.columns[name].entry = as_id(Evidence(name, dataset.only_table[name])) if is_id else found.entries[name]
+
+
 def _show_columns(dataset: Dataset, name: str) -> None:
     table, entries = dataset.schema.tables[name], dataset.schema.entries(name)
     if dataset.is_related:
@@ -146,6 +158,8 @@ def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: M
         adopt(dataset, given)
     _type_cells(dataset, (_entries_of(given) if given else {}) | choices.sdtypes(dataset), choices.decimal)
     doubts, remedy = detect(dataset, choices, given, wanted), f"Mend it, or give its type with {option('type')}"
+    if not (dataset.is_related or doubts):
+        _find_entities(dataset, choices.person, given)
     if choices.save_metadata:
         write_json(to_metadata(schema), choices.save_metadata)
         remedy += f", or edit {choices.save_metadata} and pass it as {option('metadata')}"
@@ -159,6 +173,8 @@ def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: M
     mask_real_text(dataset)
     if not given:
         _show(dataset)
+    if dataset.entities:
+        say(dataset.entities.summary(dataset.only_table))
 
 
 def describe_alike(other: Dataset, real: Dataset, choices: Choices) -> None:

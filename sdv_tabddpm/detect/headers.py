@@ -32,12 +32,17 @@ PERSON = _words(
     candidate holder cardholder recipient sender player tenant donor spouse parent father mother child assignee
     kunde mitarbeiter cliente by"""
 )
+HOLDER = PERSON | _words("account card household subject participant respondent visitor cust emp login")  # of an id
+PERSONAL = _words("age birth birthday birthdate dob born salary wage income")  # of a number or a date
+CALENDAR = DATE | _words("year quarter month week")
+COORDINATE = _words("lat latitude lon long lng longitude easting northing x y")
 NAME = _words("name names fullname nom nombre nome naam navn namn имя фио 姓名 氏名 名前 이름")
 FIRST_NAME = _words("firstname forename givenname middlename fname vorname prenom voornaam")
 LAST_NAME = _words("lastname surname familyname maidenname lname nachname apellido apellidos cognome achternaam")
 THING = _words(
     """product item company brand model make team club school department dept category type class color colour
-    species breed file title job role event course store shop branch plan day month drug hotel vendor supplier"""
+    species breed file title job role event course store shop branch plan day month drug hotel vendor supplier
+    sku upc ean isbn stock article artikel part material"""
 )
 LOGIN = _words("username login handle nickname screenname")
 EMAIL = _words("email mail courriel correo")

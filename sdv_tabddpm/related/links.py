@@ -66,16 +66,24 @@ def main_first(keys: Iterable[ForeignKey], tables: Tables, kept: Collection[str]
     return sorted(keys, key=rank)
 
 
-def linked(name: str, keys: Sequence[ForeignKey], parents: Parents, tables: Tables, kept: Collection[str]) -> TablePlan:
-    """`keys` are the table's own."""
+def linked(
+    name: str,
+    keys: Sequence[ForeignKey],
+    parents: Parents,
+    tables: Tables,
+    kept: Collection[str],
+    mains: Collection[str] | None = None,
+) -> TablePlan:
+    """`keys` are the table's own. Its main parent is one of `mains`, if those are named."""
     links, rows = [], len(tables[name])
-    for key in main_first(keys, tables, kept):
+    mains = tables.keys() - kept if mains is None else mains
+    for key in sorted(main_first(keys, tables, kept), key=lambda key: key.parent not in mains):
         if name in kept and key.parent not in kept:
             raise TableError(f"Reference table {name!r} refers to {key.parent!r}, which must then be one too.")
         has_twin, [column] = sum(other.parent == key.parent for other in keys) > 1, key.columns
         count = of_family(f"number of {name}" + f" by {column}" * has_twin)
         links.append(Link(name, key.columns, key.parent, key.parent_columns, count, _never_repeats(parents[column])))
-    if not links or links[0].parent in kept:
+    if not links or links[0].parent not in mains:
         return TablePlan(name, rows, name in kept, others=links)
     null_share = float((parents[links[0].column] == NO_PARENT).mean())
     return TablePlan(name, rows, main=links[0], others=links[1:], null_share=null_share)

@@ -25,6 +25,7 @@ from ..table.context import Context
 from ..table.guards import TableError
 from ..table.preparation import Processed, prepare
 from ..table.ranges import COMMON
+from .chains import chained
 from .links import linked, parent_positions, parents_first, paths_from, with_link_rules
 
 MAX_INHERITED = 48  # columns; the nearest ancestors' come first
@@ -34,9 +35,20 @@ ROWS_PER_CATEGORY = 10  # with fewer, an ancestor's category is rather its name
 ROWS_PER_REFERENCE = 20  # with as many, the reference row itself is context
 FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
 MIN_FAMILIES = 30  # to hold out a tenth of
+FEWEST_PEOPLE = 10  # of a flat table: with fewer, none can be spared
 LONG_FAMILY = 12  # rows, on average
 NEARLY_ALL = 0.995  # of the steps between siblings
 ORDER_EVIDENCE = 10  # steps
+
+
+@dataclass(frozen=True)
+class Joined:
+    """What is known of a table that was split off a flat one."""
+
+    mains: list[str]  # the tables that may be its main parent
+    together: Positions  # the rows that have one number are held out together
+    copied: dict[str, KeyPath]
+    is_timed: bool = False  # its moments are given
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,7 @@ class Real:
     columns: dict[str, Column]
     order: str | None = None  # if the user says by which column siblings ascend
     is_sequence: bool = False  # so that, without an order, its rows are in order as they stand
+    joined: Joined | None = None
 
 
 def _number(name: str) -> Column:
@@ -62,11 +75,15 @@ class Planner:
         frames = {name: each.plain for name, each in real.items()}
         self.columns = {name: dict(each.columns) for name, each in real.items()}
         self.plan: dict[str, TablePlan] = {}
+        self.joined = {name: each.joined for name, each in real.items() if each.joined}
+        self.chains: dict[str, Positions] = {}  # the ranks of siblings that tie in their order
         self.database = Database(self.plan, {})
         for name in parents_first(real, keys):
             own = [key for key in keys if key.child == name]
             parents = {key.columns[0]: parent_positions(key, frames) for key in own}
-            self.plan[name] = linked(name, own, parents, frames, kept)
+            joined = self.joined.get(name)
+            self.plan[name] = linked(name, own, parents, frames, kept, joined.mains if joined else None)
+            self.plan[name].copied.update(joined.copied if joined else {})
             self.database.tables[name] = LinkedRows(frames[name], floats_of(frames[name], real[name].columns), parents)
             for link in self.plan[name].links:
                 counts = np.bincount(parents[link.column] + 1, minlength=len(frames[link.parent]) + 1)[1:]
@@ -122,7 +139,8 @@ class Planner:
     def _ranked(self, table: TablePlan) -> Positions:
         """Family by family, each by its order or else as the rows stand."""
         floats = self.database.tables[table.name].floats
-        return np.lexsort((*([floats[table.order]] if table.order else []), self._family_of(table)))
+        ties = self.chains.get(table.name, np.arange(table.rows))
+        return np.lexsort((ties, *([floats[table.order]] if table.order else []), self._family_of(table)))
 
     def _steps(self, table: TablePlan, name: str) -> Floats:
         ranked = self._ranked(table)
@@ -169,16 +187,24 @@ class Planner:
 
     def _ordered(self, table: TablePlan, real: Real) -> TablePlan:
         """Its main parent gets a column for where each family starts."""
-        if not table.main or not (order := real.order or self._order(table, may_sort=not real.is_sequence)):
+        if not table.main or (real.joined and real.joined.is_timed):
+            return table
+        if not (order := real.order or self._order(table, may_sort=not real.is_sequence)):
             return table
         column, start = self.columns[table.name][order], of_family(f"first {order} of {table.name}")
         table = replace(table, order=order, start=start, end=float(np.nan_to_num(bounds_of(column, is_drawn=False)[1])))
         table = replace(table, is_strict=not (self._steps(table, order) == 0).any())
-        if table.is_strict and (largest := np.bincount(self._family_of(table)).max()) > MAX_IN_TURN:
+        largest = np.bincount(self._family_of(table)).max()
+        if real.joined and largest > MAX_IN_TURN:  # its owner declared no key, and so is refused none
+            table = replace(table, is_strict=False)
+        if table.is_strict and largest > MAX_IN_TURN:
             raise TableError(
                 f"Table {table.name!r} has {largest:,} rows with one key, in order of {order!r}; the limit is "
                 f"{MAX_IN_TURN:,}. Split such a series among several keys, such as one for each year."
             )
+        floats, columns = self.database.tables[table.name].floats, self.columns[table.name]
+        numbers = [floats[name] for name in floats if columns[name].kind == "number" and not is_of_family(name)]
+        self.chains[table.name] = chained(self._ranked(table), self._family_of(table), floats[order], numbers)
         parent = self.plan[table.links[0].parent]
         starts = pd.Series(self.database.tables[table.name].floats[order]).groupby(self._family_of(table)).min()
         self._add(parent.name, replace(column, name=start), starts.reindex(range(parent.rows)).to_numpy())
@@ -223,6 +249,8 @@ class Planner:
 
     def _held_out_together(self, table: TablePlan) -> Positions:
         """The descendants of one root; or, if those are few, of the farthest ancestor of which there are enough."""
+        if (joined := self.joined.get(table.name)) and joined.together.max() >= FEWEST_PEOPLE:
+            return joined.together
         families, path, ancestor = np.arange(table.rows), [], table
         while ancestor.main:
             path.append(ancestor.main.column)

@@ -22,8 +22,8 @@ ROW = "row number"
 ROW_ENTRY = {"sdtype": "id", "regex_format": "[1-9][0-9]{11}"}
 
 
-def _unused(name: str, taken: Collection[str]) -> str:
-    return _unused(f"{name}_", taken) if name in taken else name
+def unused(name: str, taken: Collection[str]) -> str:
+    return unused(f"{name}_", taken) if name in taken else name
 
 
 def sdv_table(dataset: Dataset, name: str) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def _pointer(dataset: Dataset, key: ForeignKey, earlier: dict[ForeignKey, str], 
     for other in (other for other in earlier if other.parent == key.parent):
         if np.array_equal(key.parent_rows(children, parents), other.parent_rows(children, parents)):
             return earlier[other]
-    return _unused(", ".join(key.columns), [*taken, *earlier.values()])
+    return unused(", ".join(key.columns), [*taken, *earlier.values()])
 
 
 def cells_of(rows: pd.DataFrame) -> list[list[object]]:
@@ -74,7 +74,7 @@ def plan_pointers(dataset: Dataset) -> tuple[dict[str, Any], Restoration]:
         always_set = [key for key in own if key.is_set(real[name]).all()]
         one_to_one = [own[key] for key in always_set if any(set(each) <= set(key.columns) for each in unique)]
         ids = [*filter(None, [table.get("primary_key")]), *table.get("alternate_keys", [])]
-        primary = next(iter([*one_to_one, *ids]), _unused(ROW, entries))
+        primary = next(iter([*one_to_one, *ids]), unused(ROW, entries))
         keys = {"primary_key": primary, "alternate_keys": [each for each in ids if each != primary]}
         tables[name] = table | {"columns": {primary: ROW_ENTRY} | entries} | keys
     requirements = {name: requirements_of(dataset, name) for name in tables if name not in kept}

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from tabddpm_onnx.core.families.keys import ForeignKey, Key, Tables
 from tabddpm_onnx.core.io.passwords import without_passwords
+
+if TYPE_CHECKING:
+    from .entities import Entities
 
 ColumnEntry = dict[str, Any]  # in SDV's metadata: an sdtype, with its format
 ColumnPath = tuple[str, str]  # a table and one of its columns
@@ -141,6 +144,7 @@ class Dataset:
     server: Any = None  # the same through any address of one server's tables
     unread: list[str] = field(default_factory=list)  # other tables, views and files of that place
     headers: dict[str, list[Hashable]] = field(default_factory=dict)  # of frames: `tables` have them as text
+    entities: Entities | None = None  # that repeat in a single table, once they were looked for
 
     @property
     def is_related(self) -> bool:

@@ -37,10 +37,10 @@ def export_families(
     fitted: FittedFamilies,
     described: Mapping[str, dict[str, Any]],
     path: str | os.PathLike[str],
-    joined: dict[str, Any] | None,
     restoration: Restoration | None,
+    joining: Mapping[str, Any],
 ) -> None:
-    """`described` has each table as `export` takes it. `joined` makes one table of sequences from two."""
+    """`described` has each table as `export` takes it. `joining` has the entries that make one table of them."""
     graphs: dict[str, onnx.ModelProto] = {}
     networks: list[dict[str, Any]] = []
     first = next(iter(fitted.tables.values()))
@@ -54,8 +54,9 @@ def export_families(
             "plan": write_plan(fitted.plan),
             "networks": networks,
             "kept": [[name, table] for name, table in fitted.kept.items()],
-            "joined": joined,
+            "joined": None,
             "restoration": restoration and RESTORATION.write(restoration),
+            **joining,
         }
         scratch.write_bytes(seal(_container(graphs), {"about": about(first), "families": families}))
         Sampler(scratch).sample(1)

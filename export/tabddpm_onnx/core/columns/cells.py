@@ -21,6 +21,11 @@ class Request:
     predicates: Cells = field(default_factory=dict)  # each cell a `Predicate`
     is_strict: bool = False  # the cells are conditions, and not facts that outrank a found rule
 
+    def left_open(self, cells: Cells) -> Cells:
+        """Those of them about which nothing is asked."""
+        asked = {name: [each[name].index for each in (self.cells, self.predicates) if name in each] for name in cells}
+        return {name: cells[name].drop(np.concatenate([[], *asked[name]]), errors="ignore") for name in cells}
+
     def take(self, rows: Positions) -> Request:
         """For candidates drawn for those rows."""
         not_null = {name: np.flatnonzero(np.isin(rows, needed)) for name, needed in self.not_null.items()}

@@ -128,11 +128,18 @@ def _refuse_broken(rulebook: Rulebook, request: Request, broken: Counter[Rule], 
             )
 
 
+def _free(request: Request) -> Request:
+    """For a pilot. Rows in context get a smaller one, since each turn of siblings needs its own."""
+    if not isinstance(request, InContext):
+        return Request(PILOT_ROWS)
+    return InContext.of(Request(request.rows), request.context).take(np.arange(PILOT_ROWS // 8) % request.rows)
+
+
 def complete(
     pipeline: Pipeline, request: Request, draw: Draw, attempts: int = ATTEMPTS, pilot: Pilot | None = None
 ) -> Completion:
     """`pilot` shows how common the values within a predicate are. By default it is drawn here, if it is needed."""
-    pilot = cache(pilot or (lambda: complete(pipeline, Request(PILOT_ROWS), draw).rows))
+    pilot = cache(pilot or (lambda: complete(pipeline, _free(request), draw).rows))
     completion, broken = _redraw(pipeline, request, np.arange(request.rows), draw, attempts, pilot)
     if completion.rows.empty and request.predicates:
         raise Unreachable(f"every row failed {completion.obstacle}.")

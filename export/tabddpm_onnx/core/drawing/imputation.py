@@ -29,14 +29,14 @@ def fill_in(
             fresh = _fresh_values(column, values, generate)
         else:
             fresh = column.restore(plain[column.name][is_null])
-        result.isetitem(position, _filled(values, is_null, fresh))  # type: ignore[arg-type]
+        result.isetitem(position, filled(values, is_null, fresh))  # type: ignore[arg-type]
     names = {str(header): position for position, header in enumerate(frame)}
     rows = {name: result.iloc[:, position] for name, position in names.items() if columns[name].person}
     given = {name: frame.iloc[:, position].notna().to_numpy() for name, position in names.items()}
     for name, agreed in agreeing([columns[name] for name in rows], {**plain, **rows}, given).items():
         if not given[name].all():
             fresh = columns[name].restore(as_series(agreed[~given[name]]))
-            result.isetitem(names[name], _filled(frame.iloc[:, names[name]], ~given[name], fresh))  # type: ignore[arg-type]
+            result.isetitem(names[name], filled(frame.iloc[:, names[name]], ~given[name], fresh))  # type: ignore[arg-type]
     return Mender(needs, columns).mend_filled(result, frame.isna()) if needs else result
 
 
@@ -51,7 +51,7 @@ def _fresh_values(column: Column, values: pd.Series, generate: Callable[[str, in
     raise ValueError(f"Column {column.header!r} cannot be filled: its generator gives too few new values.")
 
 
-def _filled(values: pd.Series, is_null: Flags, fresh: pd.Series) -> pd.Series:
+def filled(values: pd.Series, is_null: Flags, fresh: pd.Series) -> pd.Series:
     if is_null.all():
         return fresh.set_axis(values.index)
     if isinstance(values.dtype, pd.CategoricalDtype):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from ..columns.cells import Cells, Request
+from ..columns.cells import Cells, Request, merged
 from ..columns.column import as_series
 from ..columns.layout import Positions
 from ..drawing.attempt import InContext
@@ -20,11 +20,14 @@ from .choosing import NO_CHOICE, Chooser, trait
 from .counts import with_total
 from .database import NO_PARENT, Database, LinkedRows, Parents, at, drawn_range, floats_of
 from .kept import read_kept
+from .keys import key_text
 from .plan import Plan, TablePlan
 from .siblings import POSITION, Siblings, previous
 from .totals import add_up, forced_cells
 
 BATCH_ROWS = 50_000  # bounds the working memory
+
+TRIES = 10  # to make up values that the user has not given
 
 Draw = Callable[[Request], pd.DataFrame]  # plain rows by their position in the request; some may be missing
 
@@ -46,7 +49,8 @@ class Order:
     rows: int  # of a root table; of any other, about as many as are expected
     is_exact: bool = False
     at_most: int | None = None
-    given: Request | None = None  # for each row of a root table
+    given: Request | None = None  # for each row of a root table, or of one with given `parents`
+    parents: Parents | None = None  # of each row, among those that were ordered of the parent's table
     family_size: int | None = None
     batch_rows: int = BATCH_ROWS
 
@@ -65,28 +69,51 @@ class Drawing:
         database = Database(plan, {name: rows for name, (rows, _) in tables.items()})
         return cls(database, drawers, random, {name: frame for name, (_, frame) in tables.items()})
 
+    def beside(self, other: Drawing) -> Drawing:
+        """With the tables that `other` has drawn."""
+        return replace(
+            self, database=Database(self.database.plan, other.database.tables), finished=dict(other.finished)
+        )
+
     def draw(self, orders: Mapping[str, Order]) -> dict[str, pd.DataFrame]:
         """Add the ordered tables. Each parent is among them, or in `database` and `finished` already."""
+        for table in self.draw_plain(orders):
+            self.finished[table.name] = self._finish(table, orders[table.name])
+        return self.finished
+
+    def draw_plain(self, orders: Mapping[str, Order]) -> list[TablePlan]:
+        """To `database` alone, so that no key is spent."""
         tables, rows = [table for table in self.database.plan.values() if table.name in orders], self.database.tables
         for table in tables:
             rows[table.name] = self._rows(table, orders[table.name])
         for table in reversed(tables):
-            if table.main and not ((given := orders[table.main.parent].given) and given.cells):
+            if table.main and not ((given := orders[table.main.parent].given) and any(map(len, given.cells.values()))):
                 add_up(table, rows[table.name], rows[table.main.parent], self.drawers[table.main.parent].pipeline)
-        for table in tables:
-            self.finished[table.name] = self._finish(table, orders[table.name])
-        return self.finished
+        return tables
 
-    def _families(self, table: TablePlan, order: Order) -> tuple[Positions, Positions]:
-        """Each family's parent, and its number of children. A row without a main parent is a family of one."""
+    def _placed(self, table: TablePlan, order: Order, asked: Parents) -> tuple[Positions, Parents]:
+        """The ordered rows whose parents were drawn, family by family, and where each row's parents stand."""
+        found = {
+            link.column: self.database.tables[link.parent].plain.index.get_indexer(pd.Index(asked[link.column]))
+            for link in table.links
+        }
+        is_whole = [(found[key] != NO_PARENT) | (asked[key] == NO_PARENT) for key in found]
+        rows = np.flatnonzero(np.all([np.ones(order.rows, dtype=bool), *is_whole], axis=0))
+        return rows[np.argsort(found[table.main.column][rows], kind="stable")] if table.main else rows, found
+
+    def _families(self, table: TablePlan, order: Order, placed: Positions | None) -> tuple[Positions, Positions]:
+        """Each family's parent, and its number of children. A row without a main parent is a family of one.
+
+        `placed` are the rows' main parents, if they are given.
+        """
         alone, counts = order.rows, np.zeros(0, dtype=np.int64)
         if link := table.main:
-            parents, alone = (
-                self.database.tables[link.parent],
-                int(order.rows * table.null_share + self.random.random()),
-            )
+            parents = self.database.tables[link.parent]
+            alone = int(order.rows * table.null_share + self.random.random())
             counts = parents.floats[link.count].astype(np.int64)
-            if order.family_size is not None:
+            if placed is not None:
+                counts = np.bincount(placed, minlength=len(parents))
+            elif order.family_size is not None:
                 counts[:] = order.family_size
             elif order.is_exact and all(category is None for _, _, category in table.totals):
                 counts = with_total(
@@ -120,40 +147,74 @@ class Drawing:
         column = self.drawers[table.name].pipeline.columns[table.order]
         return {table.order: as_series(from_floats(column, starts[rows].clip(*drawn_range(column)))).set_axis(rows)}
 
+    def _copies(self, table: TablePlan, parents: Parents) -> Cells:
+        cells = {}
+        for name, path in table.copied.items():
+            ancestor, positions = self.database.follow(table.name, parents, path)
+            rows = np.flatnonzero(positions != NO_PARENT)
+            cells[name] = self.database.tables[ancestor].plain[name].iloc[positions[rows]].set_axis(rows)
+        return cells
+
     def _rows(self, table: TablePlan, order: Order) -> LinkedRows:
         database, drawer = self.database, self.drawers[table.name]
-        heads, counts = self._families(table, order)
-        siblings, parts = Siblings(table, counts), []
+        asked, given_parents = (None, {}) if order.parents is None else self._placed(table, order, order.parents)
+        if asked is not None:
+            order = replace(order, rows=len(asked))
+        heads, counts = self._families(
+            table, order, given_parents[table.main.column][asked] if given_parents and table.main else None
+        )
+        siblings, parts, firsts = Siblings(table, counts), [], counts.cumsum() - counts
         shortest = counts[heads != NO_PARENT].min(initial=counts.max(initial=0))
         layout, columns = drawer.pipeline.layout, drawer.pipeline.plain_columns
-        choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in table.others]
+        chosen = [link for link in table.others if link.column not in given_parents]
+        choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in chosen]
 
         def take_turn(runs: Positions, positions: Positions) -> None:
-            parents = {table.main.column: heads[siblings.families[runs]]} if table.main else {}
+            families = siblings.families[runs]
+            labels = families if asked is None else asked[firsts[families] + positions]
+            parents = ({table.main.column: heads[families]} if table.main else {}) | _take(given_parents, labels)
             context = database.inherit(table.name, parents)
             context |= siblings.context(runs, positions, context)
             if choosers:
                 placed = self._choose(table, choosers, parents, InContext.of(Request(len(runs)), context))
-                runs, parents, context = runs[placed], _take(parents, placed), _take(context, placed)
+                runs, labels = runs[placed], labels[placed]
+                parents, context = _take(parents, placed), _take(context, placed)
                 context |= database.inherit(table.name, parents)
             if not len(runs):
                 return
-            request = InContext.of(order.given.take(runs) if order.given else Request(len(runs)), context)
-            request.cells |= forced_cells(table, drawer.pipeline, context)
-            request.cells |= self._starts(table, parents, context)
+            request = InContext.of(order.given.take(labels) if order.given else Request(len(runs)), context)
+            implied = forced_cells(table, drawer.pipeline, context) | self._starts(table, parents, context)
+            request.cells = merged(request.cells, request.left_open(implied | self._copies(table, parents)))
             plain = drawer.rows(request)
             floats = floats_of(plain, columns) | _take(context, plain.index.to_numpy())
-            if table.order and table.is_strict:  # a family that has run out of time ends, if any is that short
+            if (
+                table.order and table.is_strict and asked is None
+            ):  # a family that has run out of time ends, if any is that short
                 is_later = ~(floats[table.order] <= floats[previous(table.order)]) | (floats[POSITION] < shortest)
                 plain, floats = plain[is_later], _take(floats, np.flatnonzero(is_later))
             siblings.add(runs[kept := plain.index.to_numpy()], floats)
             shown = {name: floats[name] for name in floats.keys() & {*columns, *drawer.pipeline.rulebook.columns}}
-            parts.append((runs[kept], LinkedRows(plain, shown, _take(parents, kept))))
+            parts.append((runs[kept], LinkedRows(plain.set_axis(labels[kept]), shown, _take(parents, kept))))
 
         for runs, positions in siblings.turns():
             for first in range(0, len(runs), order.batch_rows):
                 take_turn(runs[first : first + order.batch_rows], positions[first : first + order.batch_rows])
-        return _gathered(table, drawer.pipeline, siblings, [part for part in parts if len(part[1])])
+        in_turn = table if asked is None else replace(table, order=None)
+        return _gathered(in_turn, drawer.pipeline, siblings, [part for part in parts if len(part[1])])
+
+    def _made_up(self, table: TablePlan, name: str, rows: pd.Index, given: pd.Series | None) -> pd.Series:
+        """Beside the `given` values, and unlike them."""
+        generate, column = self.drawers[table.name].generate, self.drawers[table.name].pipeline.columns[name]
+        if given is None or given.empty:
+            return generate(name, len(rows))
+        parts, wanted, taken = [given], rows.difference(given.index), key_text(given.dropna())
+        for attempt in range(TRIES if len(wanted) else 0):
+            fresh = generate(name, len(wanted) << attempt)
+            fresh = fresh[~key_text(fresh).isin(taken) | (not column.is_key)].iloc[: len(wanted)]
+            parts.append(fresh.astype(object).set_axis(wanted[: len(fresh)]))
+            if not len(wanted := wanted[len(fresh) :]):
+                break
+        return pd.concat([part.astype(object) for part in parts] if len(parts) > 1 else parts)[rows]
 
     def _finish(self, table: TablePlan, order: Order) -> pd.DataFrame:
         drawer, rows = self.drawers[table.name], self.database.tables[table.name]
@@ -168,9 +229,10 @@ class Drawing:
                 )
             for name in pipeline.columns:
                 if name not in made and name not in rows.plain:
-                    made[name] = given[name][rows.plain.index] if name in given else drawer.generate(name, len(rows))
+                    made[name] = self._made_up(table, name, rows.plain.index, given.get(name))
             plain = rows.plain.assign(**{name: values.set_axis(rows.plain.index) for name, values in made.items()})
-            frame = pipeline.restore(plain, given).reset_index(drop=True)
+            whole = [name for name, cells in given.items() if plain.index.isin(cells.index).all()]
+            frame = pipeline.restore(plain, whole).reset_index(drop=True)
         else:
             frame = empty(pipeline.columns.values())
         return frame[[name for name in pipeline.columns if not is_of_family(name)]]
@@ -183,7 +245,7 @@ def _take(values: Values | Parents, rows: Positions) -> dict[str, np.ndarray]:
 def _gathered(
     table: TablePlan, pipeline: Pipeline, siblings: Siblings, parts: list[tuple[Positions, LinkedRows]]
 ) -> LinkedRows:
-    """Family by family, each in its order. The plain rows are indexed by family."""
+    """Family by family, each in its order. The plain rows are indexed by family, or by their place in the order."""
     if not parts:
         nothing = np.zeros(0, dtype=np.int64)
         floats: Values = dict.fromkeys([*pipeline.plain_columns, *pipeline.rulebook.columns], np.zeros(0))
@@ -193,5 +255,5 @@ def _gathered(
     parents = {key: np.concatenate([rows.parents[key] for rows in drawn]) for key in drawn[0].parents}
     families = siblings.families[runs]
     order = np.lexsort((runs, *([floats[table.order]] if table.order else []), families))
-    plain = pd.concat([rows.plain for rows in drawn]).set_axis(pd.Index(families)).take(order)
+    plain = pd.concat([rows.plain for rows in drawn]).take(order)
     return LinkedRows(plain, _take(floats, order), _take(parents, order))

@@ -46,6 +46,7 @@ class TablePlan:
     start: str | None = None  # the main parent's column that has its first child's value of it
     is_strict: bool = False  # no two siblings tie in it
     end: float = 0.0  # its upper bound
+    copied: dict[str, KeyPath] = field(default_factory=dict)  # columns that are given an ancestor's cell of their name
 
     @property
     def links(self) -> list[Link]:
@@ -59,7 +60,9 @@ Plan = Mapping[str, TablePlan]  # parents come first
 
 _LINK = Record(Link, "parent count is_unique differs_from pairs_once_with meets")
 _TABLE = Record(
-    TablePlan, "name rows is_kept main others null_share inherited remembered averaged totals order start is_strict end"
+    TablePlan,
+    "name rows is_kept main others null_share inherited remembered averaged totals order start is_strict end",
+    "copied",
 )
 
 

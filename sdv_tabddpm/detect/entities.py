@@ -1,0 +1,238 @@
+"""Find the people, events and things that repeat in one table. docs/people.md explains the search."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tabddpm_onnx.core.arguments import option
+from tabddpm_onnx.core.families.keys import Key
+from tabddpm_onnx.core.flat.plan import PREFIX_AND_NUMBER
+
+from ..schema.dataset import ColumnEntry
+from ..schema.entities import NOBODY, Entities, Entity, combined
+from ..table.guards import TableError
+from ..table.ranges import COMMON
+from . import headers, keyless
+from .columns import CODE, MANY_LABELS, Evidence, as_id, made_up, stand_in
+from .headers import Header
+from .series import find_order, find_series
+from .twins import Cells, Twins
+
+Person = Hashable | Literal[False] | None  # a column, no entities at all, or whichever are found
+IDS = ("id", "uuid4", "email", "user_name", "ssn", "iban", "phone_number", "credit_card_number")  # the best key first
+REPEATED = 0.1  # of the rows share their id with another. With fewer, they are as good as independent
+ENOUGH_PEOPLE = 30  # fewer are rather the staff who serve the people
+ALIKE = 0.5
+MOST_PREFIXES = 32
+MOST_KEYLESS = 3
+
+
+@dataclass(eq=False)
+class _Candidate:
+    key: Key
+    twins: Twins
+    is_keyless: bool = False
+    decided: set[str] = field(default_factory=set)
+
+    @property
+    def is_optional(self) -> bool:
+        return bool((self.twins.groups == NOBODY).mean() > 0.5)
+
+    def lies_within(self, other: _Candidate) -> bool:
+        return self is not other and self.decided >= set(other.key) and not other.is_optional
+
+
+def _candidate(cells: Cells, key: Key, *, is_keyless: bool = False) -> _Candidate:
+    twins = Twins(combined([cells.codes[name] for name in key]))
+    return _Candidate(
+        key, twins, is_keyless, {*key, *(name for name, each in cells.codes.items() if twins.agree_on(each))}
+    )
+
+
+def _is_of_people(cells: Cells, name: str) -> bool:
+    header = Header(name)
+    is_named = header.names_an_id or header.has(headers.NAME) or (header.words or [""])[-1] in headers.PERSON
+    is_detail = cells.is_made_up(name) and cells.sdtype(name) not in ("id", "uuid4", *keyless.NOT_OF_PEOPLE)
+    return is_detail or (is_named and header.has(headers.HOLDER) and not header.has(headers.THING))
+
+
+def _is_key(cells: Cells, name: str, twins: Twins) -> bool:
+    """An id needs no more than to repeat. A label, which may be a mere kind, must be of people or of events."""
+    sdtype, header = cells.sdtype(name), Header(name)
+    if twins.share < REPEATED or twins.count < COMMON or sdtype in ("datetime", "boolean"):
+        return False
+    if sdtype in IDS or (cells.is_made_up(name) and header.names_an_id):
+        return True
+    is_id = header.names_an_id and not header.has(headers.THING | headers.PLACE | headers.POSTCODE)
+    is_many, is_text = twins.count > MANY_LABELS, cells.frame[name].dtype.kind not in "iufb"
+    if not cells.is_made_up(name):
+        if not is_many or not (is_id or is_text):
+            return False
+        if _is_of_people(cells, name):
+            return True
+        return is_id and any(twins.agree_on(cells.codes[each]) for each in cells.of_sdtype("datetime", *IDS))
+    # Namesakes, and people with one job title, are not one person.
+    bits = sum(twins.bits(codes) for other, codes in cells.codes.items() if other != name and twins.agree_on(codes))
+    is_alone_enough = twins.share >= 0.5 and _is_of_people(cells, name)
+    is_usual = sdtype in ("name", "unknown", "sentence", "company") and twins.sizes.sum() > len(cells.frame) / 2
+    return bool(is_usual and (bits >= 2 or is_alone_enough))
+
+
+def _keyed(cells: Cells, person: str | None) -> list[_Candidate]:
+    def rank(name: str) -> tuple[bool, int]:
+        return name != person, IDS.index(cells.sdtype(name)) if cells.sdtype(name) in IDS else len(IDS)
+
+    found: list[_Candidate] = []
+    for name in sorted(cells.entries, key=rank):
+        if name == person or _is_key(cells, name, Twins(cells.codes[name])):
+            new = _candidate(cells, (name,))
+            is_same = (new.decided >= set(each.key) and name in each.decided for each in found)
+            found += [] if any(is_same) else [new]
+    return found
+
+
+def _keyless(cells: Cells, found: list[_Candidate], person: str | None) -> Iterator[_Candidate]:
+    """Around an entity that is no person, such as an order; and then among the columns that no entity has."""
+    for inner in [each for each in found if not person and not any(each.lies_within(other) for other in found)]:
+        names = [name for name in cells.entries if name in inner.decided - set(inner.key)]
+        is_open = not (_is_of_people(cells, inner.key[0]) or Header(inner.key[0]).has(headers.THING))
+        if is_open and (key := keyless.Search(cells, inner.twins.firsts, names, {}).best()):
+            yield _candidate(cells, key, is_keyless=True)
+    for _ in range(MOST_KEYLESS):
+        taken = {name for each in found if not each.is_optional for name in each.decided}
+        known = {f"#{place}": each for place, each in enumerate(found) if not each.is_optional}
+        groups = {name: each.twins.groups for name, each in known.items()}
+        names = [name for name in cells.entries if name not in taken]
+        if not (key := keyless.Search(cells, np.arange(len(cells.frame)), names, groups).best()):
+            return
+        yield _candidate(
+            cells, tuple(c for name in key for c in (known[name].key if name in known else [name])), is_keyless=True
+        )
+
+
+def _owners(cells: Cells, found: list[_Candidate]) -> dict[str, _Candidate]:
+    """A column belongs to the outermost entity that decides it. One that most rows lack has only what they lack too."""
+    owners = {each.key[0]: each for each in found if not each.is_keyless}
+    for each in found:
+        is_absent = each.twins.groups == NOBODY
+        for name in (name for name in cells.entries if name in each.decided and name not in owners):
+            if not each.is_optional or (cells.codes[name][is_absent] == NOBODY).all():
+                owners[name] = each
+    return owners
+
+
+def _prefixes(ids: pd.Series) -> list[str]:
+    """If there are a few, and each is common. `ids` are distinct."""
+    counts = ids.str.extract(PREFIX_AND_NUMBER)[0].value_counts()
+    common = counts[counts >= COMMON]
+    return common.index.tolist() if 1 < len(common) <= MOST_PREFIXES and common.sum() >= 0.9 * len(ids) else []
+
+
+def _made_up_id(cells: Cells, name: str, twins: Twins, *, is_chosen: bool) -> tuple[ColumnEntry, list[str]]:
+    """Its entry, and its prefixes. The entry is for the rest, if it has any."""
+    entry, column = cells.entries[name], Evidence(name, cells.frame[name].iloc[twins.firsts])
+    if cells.is_made_up(name) and entry["sdtype"] != "id":
+        return entry, []
+    pattern = entry.get("regex_format")
+    if pattern and is_chosen and not 0.5 < np.mean([bool(re.fullmatch(pattern, each)) for each in column.text]) < 1:
+        return entry, []  # it describes them all, or asks for another look
+    if not pattern and column.share_like(CODE) <= 0.7:
+        return stand_in(column) if stand_in(column)["sdtype"] != "sentence" else made_up("unknown"), []
+    if prefixes := _prefixes(column.text):
+        rests = column.text.str.extract(PREFIX_AND_NUMBER)[1].dropna()
+        return as_id(Evidence(name, rests.drop_duplicates())), prefixes
+    return entry if pattern and is_chosen else as_id(column), []
+
+
+def _entity(cells: Cells, own: _Candidate, found: list[_Candidate], owners: Mapping[str, _Candidate]) -> Entity:
+    columns = [name for name in cells.entries if owners.get(name) is own]
+    outer = [each for each in found[: found.index(own)] if own.lies_within(each)]
+    parents = [each for each in outer if not any(other.lies_within(each) for other in outer)]
+    labels = [name for name in columns if cells.sdtype(name) == "categorical" and own.twins.count > MANY_LABELS]
+    is_personal = any(_is_of_people(cells, name) for name in columns)
+    is_thing = not (own.is_keyless or is_personal) and Header(own.key[0]).has(headers.THING | headers.PLACE)
+    texts = [name for name in columns if is_thing and cells.sdtype(name) in ("unknown", "sentence")]
+    names = [name for name in labels + texts if keyless.is_name(cells.codes[name], own.twins)]
+    return Entity(
+        " + ".join(own.key),
+        own.key,
+        columns,
+        [" + ".join(each.key) for each in parents],
+        is_thing,
+        is_personal,
+        own.is_optional,
+        None if own.is_keyless else own.key[0],
+        names=[name for name in names if own.is_keyless or name != own.key[0]],
+    )
+
+
+def _person(entities: Entities, counts: Mapping[str, int]) -> str | None:
+    """The outermost entity that is not a mere thing. In doubt, the one with the most signs of a person."""
+
+    def rank(entity: Entity) -> tuple[bool, bool, bool, int, int, int]:
+        depth, count = sum(not entities[each].is_thing for each in entities.outer(entity.name)), counts[entity.name]
+        is_personal = entity.is_personal
+        return (
+            is_personal and count >= ENOUGH_PEOPLE,
+            is_personal,
+            count >= ENOUGH_PEOPLE,
+            -depth,
+            len(entity.columns),
+            count,
+        )
+
+    options = [each for each in entities.found if not (each.is_thing or each.is_optional)]
+    return max(options, key=rank).name if options else None
+
+
+def find_entities(
+    frame: pd.DataFrame,
+    entries: Mapping[str, ColumnEntry],
+    person: Person = None,
+    decimal: str | None = None,
+    detected: Collection[str] = (),
+) -> Entities:
+    """`entries` are the columns' SDV metadata. Those that were `detected` are not the user's word."""
+    frame = frame.rename(columns=str)
+    if person is False or frame.empty:
+        return Entities()
+    if (told := None if person is None else str(person)) is not None and told not in entries:
+        raise TableError(f"The table has no column {person!r} for {option('person')}.")
+    cells = Cells(frame, {name: entries[name] for name in map(str, frame) if name in entries}, decimal)
+    if told and Twins(cells.codes[told]).share == 0:  # each row is a person
+        return Entities()
+    found = _keyed(cells, told)
+    for each in _keyless(cells, found, told):
+        found.append(each)
+    found.sort(key=lambda each: (each.is_optional, each.twins.count))
+    owners = _owners(cells, found)
+    if not (found := [each for each in found if each in owners.values()]):
+        return find_series(cells)
+
+    entities, made_up_entries = Entities(), {}
+    for own in found:
+        entity = _entity(cells, own, found, owners)
+        is_thing = entity.is_thing and entity.name != told and all(entities[each].is_thing for each in entity.parents)
+        entity = replace(entity, is_thing=is_thing, is_optional=own.is_optional and entity.name != told)
+        if entity.id:
+            is_chosen = entity.id not in detected
+            made_up_entries[entity.id], prefixes = _made_up_id(cells, entity.id, own.twins, is_chosen=is_chosen)
+            entity = replace(entity, prefixes=prefixes)
+        for name in (name for name in entity.names if not cells.is_made_up(name)):
+            made_up_entries[name] = stand_in(Evidence(name, cells.frame[name].iloc[own.twins.firsts]))
+        free = [name for name in cells.entries if name not in owners and not cells.is_made_up(name)]
+        usual = [
+            name
+            for name in (free if entity.is_thing or entity.is_optional else ())
+            if cells.sdtype(name) != "datetime"
+            and own.twins.likeness(cells.codes[name], cells.floats(name) if entity.is_thing else None) >= ALIKE
+        ]
+        entities.found.append(replace(entity, usual=usual))
+    counts = {entity.name: own.twins.count for entity, own in zip(entities.found, found, strict=True)}
+    return Entities(entities.found, told or _person(entities, counts), made_up_entries, find_order(cells, entities))
