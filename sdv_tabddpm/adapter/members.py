@@ -1,4 +1,4 @@
-"""One of several related tables, as a `TabDDPMSynthesizer`, so that constraints and transformers work as ever."""
+"""One of several related tables, as a synthesizer of its own, so that constraints and transformers work as ever."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..model.fitted_table import FittedTable
 from ..table.preparation import Processed
 from .description import describe_table
 from .pipeline import SdvPipeline, plain_rows
-from .synthesizer import TabDDPMSynthesizer
+from .rows import RowSynthesizer
 from .transformers import sources_of
 from .versions import as_sdv_takes
 
@@ -28,7 +28,7 @@ def without_links(table: dict[str, Any], foreign_keys: Collection[str]) -> dict[
     return {name: value for name, value in unlinked.items() if name != "primary_key" or value not in list(foreign_keys)}
 
 
-def to_learn(member: TabDDPMSynthesizer, frame: pd.DataFrame) -> tuple[Processed, pd.DataFrame]:
+def to_learn(member: RowSynthesizer, frame: pd.DataFrame) -> tuple[Processed, pd.DataFrame]:
     """From what its `preprocess` gave. Also the plain rows, without generated columns."""
     assert member._column_set is not None
     frame = frame.reset_index(drop=True)
@@ -37,12 +37,12 @@ def to_learn(member: TabDDPMSynthesizer, frame: pd.DataFrame) -> tuple[Processed
     return Processed(member._column_set, frame, sources, lambda: plain, member.enforce_rounding), plain
 
 
-def adopt(member: TabDDPMSynthesizer, table: FittedTable, frame: pd.DataFrame) -> None:
+def adopt(member: RowSynthesizer, table: FittedTable, frame: pd.DataFrame) -> None:
     """In place of its own fit."""
     member._adopt(table, as_sdv_takes(frame, member.metadata))
 
 
-def _described(member: TabDDPMSynthesizer) -> DescribedPipeline | None:
+def _described(member: RowSynthesizer) -> DescribedPipeline | None:
     """RDT takes milliseconds for each column of each call, and there is a call for each turn of siblings."""
     if member._chosen_transformers:
         return None
@@ -53,7 +53,7 @@ def _described(member: TabDDPMSynthesizer) -> DescribedPipeline | None:
 
 
 def drawer_of(
-    member: TabDDPMSynthesizer, chooser: FittedTable | None, random: np.random.Generator, attempts: int
+    member: RowSynthesizer, chooser: FittedTable | None, random: np.random.Generator, attempts: int
 ) -> Drawer:
     """Its networks draw from `random`, so that no two tables get the same noise."""
     table, of_sdv, described = member._table(), SdvPipeline(member), _described(member)

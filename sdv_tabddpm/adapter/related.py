@@ -41,7 +41,7 @@ from .errors import as_input_error, as_invalid_data
 from .members import adopt, drawer_of, to_learn, without_links
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline
-from .synthesizer import TabDDPMSynthesizer
+from .rows import RowSynthesizer
 from .versions import as_sdv_takes, only_frame
 
 OF_THE_SCHEMA = ("max_fit_seconds", "checkpoint_path")  # the other options go to each table
@@ -78,7 +78,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             `max_fit_seconds` is for all tables together, and `checkpoint_path` is a folder.
     """
 
-    _synthesizer = TabDDPMSynthesizer
+    _synthesizer = RowSynthesizer
     _preprocessing_seconds = 0.0
     _dataset_schema: Schema | None = None  # if `fit` or a command read the tables
     _joined: Mapping[str, Joined] = MappingProxyType({})  # until the fit, if they were split off a flat table
@@ -134,13 +134,13 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
     def _keys(self) -> list[ForeignKey]:
         return foreign_keys_of(self._modified_multi_table_metadata.relationships)
 
-    def _member(self, name: str, parameters: Mapping[str, Any]) -> TabDDPMSynthesizer:
+    def _member(self, name: str, parameters: Mapping[str, Any]) -> RowSynthesizer:
         table = self._modified_multi_table_metadata.tables[name].to_dict()
         table = without_links(table, [each.columns[0] for each in self._keys() if each.child == name])
         options = {key: value for key, value in self._options.items() if key not in OF_THE_SCHEMA}
         with disable_single_table_logger():
             metadata = Metadata.load_from_dict({"tables": {name: table}})
-            return TabDDPMSynthesizer(metadata, **{"locales": self.locales, **options, **parameters, "person": False})
+            return RowSynthesizer(metadata, **{"locales": self.locales, **options, **parameters})
 
     def _initialize_models(self) -> None:
         names = self._modified_multi_table_metadata.tables
@@ -163,6 +163,10 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             member.add_constraints(constraints)
         self._table_synthesizers[table_name], self._table_parameters[table_name] = member, parameters
         self._fitted = False
+
+    def get_table_parameters(self, table_name: str) -> dict[str, Any]:
+        """As in SDV."""
+        return dict(super().get_table_parameters(table_name), synthesizer_name="TabDDPMSynthesizer")
 
     def auto_assign_transformers(self, data: Tables) -> None:
         for name, frame in data.items():

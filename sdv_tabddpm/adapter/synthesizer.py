@@ -1,57 +1,61 @@
-"""The drop-in synthesizer: its arguments, its fit, and what it adds to SDV's methods."""
+"""The drop-in synthesizer. A table whose people or things repeat is split, and related ones learn in its place."""
 
 from __future__ import annotations
 
 import copy
 import os
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial, wraps
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import wraps
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
-from sdv.errors import NotFittedError, SynthesizerInputError
+from sdv.errors import RefitWarning, SynthesizerInputError
 
-from ..model.fitted_table import FittedTable
-from ..model.fitting import fit_table
+from tabddpm_onnx.core.arguments import option
+from tabddpm_onnx.core.drawing.completion import ATTEMPTS
+from tabddpm_onnx.core.drawing.pipeline import join
+from tabddpm_onnx.core.drawing.requests import Conditions
+from tabddpm_onnx.core.families.database import floats_of
+from tabddpm_onnx.core.flat import given
+from tabddpm_onnx.core.flat.drawing import Start, draw_rows, draw_things
+from tabddpm_onnx.core.flat.joining import columns_of, row_order, sorted_by
+from tabddpm_onnx.core.flat.neighbours import Pilot
+from tabddpm_onnx.core.flat.plan import FLAT_PLAN, LISTED, FlatPlan
+from tabddpm_onnx.core.formats.records import REQUIREMENTS
+from tabddpm_onnx.core.io.progress import say
+from tabddpm_onnx.core.values.mending import Mender
+
+from ..detect.entities import find_entities
 from ..model.options import Options
-from ..storage.checkpoint import CheckpointFile
-from ..table.preparation import Processed
-from .errors import as_input_error, as_invalid_data
-from .flat import FlatSynthesizer
-from .making_up import leave_nulls_to_the_model
-from .metadata import without_contents
-from .pickling import from_state, to_state
-from .pipeline import SdvPipeline, plain_rows
-from .transformers import sources_of
-from .versions import only_frame
+from ..related.flat import Split, Splitter
+from ..schema.entities import Entities
+from ..table.columns import Declared
+from ..table.preparation import ColumnSet, read_plain
+from ..table.ranges import COMMON
+from .constraints import columns_of as constrained_by
+from .detection import load_metadata
+from .errors import as_invalid_data
+from .pipeline import SdvPipeline
+from .preprocessing import check_one_table
+from .related import TabDDPMMultiTableSynthesizer
+from .rows import RowSynthesizer, check_optimize
+from .shortcuts import overriding
+from .versions import as_sdv_takes, only_frame
 
-KEYWORDS_OF_CTGAN_AND_TVAE = {
-    *("embedding_dim", "generator_dim", "generator_lr", "generator_decay", "log_frequency", "pac"),
-    *("discriminator_dim", "discriminator_lr", "discriminator_decay", "discriminator_steps"),
-    *("compress_dims", "decompress_dims", "l2scale", "loss_factor"),
-}
-
-
-NOT_SAVED = ("_in_training", "_mender", "_entities", "_pending")
+OF_EVERY_TABLE = ("enforce_min_max_values", "enforce_rounding", "decimal")
 
 
-def _check_optimize(optimize: object) -> None:
-    if optimize not in ("fidelity", "speed"):
-        raise ValueError(f"`optimize` must be 'fidelity' or 'speed', not {optimize!r}.")
+def _warn_if_for_speed(optimize: str) -> None:
+    if optimize == "speed":
+        cause = "A table whose people or things repeat has no speed model, so the full one is used"
+        warnings.warn(f"{cause}. With {option('person', False)} it has one, of single rows.", stacklevel=3)
 
 
-def _also_while_training(method: Callable[..., Any]) -> Callable[..., Any]:
-    """A watcher draws from a copy of the model as it stands, so that no key is spent and no random stream moves."""
-
-    @wraps(method)
-    def draw(self: TabDDPMSynthesizer, *arguments: Any, **keywords: Any) -> Any:
-        return method(self._in_training() if self._in_training else self, *arguments, **keywords)
-
-    return draw
-
-
-class TabDDPMSynthesizer(FlatSynthesizer):
+class TabDDPMSynthesizer(RowSynthesizer):
     """A diffusion model for one table, with the methods of SDV's own synthesizers.
 
     Args:
@@ -82,176 +86,223 @@ class TabDDPMSynthesizer(FlatSynthesizer):
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
-    _in_training: Callable[[], TabDDPMSynthesizer] | None = None
+    _flat: FlatPlan | None = None
+    _related: TabDDPMMultiTableSynthesizer
+    _entities: Entities | None = None  # until `preprocess`, if they were found among more rows than it gets
+    _pending: tuple[pd.DataFrame, Any] | None = None  # what `preprocess` gave, and the processed tables behind that
+    _seed = 0  # of the things
 
-    sample = _also_while_training(FlatSynthesizer.sample)
-    sample_from_conditions = _also_while_training(FlatSynthesizer.sample_from_conditions)
-    sample_remaining_columns = _also_while_training(FlatSynthesizer.sample_remaining_columns)
-    impute = _also_while_training(FlatSynthesizer.impute)
+    def _find_entities(self, frame: Any) -> Entities:
+        """None in a table that validation is about to refuse, nor in private rows."""
+        entities, self._entities, entries = (
+            self._entities,
+            None,
+            self._original_metadata.tables[self._table_name].columns,
+        )
+        is_table = isinstance(frame, pd.DataFrame) and sorted(map(str, frame)) == sorted(entries)
+        if entities is not None or not is_table or self.epsilon is not None:
+            return entities or Entities()
+        with as_invalid_data():
+            entities = find_entities(frame, entries, self.person, self.decimal)
+        if entities and self.verbose:
+            say(entities.summary(frame))
+        return entities
 
-    def __init__(
-        self,
-        metadata: Any,
-        enforce_min_max_values: bool = True,
-        enforce_rounding: bool = True,
-        locales: Sequence[str] = ("en_US",),
-        *,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        verbose: bool = False,
-        enable_gpu: bool = True,
-        cuda: bool | None = None,
-        recipe: Literal["default", "paper"] = "default",
-        target_column: Hashable | None = None,
-        max_fit_seconds: float | None = None,
-        random_state: int | None = None,
-        min_count: int | None = None,
-        checkpoint_path: str | os.PathLike[str] | None = None,
-        layers: Sequence[int] | None = None,
-        learning_rate: float | None = None,
-        train_steps: int | None = None,
-        timesteps: int | None = None,
-        denoiser: str | None = None,
-        find_rules: bool = True,
-        epsilon: float | None = None,
-        delta: float | None = None,
-        public: Mapping[Hashable, Sequence[Any]] | None = None,
-        optimize: Literal["fidelity", "speed"] = "fidelity",
-        decimal: Literal[".", ","] | None = None,
-        person: Hashable | Literal[False] | None = None,
-        **ignored: Any,
-    ) -> None:
-        if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
-            raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {min(unknown)!r}")
-        metadata = metadata if epsilon is None else without_contents(metadata)
-        super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
-        enable_gpu = enable_gpu if cuda is None else bool(cuda)
-        checkpoint_path = None if checkpoint_path is None else os.fspath(checkpoint_path)
-        with as_input_error():
-            options = Options.among(locals())
-            _check_optimize(optimize)
-            if decimal not in (None, ".", ","):
-                raise ValueError(f"`decimal` must be '.' or ',', not {decimal!r}.")
-        for keyword, column in ("target_column", target_column), ("person", None if person is False else person):
-            if column is not None and str(column) not in self._declared():
-                raise SynthesizerInputError(f"`{keyword}` must be a column of the metadata, not {column!r}.")
-        # Where `get_parameters` reads them.
-        self.__dict__.update(vars(options), cuda=cuda, optimize=optimize, decimal=decimal, person=person)
-        self._declare_public(public)
-        if self._get_table_metadata().sequence_key:
-            warnings.warn(
-                "The metadata has a sequence key, but this synthesizer draws each row alone. "
-                "TabDDPMSequenceSynthesizer draws whole sequences.",
-                stacklevel=2,
-            )
-        if ignored:
-            warnings.warn(f"TabDDPM ignores these settings of CTGAN and TVAE: {', '.join(ignored)}.", stacklevel=2)
-        if epochs is not None and not options.is_paper:
-            warnings.warn(
-                "`epochs` turns off the stop that prevents copying real rows. Leave it out, and the fit finds its "
-                "own length.",
-                stacklevel=2,
-            )
+    def _splits(self, entities: Entities) -> bool:
+        """The paper draws single rows, and so did the fit of a checkpoint that is one file."""
+        tied = {name for each in self._all_constraints() for name in constrained_by(each) or ()}
+        is_resumed = os.path.isfile(self.checkpoint_path or "")
+        return bool(entities) and self.recipe == "default" and not is_resumed and tied.isdisjoint(entities.entries)
 
-    def get_parameters(self) -> dict[str, Any]:
-        """The arguments, apart from the metadata, that build this synthesizer again."""
-        return {name: value for name, value in super().get_parameters().items() if name != "ignored"}
+    def _all_constraints(self) -> list[Any]:
+        return self._chained_constraints + self._reject_sampling_constraints
 
-    def __getstate__(self) -> dict[str, Any]:
-        return to_state({name: value for name, value in vars(self).items() if name not in NOT_SAVED})
+    def _split(self, frame: pd.DataFrame, entities: Entities, declared: dict[str, Declared]) -> Split:
+        table, read = self._original_metadata.tables[self._table_name], read_plain(frame, declared)
+        measures = {name: column for name, column in read.columns.items() if column.kind in ("number", "date")}
+        keys = [each for each in [table.primary_key, *table.alternate_keys] if each]
+        closed = (
+            [] if self._dataset_schema else [name for name, each in self._declared().items() if each.kind == "category"]
+        )
+        tied = [constrained_by(each) or list(declared) for each in self._all_constraints()]
+        return Splitter(frame, table.columns, keys, entities, floats_of(read.plain, measures), tied).split(
+            self.min_count or COMMON, closed
+        )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(from_state(state))
+    def _related_for(self, split: Split) -> TabDDPMMultiTableSynthesizer:
+        options = vars(replace(Options.among(vars(self)), target_column=None))
+        options |= {name: getattr(self, name) for name in OF_EVERY_TABLE}
+        related = TabDDPMMultiTableSynthesizer(load_metadata(split.description), self.locales, **options)
+        for name, constraint in zip(split.constrained, self.get_constraints(), strict=True):
+            constraint.table_name = name
+            related._table_synthesizers[name].add_constraints([constraint])
+        for key, transformer in copy.deepcopy(self._chosen_transformers).items():
+            member = related._table_synthesizers[split.plan.homes[key[0] if isinstance(key, tuple) else key]]
+            member._chosen_transformers[key] = transformer
+        related._joined = split.joined
+        return related
 
+    def preprocess(self, data: Any) -> Any:
+        """The processed table, for `fit_processed_data`. Any earlier fit is forgotten.
+
+        With `epsilon` its rows are the private ones, and each call spends the budget again.
+        """
+        check_one_table(data)
+        entities, self._flat, self._pending = self._find_entities(frame := only_frame(data)), None, None
+        self.__dict__ = {name: value for name, value in vars(self).items() if name != "_related"}
+        if not self._splits(entities):
+            return super().preprocess(data)
+        if self._fitted:
+            warnings.warn("This synthesizer was fitted. Fit it again before sampling.", RefitWarning, stacklevel=2)
+        self._fitted, self._model, declared = False, None, self._declared()
+        declared |= {name: replace(declared[name], kind="generated") for name in entities.entries}
+        with as_invalid_data():
+            split = self._split(frame, entities, declared)
+        related = self._related_for(split)
+        with overriding(self, _declared=lambda: declared):
+            self._renew_transformers(self._constrain(data)[1])
+        tables = related.preprocess(split.tables)
+        members = {name: member._columns() for name, member in related._table_synthesizers.items()}
+        self._flat, self._related, self._column_set = split.plan, related, ColumnSet(columns_of(split.plan, members))
+        self._pending = tables[split.plan.rows].copy(), tables
+        return as_sdv_takes(tables[split.plan.rows].copy(), self.metadata)
+
+    @wraps(RowSynthesizer.fit_processed_data)
     def fit_processed_data(self, processed_data: Any, *, keep_checkpoint: bool = False) -> None:
-        """Learn the table. Ctrl-C leaves the synthesizer usable, and says whether there is a checkpoint.
-
-        With `keep_checkpoint` that file outlasts the fit, for a caller that has yet to store the result.
-        """
-        if self._column_set is None:
-            raise NotFittedError("Call `preprocess` before `fit_processed_data`.")
-        if self._flat:
-            return self._fit_flat(processed_data)
-        frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
-        self._check_released(frame)
-        sources, plain = sources_of(self._data_processor), partial(plain_rows, self, frame)
-        table = Processed(self._column_set, frame, sources, plain, self.enforce_rounding)
-        checkpoint = None if path is None else CheckpointFile(path, frame, options)
-
-        def twin(as_it_stands: Callable[[], FittedTable]) -> TabDDPMSynthesizer:
-            copied = copy.deepcopy(self)
-            copied.optimize = "fidelity"
-            copied._adopt(as_it_stands(), processed_data)
-            return copied
-
-        def let_watchers_draw(as_it_stands: Callable[[], FittedTable]) -> None:
-            self._in_training = partial(twin, as_it_stands)
-
-        try:
-            with as_invalid_data():
-                fit = fit_table(table, options, checkpoint, self._preprocessing_seconds, on_start=let_watchers_draw)
-        finally:
-            self._in_training = None
-        self._adopt(fit.table, processed_data)
-        if fit.is_interrupted:
-            rest = f", and fitting again resumes from the checkpoint {path}" if path else "; there is no checkpoint"
-            raise KeyboardInterrupt(
-                f"Fit interrupted at {fit.progress:.0%}. The synthesizer is usable as it stands{rest}."
+        if not self._flat:
+            return super().fit_processed_data(processed_data, keep_checkpoint=keep_checkpoint)
+        if not (self._pending and self._pending[0].equals(only_frame(processed_data))):
+            raise SynthesizerInputError(
+                "People or things repeat in this table, so `fit_processed_data` takes only what `preprocess` has just "
+                f"given. To learn single rows, pass {option('person', False)}."
             )
-        if self.optimize == "speed":
-            self._speed_model()
-        if checkpoint and fit.progress >= 1 and not keep_checkpoint:
-            checkpoint.path.unlink(missing_ok=True)
+        _warn_if_for_speed(self.optimize)
+        self._related.verbose = self.verbose
+        self._related.fit_processed_data(self._pending[1])
+        del self._related._joined
+        self._mender = self._pending = None
+        super(RowSynthesizer, self).fit_processed_data(processed_data)
 
-    def _adopt(self, table: FittedTable, processed_data: Any) -> None:
-        self._model, self._distilled = table, None
-        self._random_state_set, self._mender = False, None
-        leave_nulls_to_the_model(self._data_processor, table.network.layout)
-        super().fit_processed_data(processed_data)
-
-    def _fit(self, processed: pd.DataFrame) -> None:
-        """Done by now. SDV skips this hook for a table of keys alone, and an interruption must outlast it."""
-
+    @wraps(RowSynthesizer.get_rules)
     def get_rules(self) -> pd.DataFrame:
-        """The rules found in the real rows: each in words, with its columns and the share of real rows that keep it."""
-        if not self._fitted:
-            raise NotFittedError("There are no rules yet. Fit the synthesizer first.")
-        if self._flat:
-            return self._related.get_rules().drop(columns="table")
-        return pd.DataFrame(SdvPipeline(self).rulebook.describe(), columns=["rule", "columns", "share"])
+        if not (self._flat and self._fitted):
+            return super().get_rules()
+        rules = self._related.get_rules().drop(columns="table")
+        return (
+            rules[[LISTED not in columns for columns in rules["columns"]]].reset_index(drop=True)
+            if len(rules)
+            else rules
+        )
 
+    @wraps(RowSynthesizer.get_loss_values)
     def get_loss_values(self) -> pd.DataFrame:
-        """The loss after each epoch, and at least every 100 steps; the held-out loss where it was taken."""
-        if not self._fitted:
-            raise NotFittedError("There are no loss values yet. Fit the synthesizer first.")
+        if not (self._flat and self._fitted):
+            return super().get_loss_values()
+        return self._related._table_synthesizers[self._flat.rows].get_loss_values()
+
+    def get_transformers(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        """As in SDV."""
+        transformers: dict[str, Any] = super().get_transformers(*arguments, **options)
+        for name, home in self._flat.homes.items() if self._flat and self._fitted else ():
+            transformers[name] = self._related.get_transformers(home).get(name)
+        return transformers
+
+    def reset_sampling(self) -> None:
+        """As in SDV: the next rows, keys included, are the first ones again."""
+        super().reset_sampling()
         if self._flat:
-            return self._related._table_synthesizers[self._flat.rows].get_loss_values()
-        names = {"epoch": "Epoch", "step": "Step", "loss": "Loss", "held_out_loss": "Held-out Loss"}
-        losses = pd.DataFrame(map(vars, self._model.reports), columns=list(names)).rename(columns=names)
-        return losses.astype({"Loss": float, "Held-out Loss": float})
+            self._seed = 0
+            self._related.reset_sampling()
 
-    def get_loss_values_plot(self, title: str = "TabDDPM loss") -> Any:
-        """A plotly figure of `get_loss_values`."""
-        from plotly import express
+    def _set_random_state(self, random_state: int) -> None:
+        if not self._flat:
+            return super()._set_random_state(random_state)
+        self._seed = random_state
+        self._related._set_seed(random_state)
 
-        losses = self.get_loss_values().melt("Step", ["Loss", "Held-out Loss"], var_name="Rows", value_name="Value")
-        return express.line(losses.dropna(), x="Step", y="Value", color="Rows", title=title, labels={"Value": "Loss"})
+    @contextmanager
+    def _drawings(self, attempts: int) -> Iterator[tuple[FlatPlan, Start]]:
+        """The things are the same in every call, since they come from the start of their own streams."""
+        flat, related = self._flat, self._related
+        assert flat
+        for name, member in related._table_synthesizers.items():
+            member.enable_gpu = self.enable_gpu
+            if name in flat.things:
+                member._data_processor.reset_sampling()
+        things = draw_things(flat, related._drawing(attempts, [self._seed]))
+        with related._set_temp_numpy_seed():
+            yield flat, lambda: related._drawing(attempts).beside(things)
 
+    @wraps(RowSynthesizer.export_onnx)
     def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity", "speed"] = "fidelity") -> None:
-        """Write one file that `tabddpm_onnx.Sampler` draws rows from, without torch, SDV or RDT.
+        if not (self._flat and self._fitted):
+            return super().export_onnx(path, optimize=optimize)
+        check_optimize(optimize)
+        _warn_if_for_speed(optimize)
+        needs = self._requirements and REQUIREMENTS.write(self._requirements)
+        self._related.verbose = self.verbose
+        self._related._export(path, "fidelity", flat=FLAT_PLAN.write(self._flat), requirements=needs)
 
-        With `optimize="speed"` the file holds a smaller, faster model, and a measure of what it lost.
-        The graph is run and checked against torch before it replaces `path`.
+    def _mended(self, rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+        if self._requirements:
+            self._mender = self._mender or Mender(self._requirements, self._columns())
+        return self._mender.mend(rows, given=list(map(str, known))) if self._mender else rows
+
+    def _flat_rows(self, known: pd.DataFrame, attempts: int = ATTEMPTS, first: int = 0) -> pd.DataFrame:
+        """Indexed by their position in `known`. `first` is their place in a series."""
+        with self._drawings(attempts) as (flat, start):
+            if known.shape[1]:
+                rows = given.completed(flat, start(), Pilot.drawn(flat, start()), known, first)
+                is_one_condition = isinstance(known, Conditions) and not known.map(repr).nunique().gt(1).any()
+                order = (
+                    sorted_by(flat, self._columns(), rows)
+                    if is_one_condition and flat.order.by
+                    else np.arange(len(rows))
+                )
+            else:
+                parts, entities = draw_rows(flat, start, len(known), first)
+                rows = join(self._columns().values(), parts).reset_index(drop=True)
+                order = row_order(flat, self._columns(), rows, entities, start().random)
+        return self._mended(rows.take(order).set_axis(rows.index), known)
+
+    def _sample_frame(
+        self,
+        known: pd.DataFrame,
+        attempts: int,
+        batch_size: int | None,
+        progress_bar: Any,
+        output_file_path: str | None,
+    ) -> pd.DataFrame:
+        """Families cannot be cut into batches."""
+        if not self._flat or not len(known):
+            return super()._sample_frame(known, attempts, batch_size, progress_bar, output_file_path)
+        return self._given_out(self._flat_rows(known, attempts), progress_bar, output_file_path)
+
+    def _pipelines(self) -> dict[str, SdvPipeline]:
+        return {name: SdvPipeline(member) for name, member in self._related._table_synthesizers.items()}
+
+    def _check_keys(self, conditions: list[pd.DataFrame]) -> None:
+        if not self._flat:
+            return super()._check_keys(conditions)
+        self._validate_fit_before_sample()
+        homes, rows = self._flat.homes, self._flat.rows
+        own = [each[[header for header in each if homes.get(str(header)) == rows]] for each in conditions]
+        self._related._table_synthesizers[rows]._check_keys(own)
+
+    def _check_conditions(self, conditions: pd.DataFrame) -> None:
+        if not self._flat:
+            return super()._check_conditions(conditions)
+        given.asked_of(self._flat, self._pipelines(), conditions, enforce_bounds=self.enforce_min_max_values)
+
+    def impute(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A copy of `frame` with a value drawn for each null, given the rest of its row.
+
+        Every other cell is left exactly as it is. `frame` may hold any of the real table's columns.
         """
-        from ..storage.export import export
-        from .description import describe_table
-
-        if not self._fitted:
-            raise NotFittedError("There is nothing to export yet. Fit the synthesizer first.")
-        _check_optimize(optimize)
-        if self._flat:
-            return self._export_flat(path, optimize)
-        export(self._table(), describe_table(self), path, self._speed_model if optimize == "speed" else lambda: None)
+        if not self._flat or not self._fitted:
+            return super().impute(frame)
+        with self._drawings(ATTEMPTS) as (flat, start):
+            return given.imputed(flat, start(), lambda: Pilot.drawn(flat, start()), frame, self._requirements)
 
 
 # Pickles then import the package, which imports SDV first. See `__init__.py`.

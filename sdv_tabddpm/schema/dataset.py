@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from tabddpm_onnx.core.families.keys import ForeignKey, Key, Tables
 from tabddpm_onnx.core.io.passwords import without_passwords
 
-if TYPE_CHECKING:
-    from .entities import Entities
+from .entities import Entities
 
 ColumnEntry = dict[str, Any]  # in SDV's metadata: an sdtype, with its format
 ColumnPath = tuple[str, str]  # a table and one of its columns

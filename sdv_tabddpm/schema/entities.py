@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,6 @@ from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.columns.layout import Positions
 from tabddpm_onnx.core.families.keys import Key
 from tabddpm_onnx.core.flat.plan import Clock, RowOrder
-
-from .dataset import ColumnEntry
 
 NOBODY = -1  # the entity of a row whose key is null
 BLOCKS_OF_TIME = 40  # of a series: each is held out whole
@@ -55,7 +54,7 @@ class Entity:
 class Entities:
     found: list[Entity] = field(default_factory=list)  # parents first
     person: str | None = None  # without one, each row is a person
-    entries: dict[str, ColumnEntry] = field(default_factory=dict)  # of the ids and names, which are made up
+    entries: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the ids and names, which are made up
     order: RowOrder = field(default_factory=RowOrder)
     clock: Clock | None = None  # if the rows are one series in time
 

@@ -83,7 +83,7 @@ def _numbered(parts: Iterable[object], rows: int) -> Positions:
     codes = pd.DataFrame(
         {place: pd.factorize(np.asarray(each))[0] for place, each in enumerate([np.zeros(rows), *parts])}
     )
-    return codes.groupby(list(codes), sort=False).ngroup().to_numpy(np.int64)
+    return np.asarray(codes.groupby(list(codes), sort=False).ngroup(), dtype=np.int64)
 
 
 def _of_entities(request: Request, numbers: Positions) -> Request:
