@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -134,6 +134,11 @@ def as_id(column: Evidence) -> ColumnEntry:
     reserve = 0 if not is_open else NUMBERS_IN_RESERVE if column.is_whole else IDS_IN_RESERVE
     rows = (column.rows or 0) if column.is_unique else 0
     return {"sdtype": "id", "regex_format": id_regex(column.text, rows, reserve)}
+
+
+def numbered_names(words: Sequence[str], count: int) -> ColumnEntry:
+    """As in "Product 104", which reads better than random letters."""
+    return {"sdtype": "id", "regex_format": f"{' '.join(words).capitalize()} [1-9][0-9]{{{len(str(count))}}}".strip()}
 
 
 def _is_serial(column: Evidence) -> bool:

@@ -14,7 +14,7 @@ from tabddpm_onnx.core.io.progress import say
 from ..schema.dataset import LEARNED, ColumnPath, Dataset, Schema, listed
 from ..schema.metadata import to_metadata
 from .cells import typed_table
-from .columns import Doubt, Evidence, as_id
+from .columns import Doubt
 from .entities import Person, find_entities
 from .headers import Header
 from .integrity import add_key, empty_keys, refuse_cycles, settle_keys, settle_orphans
@@ -110,8 +110,7 @@ def _find_entities(dataset: Dataset, person: Person, given: Schema | None) -> No
     detected = [] if given else [name for name in entries if not table.columns[name].is_chosen]
     dataset.entities = found = find_entities(dataset.only_table, entries, person, table.decimal, detected)
     for name in (name for name in found.entries if name in detected and entries[name]["sdtype"] in LEARNED):
-        is_id = found.entries[name]["sdtype"] == "id"
-        table.columns[name].entry = as_id(Evidence(name, dataset.only_table[name])) if is_id else found.entries[name]
+        table.columns[name].entry = found.entries[name]
 
 
 def _show_columns(dataset: Dataset, name: str) -> None:

@@ -19,7 +19,7 @@ from ..schema.entities import NOBODY, Entities, Entity, combined
 from ..table.guards import TableError
 from ..table.ranges import COMMON
 from . import headers, keyless
-from .columns import CODE, MANY_LABELS, Evidence, as_id, made_up, stand_in
+from .columns import CODE, MANY_LABELS, Evidence, as_id, made_up, numbered_names, stand_in
 from .headers import Header
 from .series import find_order, find_series
 from .twins import Cells, Twins
@@ -31,6 +31,7 @@ ENOUGH_PEOPLE = 30  # fewer are rather the staff who serve the people
 ALIKE = 0.5
 MOST_PREFIXES = 32
 MOST_KEYLESS = 3
+MOST_NUMBERED = 999_999
 
 
 @dataclass(eq=False)
@@ -137,13 +138,13 @@ def _prefixes(ids: pd.Series) -> list[str]:
 def _made_up_id(cells: Cells, name: str, twins: Twins, *, is_chosen: bool) -> tuple[ColumnEntry, list[str]]:
     """Its entry, and its prefixes. The entry is for the rest, if it has any."""
     entry, column = cells.entries[name], Evidence(name, cells.frame[name].iloc[twins.firsts])
-    if cells.is_made_up(name) and entry["sdtype"] != "id":
-        return entry, []
+    if cells.is_made_up(name) and entry["sdtype"] not in ("id", *keyless.NOT_OF_PEOPLE):
+        return made_up(entry["sdtype"]), []
     pattern = entry.get("regex_format")
     if pattern and is_chosen and not 0.5 < np.mean([bool(re.fullmatch(pattern, each)) for each in column.text]) < 1:
         return entry, []  # it describes them all, or asks for another look
     if not pattern and column.share_like(CODE) <= 0.7:
-        return stand_in(column) if stand_in(column)["sdtype"] != "sentence" else made_up("unknown"), []
+        return numbered_names(Header(name).words, MOST_NUMBERED), []
     if prefixes := _prefixes(column.text):
         rests = column.text.str.extract(PREFIX_AND_NUMBER)[1].dropna()
         return as_id(Evidence(name, rests.drop_duplicates())), prefixes

@@ -11,7 +11,7 @@ from tabddpm_onnx.core.arguments import option
 
 from ..schema.dataset import LEARNED, WHOLE, ColumnEntry, ColumnPath, Dataset
 from . import headers
-from .columns import UUID, Doubt, Evidence, as_id, complete_entry, detect_column, made_up
+from .columns import UUID, Doubt, Evidence, as_id, complete_entry, detect_column, made_up, numbered_names
 from .headers import Header
 from .keys import FILLERS
 from .personal import name_sdtype
@@ -41,14 +41,13 @@ def _as_its_type_allows(column: Evidence, entry: ColumnEntry, kind: str, *, is_k
 
 
 def _as_a_things_name(column: Evidence, entry: ColumnEntry, table: str) -> ColumnEntry:
-    """The `name` of a product is no person's, and reads better as "Product 104" than as random letters."""
+    """The `name` of a product is no person's."""
     subject = Header(re.sub("(?<![su])s$", "", re.sub("ies$", "y", table)))
     if column.header.words != ["name"] or entry["sdtype"] not in ("name", *SHAPELESS) or subject.has(headers.PERSON):
         return entry
     if set(subject.words) <= FILLERS or name_sdtype(Header(""), column.text, is_near_unique=False):
         return entry
-    digits = len(str(max(column.rows or 0, len(column.values))))
-    return {"sdtype": "id", "regex_format": f"{' '.join(subject.words).capitalize()} [1-9][0-9]{{{digits}}}"}
+    return numbered_names(subject.words, max(column.rows or 0, len(column.values)))
 
 
 def _entry(dataset: Dataset, table: str, column: Evidence, chosen: str | None) -> ColumnEntry:

@@ -86,6 +86,17 @@ class Splitter:
         self.main = self._main()
         inner = {parent for each in entities.found if not each.is_optional for parent in each.parents}
         self.parents[self.rows] = [each for each in self.numbers if each not in inner or each == self.main]
+        for each in (
+            each for each in entities.found if each.name in self.parents[self.rows] and each.name != self.main
+        ):
+            # A row chooses it from those of its own family, which no real row may contradict.
+            own, shared = (
+                self.numbers[each.name],
+                set(entities.outer(each.name)) & {self.main, *(entities.outer(self.main) if self.main else ())},
+            )
+            self.numbers[each.name] = combined(
+                [own, *(np.where(own == NOBODY, NOBODY, self.numbers[name]) for name in sorted(shared))]
+            )
         self.numbers[self.rows] = np.arange(len(frame))
 
     def _main(self) -> str | None:

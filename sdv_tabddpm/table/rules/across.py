@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.stats import spearmanr
 
 from tabddpm_onnx.core.columns.layout import Floats
@@ -95,9 +96,13 @@ def learn_steps(search: Search) -> None:
 
 
 def _is_shown_by_families(rule: Exclusion, search: Search) -> bool:
+    """Siblings share their ancestors and resemble each other, so a family has one chance to break the rule."""
     assert search.context
-    by_chance = np.array(rule.shares[0]) @ ~rule.allowed @ np.array(rule.shares[1])
-    return search.context.inherited.isdisjoint(rule.names) or by_chance * search.context.families.max() >= 2 * COMMON
+    for side in (side for side, name in enumerate(rule.names) if name in search.context.inherited):
+        chances = (~rule.allowed.T if side else ~rule.allowed) @ np.array(rule.shares[1 - side])
+        of_rows = pd.Series(chances[rule.states(search.context.values, side)])
+        return bool(of_rows.groupby(search.context.families).max().sum() >= 2 * COMMON)
+    return True
 
 
 def checks(search: Search) -> Iterator[Rule]:

@@ -104,6 +104,16 @@ class Chooser:
                     )
         return choices
 
+    def give_back(self, choices: Positions) -> None:
+        """Of rows that will choose again."""
+        made = choices[choices != NO_PARENT]
+        np.subtract.at(self.taken, made, 1)
+        self.asked, self.wanted, self.placed = (
+            self.asked - len(choices),
+            self.wanted - len(made),
+            self.placed - len(made),
+        )
+
     def _candidates(self, parents: Parents, rows: int) -> tuple[Positions, Flags]:
         """Evenly spread over each row's group, and whether it has one. After a null on the way, any parent will do."""
         first, last = np.zeros(rows, dtype=np.int64), np.full(rows, len(self.order))

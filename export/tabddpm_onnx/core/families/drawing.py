@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..columns.cells import Cells, Request, merged
 from ..columns.column import as_series
-from ..columns.layout import Positions
+from ..columns.layout import Flags, Positions
 from ..drawing.attempt import InContext
 from ..drawing.pipeline import Pipeline, empty, is_of_family, null_flag
 from ..formats.records import Data
@@ -27,6 +27,7 @@ from .totals import add_up, forced_cells
 
 BATCH_ROWS = 50_000  # bounds the working memory
 
+CHOICES = 4  # of further parents, for a row that breaks a rule with those that it chose
 TRIES = 10  # to make up values that the user has not given
 
 Draw = Callable[[Request], pd.DataFrame]  # plain rows by their position in the request; some may be missing
@@ -169,7 +170,7 @@ class Drawing:
         chosen = [link for link in table.others if link.column not in given_parents]
         choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in chosen]
 
-        def take_turn(runs: Positions, positions: Positions) -> None:
+        def take_turn(runs: Positions, positions: Positions, choices: int) -> None:
             families = siblings.families[runs]
             labels = families if asked is None else asked[firsts[families] + positions]
             parents = ({table.main.column: heads[families]} if table.main else {}) | _take(given_parents, labels)
@@ -177,7 +178,7 @@ class Drawing:
             context |= siblings.context(runs, positions, context)
             if choosers:
                 placed = self._choose(table, choosers, parents, InContext.of(Request(len(runs)), context))
-                runs, labels = runs[placed], labels[placed]
+                runs, positions, labels = runs[placed], positions[placed], labels[placed]
                 parents, context = _take(parents, placed), _take(context, placed)
                 context |= database.inherit(table.name, parents)
             if not len(runs):
@@ -187,9 +188,14 @@ class Drawing:
             request.cells = merged(request.cells, request.left_open(implied | self._copies(table, parents)))
             plain = drawer.rows(request)
             floats = floats_of(plain, columns) | _take(context, plain.index.to_numpy())
-            if (
-                table.order and table.is_strict and asked is None
-            ):  # a family that has run out of time ends, if any is that short
+            if choosers and choices > 1 and (is_broken := _breaks_a_step(table, drawer.pipeline, floats)).any():
+                again = plain.index[is_broken].to_numpy()  # such as a payment that its balance cannot bear
+                for chooser in choosers:
+                    chooser.give_back(parents[chooser.link.column][again])
+                take_turn(runs[again], positions[again], choices - 1)
+                plain, floats = plain[~is_broken], _take(floats, np.flatnonzero(~is_broken))
+            # A family that has run out of time ends, if any is that short.
+            if table.order and table.is_strict and asked is None:
                 is_later = ~(floats[table.order] <= floats[previous(table.order)]) | (floats[POSITION] < shortest)
                 plain, floats = plain[is_later], _take(floats, np.flatnonzero(is_later))
             siblings.add(runs[kept := plain.index.to_numpy()], floats)
@@ -198,7 +204,11 @@ class Drawing:
 
         for runs, positions in siblings.turns():
             for first in range(0, len(runs), order.batch_rows):
-                take_turn(runs[first : first + order.batch_rows], positions[first : first + order.batch_rows])
+                take_turn(
+                    runs[first : first + order.batch_rows],
+                    positions[first : first + order.batch_rows],
+                    CHOICES if table.main else 1,
+                )
         in_turn = table if asked is None else replace(table, order=None)
         return _gathered(in_turn, drawer.pipeline, siblings, [part for part in parts if len(part[1])])
 
@@ -236,6 +246,13 @@ class Drawing:
         else:
             frame = empty(pipeline.columns.values())
         return frame[[name for name in pipeline.columns if not is_of_family(name)]]
+
+
+def _breaks_a_step(table: TablePlan, pipeline: Pipeline, floats: Values) -> Flags:
+    """The rows in which a number does not follow from the last sibling's, as it does in every real one."""
+    rules = [rule for rule in pipeline.rulebook.rewrites.values() if rule.share == 1 and rule.target != table.order]
+    rules = [rule for rule in rules if previous(rule.target) in rule.inputs and floats.keys() >= set(rule.inputs)]
+    return ~np.all([np.ones(len(floats[POSITION]), dtype=bool), *(rule.keeps(floats) for rule in rules)], axis=0)
 
 
 def _take(values: Values | Parents, rows: Positions) -> dict[str, np.ndarray]:

@@ -55,6 +55,19 @@ def repair(exclusions: Sequence[Exclusion], values: Values, settled: Fixed, need
     return repaired
 
 
+def change_signs(
+    exclusions: Sequence[Exclusion], values: Values, settled: Fixed, ends: Mapping[str, tuple[float, float]]
+) -> Values:
+    """New values for numbers that have the wrong sign for their row, as goods on a credit note may."""
+    values, changed = dict(values), {}
+    for rule, name in [(each, name) for each in exclusions for name in each.names if name in ends]:
+        if (is_wrong := ~rule.suits(values) & ~settled[name]).any():
+            other = np.clip(-values[name], *ends[name])
+            is_mended = is_wrong & (other * values[name] < 0) & rule.suits(values | {name: other})
+            values[name] = changed[name] = np.where(is_mended, other, values[name])
+    return changed
+
+
 def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values:
     """New values that lie as far inside their limits as the drawn ones lay outside, or the reverse for a class.
 

@@ -14,7 +14,7 @@ from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
 from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule, kept_exclusions
 from .naming import in_users_words, is_hidden
-from .repair import Fixed, reflect, repair, solve, solve_by_entries, solve_lookups
+from .repair import Fixed, change_signs, reflect, repair, solve, solve_by_entries, solve_lookups
 
 HINT_POINTS = 4_096
 
@@ -171,7 +171,12 @@ class Rulebook:
         derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
         settled = {name: held[name] | proposed[name] | derived.get(name, False) for name in held}
         repaired = reflect(self.limits, values, settled)
-        if repaired := repaired | repair(self.exclusions, values | repaired, settled, needed, chances):
+        repaired |= repair(self.exclusions, values | repaired, settled, needed, chances)
+        if is_last:
+            numbers = [name for name, column in self.columns.items() if column.kind == "number"]
+            drawn_ends = {name: bounds_of(self.columns[name], is_drawn=True) for name in numbers}
+            repaired |= change_signs(self.exclusions, values | repaired, settled, drawn_ends)
+        if repaired:
             values = self._forward(drawn := drawn | repaired, held)
 
         measured, verdicts = self.with_residuals(values, self._read_residuals), {}
