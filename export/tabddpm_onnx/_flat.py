@@ -26,6 +26,7 @@ from .core.flat.plan import FLAT_PLAN
 from .core.formats.records import REQUIREMENTS
 
 BLOCK_ROWS = (512, 16_384)  # as many as the real table had, within these
+ROWS_OF_ONE = 64
 SPARE_KEYS = 2  # times the entities that a block is expected to have
 
 Conditions = Mapping[Hashable, Any]
@@ -39,7 +40,7 @@ class FlatRows(Networks):
         self.requirements = REQUIREMENTS.read(needs) if (needs := description["requirements"]) else None
         self.enforce_bounds = self.pipelines[flat.rows].enforce_bounds
         real = self.plan[flat.rows].rows
-        self.size = int(np.clip(real, *BLOCK_ROWS))
+        self.size = min(real, BLOCK_ROWS[1]) if flat.clock else int(np.clip(real, *BLOCK_ROWS))
         # The keys that are set aside for each row.
         self.rates = {name: min(1, SPARE_KEYS * table.rows / real + 8 / self.size) for name, table in self.plan.items()}
         self.stocks = {
@@ -101,12 +102,17 @@ class FlatRows(Networks):
         drawing = self._start(seed, (GIVEN, first), first, lambda: self.things(seed))()
         return given.imputed(self.flat, drawing, lambda: self.pilot(seed), frame, self.requirements)
 
+    def _size(self, conditions: Conditions) -> int:
+        """The rows of one named entity are drawn one after another."""
+        is_one = any(str(header) in self.flat.ids.values() for header in conditions)
+        return min(self.size, ROWS_OF_ONE) if is_one else self.size
+
     def _block(self, seed: int, first: int, conditions: Conditions) -> pd.DataFrame:
         """The last one is as long as the keys allow."""
         named, (key, rows) = set(map(str, conditions)), self.last_block
         if key == (wanted := (seed, first, repr(conditions))):
             return rows
-        size = min([self.size, *(most - first for column, most in self.stocks.items() if column not in named)])
+        size = min([self._size(conditions), *(most - first for column, most in self.stocks.items() if column not in named)])
         if conditions:
             rows = self.completed(seed, first, as_conditions(conditions, size))
         else:
@@ -117,7 +123,8 @@ class FlatRows(Networks):
         return rows
 
     def rows(self, seed: int, wanted: range, conditions: Conditions) -> pd.DataFrame:
-        firsts = range(wanted.start // self.size * self.size, wanted.stop, self.size) if wanted else ()
+        size = self._size(conditions)
+        firsts = range(wanted.start // size * size, wanted.stop, size) if wanted else ()
         parts = [
             self._block(seed, each, conditions).iloc[max(0, wanted.start - each) : wanted.stop - each]
             for each in firsts

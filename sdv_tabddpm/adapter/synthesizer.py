@@ -200,8 +200,8 @@ class TabDDPMSynthesizer(RowSynthesizer):
             return super().get_loss_values()
         return self._related._table_synthesizers[self._flat.rows].get_loss_values()
 
+    @wraps(RowSynthesizer.get_transformers)
     def get_transformers(self, *arguments: Any, **options: Any) -> dict[str, Any]:
-        """As in SDV."""
         transformers: dict[str, Any] = super().get_transformers(*arguments, **options)
         for name, home in self._flat.homes.items() if self._flat and self._fitted else ():
             transformers[name] = self._related.get_transformers(home).get(name)

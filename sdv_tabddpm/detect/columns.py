@@ -26,6 +26,7 @@ MANY_LABELS = 10  # fewer are categories, however rare
 MANY_NUMBERS = 20
 MANY_IDS = 50  # fewer are codes, such as those of shops, unless they are people's
 JUDGED_VALUES = 2_000
+FLOAT_DIGITS = 14
 IDS_IN_RESERVE, NUMBERS_IN_RESERVE = 500_000, 20_000_000  # keys for a model that may be asked for any number of rows
 USUAL_SERIALS, RECENT_SERIALS = (10_959, 58_441), (36_526, 54_789)  # 1930 to 2060, and 2000 to 2050
 _MONTH = r"[a-z]{3,9}\.?"
@@ -133,7 +134,9 @@ def as_id(column: Evidence) -> ColumnEntry:
     is_open = column.is_unique and column.rows is None
     reserve = 0 if not is_open else NUMBERS_IN_RESERVE if column.is_whole else IDS_IN_RESERVE
     rows = (column.rows or 0) if column.is_unique else 0
-    return {"sdtype": "id", "regex_format": id_regex(column.text, rows, reserve)}
+    # A float tells no more digits apart, so ids that were saved as floats end in zeros.
+    zeros = max(0, int(column.text.str.len().min()) - FLOAT_DIGITS) if column.values.dtype.kind == "f" else 0
+    return {"sdtype": "id", "regex_format": id_regex(column.text.str[: -zeros or None], rows, reserve) + "0" * zeros}
 
 
 def numbered_names(words: Sequence[str], count: int) -> ColumnEntry:

@@ -30,7 +30,7 @@ REPEATED = 0.1  # of the rows share their id with another. With fewer, they are 
 ENOUGH_PEOPLE = 30  # fewer are rather the staff who serve the people
 ALIKE = 0.5
 MOST_PREFIXES = 32
-MOST_KEYLESS = 3
+MOST_KEYLESS = 4
 MOST_NUMBERED = 999_999
 
 
@@ -98,23 +98,32 @@ def _keyed(cells: Cells, person: str | None) -> list[_Candidate]:
     return found
 
 
-def _keyless(cells: Cells, found: list[_Candidate], person: str | None) -> Iterator[_Candidate]:
-    """Around an entity that is no person, such as an order; and then among the columns that no entity has."""
-    for inner in [each for each in found if not person and not any(each.lies_within(other) for other in found)]:
-        names = [name for name in cells.entries if name in inner.decided - set(inner.key)]
-        is_open = not (_is_of_people(cells, inner.key[0]) or Header(inner.key[0]).has(headers.THING))
-        if is_open and (key := keyless.Search(cells, inner.twins.firsts, names, {}).best()):
-            yield _candidate(cells, key, is_keyless=True)
+def _around(cells: Cells, inner: _Candidate, found: list[_Candidate]) -> Key | None:
+    """The people of an entity that is none, such as an order, and that lies within no other."""
+    if any(map(inner.lies_within, found)) or _is_of_people(cells, inner.key[0]) or Header(inner.key[0]).has(headers.THING):
+        return None
+    names = [name for name in cells.entries if name in inner.decided - set(inner.key)]
+    return keyless.Search(cells, inner.twins.firsts, names, {}).best()
+
+
+def _beside(cells: Cells, found: list[_Candidate]) -> Key | None:
+    """Among the columns that no entity has."""
+    known = {f"#{place}": each for place, each in enumerate(found) if not each.is_optional}
+    names = [name for name in cells.entries if not any(name in each.decided for each in known.values())]
+    groups = {name: each.twins.groups for name, each in known.items()}
+    key = keyless.Search(cells, np.arange(len(cells.frame)), names, groups).best()
+    return key and tuple(column for name in key for column in (known[name].key if name in known else [name]))
+
+
+def _with_keyless(cells: Cells, found: list[_Candidate], person: str | None) -> list[_Candidate]:
+    found, looked_around = list(found), 0
     for _ in range(MOST_KEYLESS):
-        taken = {name for each in found if not each.is_optional for name in each.decided}
-        known = {f"#{place}": each for place, each in enumerate(found) if not each.is_optional}
-        groups = {name: each.twins.groups for name, each in known.items()}
-        names = [name for name in cells.entries if name not in taken]
-        if not (key := keyless.Search(cells, np.arange(len(cells.frame)), names, groups).best()):
-            return
-        yield _candidate(
-            cells, tuple(c for name in key for c in (known[name].key if name in known else [name])), is_keyless=True
-        )
+        inner, looked_around = [] if person else found[looked_around:], len(found)
+        keys = [key for each in inner if (key := _around(cells, each, found))] or [_beside(cells, found)]
+        if not keys[0]:
+            break
+        found += [_candidate(cells, key, is_keyless=True) for key in keys if key]
+    return found
 
 
 def _owners(cells: Cells, found: list[_Candidate]) -> dict[str, _Candidate]:
@@ -208,9 +217,7 @@ def find_entities(
     cells = Cells(frame, {name: entries[name] for name in map(str, frame) if name in entries}, decimal)
     if told and Twins(cells.codes[told]).share == 0:  # each row is a person
         return Entities()
-    found = _keyed(cells, told)
-    for each in _keyless(cells, found, told):
-        found.append(each)
+    found = _with_keyless(cells, _keyed(cells, told), told)
     found.sort(key=lambda each: (each.is_optional, each.twins.count))
     owners = _owners(cells, found)
     if not (found := [each for each in found if each in owners.values()]):

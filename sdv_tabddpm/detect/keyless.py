@@ -108,6 +108,13 @@ class Search:
         is_telling = any(self._is_date(name) or Header(name).has(headers.PERSONAL) for name in measures)
         return is_telling or len(measures) > bool(labels)
 
+    def _sharpened(self, key: tuple[str, ...], twins: Twins, decided: Sequence[str]) -> tuple[str, ...]:
+        """Two people who share a key differ in most of their columns, and one who moved house differs in one."""
+        first, second = twins.pairs
+        differences = np.sum([self.codes[name][first] != self.codes[name][second] for name in decided], axis=0)
+        is_shared = (differences > 1).sum() > (differences == 1).sum()
+        return (*key, max(decided, key=lambda name: twins.bits(self.codes[name]))) if is_shared else key
+
     def best(self) -> tuple[str, ...] | None:
         """The key that tells most. Within a known entity, only an event counts, which has a date of its own."""
         options = []
@@ -126,8 +133,9 @@ class Search:
             bits = sum(twins.bits(self.codes[name]) for name in decided if likeness[name] < SMOOTH)
             if is_derived or bits < needed:
                 continue
-            if not (len(key) == 1 and self._is_calendar(key[0])) and self._is_somebody([*key, *decided], twins):
+            is_timed = any(self._is_calendar(name) and is_name(self.codes[name], twins) for name in [*key, *decided])
+            if not is_timed and self._is_somebody([*key, *decided], twins):
                 agreeing = [codes for codes in self.codes.values() if twins.agree_on(codes)]
                 slips = sum(twins.differences(codes)[0] for codes in agreeing)
-                options.append((len(agreeing), -round(slips, 2), -len(key), bits, key))
+                options.append((len(agreeing), -round(slips, 2), -len(key), bits, self._sharpened(key, twins, decided)))
         return max(options)[-1] if options else None

@@ -12,7 +12,7 @@ import pandas as pd
 from tabddpm_onnx.core.columns.layout import Floats, Positions
 from tabddpm_onnx.core.families.keys import ForeignKey, key_text
 from tabddpm_onnx.core.families.plan import KeyPath
-from tabddpm_onnx.core.flat.plan import LISTED, PREFIX_AND_NUMBER, FlatPlan, calendar_of, prefix_of
+from tabddpm_onnx.core.flat.plan import LISTED, PREFIX_AND_NUMBER, FlatPlan, prefix_of
 
 from ..schema.dataset import LEARNED, ColumnEntry
 from ..schema.entities import NOBODY, Entities, Entity, codes_of, combined
@@ -22,7 +22,7 @@ from .planning import Joined
 from .pointers import ROW, ROW_ENTRY, cells_of, unused
 
 ROWS, SERIES = "rows", "the series"
-LABEL, NUMBER = {"sdtype": "categorical"}, {"sdtype": "numerical"}
+LABEL = {"sdtype": "categorical"}
 
 
 @dataclass(frozen=True)
@@ -185,9 +185,6 @@ class Splitter:
             texts = pd.Series(None, ids.index, object)  # which a prefix can be joined to
             columns[entity.id] = _stand_ins(texts if entity.prefixes else ids), self.entries[entity.id]
             keys.append(entity.id)
-        if (clock := self.entities.clock) and name == self.rows:
-            parts = calendar_of(clock.column, self.floats[clock.column])
-            columns |= {part: (pd.Series(each), NUMBER) for part, each in parts.items() if np.ptp(each)}
         for parent in self.parents[name]:
             positions = pd.Series(self.numbers[parent])
             positions = positions if name == self.rows else positions.take(_typical(positions, self.numbers[name]))
@@ -220,7 +217,7 @@ class Splitter:
                 self._mains(name),
                 pd.factorize(together[np.unique(numbers, return_index=True)[1][int(numbers.min() == NOBODY) :]])[0],
                 {column: self._paths(name)[self.homes[column]] for column in learned},
-                is_timed=bool(self.entities.clock),
+                clock.column if (clock := self.entities.clock) and name == self.rows else None,
             )
         for entity in (each for each in self.entities.found if each.name in self._things()):
             if (

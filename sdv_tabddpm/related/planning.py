@@ -14,6 +14,7 @@ from tabddpm_onnx.core.columns.dates import instants_at
 from tabddpm_onnx.core.columns.layout import Floats, Positions
 from tabddpm_onnx.core.drawing.pipeline import as_context, is_of_family, of_family, readable
 from tabddpm_onnx.core.families import siblings
+from tabddpm_onnx.core.families.calendar import calendar_of
 from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, LinkedRows, floats_of
 from tabddpm_onnx.core.families.keys import ForeignKey
 from tabddpm_onnx.core.families.plan import KeyPath, TablePlan
@@ -48,7 +49,7 @@ class Joined:
     mains: list[str]  # the tables that may be its main parent
     together: Positions  # the rows that have one number are held out together
     copied: dict[str, KeyPath]
-    is_timed: bool = False  # its moments are given
+    moment: str | None  # see `TablePlan`
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Planner:
             parents = {key.columns[0]: parent_positions(key, frames) for key in own}
             joined = self.joined.get(name)
             self.plan[name] = linked(name, own, parents, frames, kept, joined.mains if joined else None)
-            self.plan[name].copied.update(joined.copied if joined else {})
+            if joined:
+                self.plan[name] = replace(self.plan[name], moment=joined.moment, copied=joined.copied)
             self.database.tables[name] = LinkedRows(frames[name], floats_of(frames[name], real[name].columns), parents)
             for link in self.plan[name].links:
                 counts = np.bincount(parents[link.column] + 1, minlength=len(frames[link.parent]) + 1)[1:]
@@ -187,7 +189,7 @@ class Planner:
 
     def _ordered(self, table: TablePlan, real: Real) -> TablePlan:
         """Its main parent gets a column for where each family starts."""
-        if not table.main or (real.joined and real.joined.is_timed):
+        if not table.main or table.moment:
             return table
         if not (order := real.order or self._order(table, may_sort=not real.is_sequence)):
             return table
@@ -205,6 +207,8 @@ class Planner:
         floats, columns = self.database.tables[table.name].floats, self.columns[table.name]
         numbers = [floats[name] for name in floats if columns[name].kind == "number" and not is_of_family(name)]
         self.chains[table.name] = chained(self._ranked(table), self._family_of(table), floats[order], numbers)
+        if table.copied:  # a constraint ties these rows to their parent's cells, and a start might break it
+            return replace(table, start=None)
         parent = self.plan[table.links[0].parent]
         starts = pd.Series(self.database.tables[table.name].floats[order]).groupby(self._family_of(table)).min()
         self._add(parent.name, replace(column, name=start), starts.reindex(range(parent.rows)).to_numpy())
@@ -215,7 +219,7 @@ class Planner:
         if np.bincount(self._family_of(table)).max() == 1 and not table.order:
             return table
         table = replace(table, totals=self._totals(table))
-        own = [name for name in floats if name == table.order or _varies(floats[name])]
+        own = [name for name in floats if name == table.order or (name != table.moment and _varies(floats[name]))]
         own = sorted(own, key=lambda name: name != table.order)[:MAX_REMEMBERED]
         chosen = [
             alias for alias, (path, _) in table.inherited.items() if len(path) == 1 and path[0] != table.links[0].column
@@ -274,9 +278,10 @@ class Planner:
                 identifying.add(alias)
         previous = {each: siblings.previous(each) for each in table.remembered}
         sources |= {last: sources[each] for each, last in previous.items()}
-        values = {
-            alias: each for alias, each in (inherited | self._replayed(table, inherited)).items() if _varies(each)
-        }
+        calendar = calendar_of(table.moment, rows.floats[table.moment]) if table.moment else {}
+        moment = {as_context(table.moment): sources[table.moment]} if table.moment else {}
+        values, sources = inherited | self._replayed(table, inherited) | calendar, sources | moment
+        values = {alias: each for alias, each in values.items() if _varies(each)}
         columns = {
             alias: replace(sources.get(alias) or _number(alias), name=alias, header=readable(alias), nullable=True)
             for alias in values
@@ -292,6 +297,7 @@ class Planner:
             siblings.POSITION,
             siblings.LEFT,
             *counted,
+            *moment,
         ]
         return Context(
             values,
@@ -302,4 +308,5 @@ class Planner:
             previous,
             [alias for alias in searched if alias in values],
             table.order,
+            table.moment,
         )

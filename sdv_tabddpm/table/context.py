@@ -38,6 +38,7 @@ class Context:
     previous: dict[str, str] = field(default_factory=dict)  # for a column of the table, the last sibling's
     searched: list[str] = field(default_factory=list)  # what rules may read
     order: str | None = None
+    moment: str | None = None  # a column that is always given. Rules read it as context
 
     def fields(self) -> list[Field]:
         """A number that is null has no state for it: the network sees that it is not given."""

@@ -136,7 +136,7 @@ def find_rules(
 ) -> list[Rule]:
     """In the order in which they are applied."""
     names = [name for name, column in columns.items() if column.kind != "generated" and name in plain]
-    names = [name for name in names if plain[name].nunique(dropna=False) > 1]
+    names = [name for name in names if plain[name].nunique(dropna=False) > 1 and name != (context and context.moment)]
     if len(plain) < MIN_ROWS or not names:
         return order_rules(plain, columns, min_count, is_rounded=is_rounded, context=context)
     blocks = np.array_split(np.array(names, dtype=object), -(-len(names) // MAX_COLUMNS))

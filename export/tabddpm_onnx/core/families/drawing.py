@@ -15,7 +15,8 @@ from ..drawing.attempt import InContext
 from ..drawing.pipeline import Pipeline, empty, is_of_family, null_flag
 from ..formats.records import Data
 from ..rules.expressions import Values
-from ..rules.floats import from_floats
+from ..rules.floats import from_floats, to_floats
+from .calendar import calendar_of
 from .choosing import NO_CHOICE, Chooser, trait
 from .counts import with_total
 from .database import NO_PARENT, Database, LinkedRows, Parents, at, drawn_range, floats_of
@@ -167,6 +168,7 @@ class Drawing:
         siblings, parts, firsts = Siblings(table, counts), [], counts.cumsum() - counts
         shortest = counts[heads != NO_PARENT].min(initial=counts.max(initial=0))
         layout, columns = drawer.pipeline.layout, drawer.pipeline.plain_columns
+        calendar = _calendar(table, drawer.pipeline, order)
         chosen = [link for link in table.others if link.column not in given_parents]
         choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in chosen]
 
@@ -175,7 +177,7 @@ class Drawing:
             labels = families if asked is None else asked[firsts[families] + positions]
             parents = ({table.main.column: heads[families]} if table.main else {}) | _take(given_parents, labels)
             context = database.inherit(table.name, parents)
-            context |= siblings.context(runs, positions, context)
+            context |= siblings.context(runs, positions, context) | _take(calendar, labels)
             if choosers:
                 placed = self._choose(table, choosers, parents, InContext.of(Request(len(runs)), context))
                 runs, positions, labels = runs[placed], positions[placed], labels[placed]
@@ -246,6 +248,13 @@ class Drawing:
         else:
             frame = empty(pipeline.columns.values())
         return frame[[name for name in pipeline.columns if not is_of_family(name)]]
+
+
+def _calendar(table: TablePlan, pipeline: Pipeline, order: Order) -> Values:
+    if not (table.moment and order.given):
+        return {}
+    moments = order.given.cells[table.moment].reindex(range(order.given.rows))
+    return calendar_of(table.moment, to_floats(pipeline.columns[table.moment], moments))
 
 
 def _breaks_a_step(table: TablePlan, pipeline: Pipeline, floats: Values) -> Flags:

@@ -46,6 +46,7 @@ class TablePlan:
     start: str | None = None  # the main parent's column that has its first child's value of it
     is_strict: bool = False  # no two siblings tie in it
     end: float = 0.0  # its upper bound
+    moment: str | None = None  # of a series: the column that is given, and that is context to all others
     copied: dict[str, KeyPath] = field(default_factory=dict)  # columns that are given an ancestor's cell of their name
 
     @property
@@ -62,7 +63,7 @@ _LINK = Record(Link, "parent count is_unique differs_from pairs_once_with meets"
 _TABLE = Record(
     TablePlan,
     "name rows is_kept main others null_share inherited remembered averaged totals order start is_strict end",
-    "copied",
+    "moment copied",
 )
 
 

@@ -12,9 +12,9 @@ from ..columns.column import as_series, object_array
 from ..drawing.pipeline import Pipeline
 from ..families.drawing import Drawing, Order
 from ..families.plan import Plan, root_of
-from ..rules.floats import from_floats, to_floats
+from ..rules.floats import from_floats
 from .joining import entity_rows, joined
-from .plan import LISTED, FlatPlan, calendar_of
+from .plan import LISTED, FlatPlan
 
 EMPTY_ROUNDS = 5  # that give no row, after which the constraints are taken to allow none
 
@@ -49,18 +49,12 @@ def share(flat: FlatPlan, plan: Plan, name: str, rows: int) -> int:
     return max(1, round(rows * plan[name].rows / plan[flat.rows].rows))
 
 
-def timed(flat: FlatPlan, pipeline: Pipeline, given: Request, first: int) -> Cells:
-    """The moments of a series from its row `first` on, where none is asked for, and what the calendar says of all."""
+def timed(flat: FlatPlan, pipeline: Pipeline, rows: int, first: int) -> Cells:
+    """The moments of a series from its row `first` on."""
     if not (clock := flat.clock):
         return {}
-    column = pipeline.columns[clock.column]
-    moments = as_series(from_floats(column, clock.moments(first + np.arange(given.rows))))
-    cells = given.left_open({clock.column: moments})
-    known = pd.concat(
-        [each for each in (given.cells.get(clock.column), cells[clock.column]) if each is not None]
-    ).dropna()
-    parts = calendar_of(clock.column, to_floats(column, known))
-    return cells | {part: pd.Series(values, known.index) for part, values in parts.items() if part in pipeline.columns}
+    moments = clock.moments(first + np.arange(rows))
+    return {clock.column: as_series(from_floats(pipeline.columns[clock.column], moments))}
 
 
 def free_orders(flat: FlatPlan, drawing: Drawing, rows: int, first: int = 0) -> dict[str, Order]:
@@ -69,7 +63,7 @@ def free_orders(flat: FlatPlan, drawing: Drawing, rows: int, first: int = 0) -> 
     if not flat.clock:
         return orders | {flat.rows: Order(rows, True, at_most=rows)}
     [(series, [pointer])] = flat.paths.items()
-    given = Request(rows, timed(flat, drawing.drawers[flat.rows].pipeline, Request(rows), first))
+    given = Request(rows, timed(flat, drawing.drawers[flat.rows].pipeline, rows, first))
     return {series: Order(1), flat.rows: Order(rows, given=given, parents={pointer: np.zeros(rows, np.int64)})}
 
 

@@ -142,6 +142,8 @@ class Completer:
     def _group(self, name: str) -> None:
         """Rows share an entity if they name it. Or else they take their free row's, or are dealt out."""
         is_main, is_named = name in self.chain, self._is_named(name)
+        if is_main and self.plan[name].main:
+            self._take_ruled_cells(name)
         outer = [] if name in self.flat.things else self._outer(name)
         told = [codes for each in (name, *outer) for codes in self._told(each)]
         alike = _numbered([*told, *(self.numbers[each] for each in outer if each in self.numbers)], self.rows)
@@ -153,19 +155,36 @@ class Completer:
         numbers = _numbered([np.where(is_taken & (name in self.flat.things), -1, alike), dealt], self.rows)
         self.numbers[name] = np.where(is_present, pd.factorize(np.where(is_present, numbers, np.nan))[0], NO_PARENT)
         is_silent = np.max([np.full(self.rows, -1), *self._told(name)], axis=0) < 0
-        self._take_cells(name, is_taken | (is_silent & is_main & (not self.plan[name].main) & (not self.flat.clock)))
+        is_root = is_main and not (self.plan[name].main or self.flat.clock)
+        self._take_cells(name, is_taken | (is_silent & is_root))
+
+    def _give(self, name: str, cells: Cells) -> None:
+        request = self.asked[name]
+        self.asked[name] = replace(request, cells=merged(request.cells, request.left_open(cells)))
+
+    def _take_ruled_cells(self, name: str) -> None:
+        """From the free rows, the categories that a rule ties to a given cell, as it ties a credit note to a count."""
+        free = self.pilot.cells(name, self.nearest)
+        for inner in self.chain[: self.chain.index(name)]:
+            table, asked = self.plan[inner], self.asked[inner]
+            told = {*asked.cells, *asked.predicates}
+            rules = [rule for rule in self.drawing.drawers[inner].pipeline.rulebook.rules if told & set(rule.columns)]
+            for path, column in (table.inherited[each] for rule in rules for each in rule.columns if each in table.inherited):
+                described = self.pilot.columns[name].get(column)
+                if len(path) == self.chain.index(name) - self.chain.index(inner) and described and described.categories:
+                    self._give(name, {column: free[column][~self._is_named(name)]})
 
     def _take_cells(self, name: str, takes: Flags) -> None:
         """From the free rows' entities. If several take from one, only the first gets more than its categories."""
-        request, free = self.asked[name], self.pilot.positions[name][self.nearest]
+        free = self.pilot.positions[name][self.nearest]
         owners = pd.Series(self.numbers[name])[takes].groupby(free[takes]).transform("first")
         is_first = np.isin(np.arange(self.rows), owners.index[owners == self.numbers[name][takes]])
         cells: Cells = {}
-        for column, values in self.pilot.cells(name, self.nearest.clip(0)).items():
+        for column, values in self.pilot.cells(name, self.nearest).items():
             is_category = self.pilot.columns[name][column].kind == "category"
             if not is_of_family(column):
                 cells[column] = values[takes & (is_first | is_category | (name not in self.chain))]
-        self.asked[name] = replace(request, cells=merged(request.cells, request.left_open(cells)))
+        self._give(name, cells)
 
     def _order(self, name: str) -> tuple[Order, Positions]:
         """Siblings take their turns by their given dates. Also where each entity stands in the order."""
@@ -186,8 +205,7 @@ class Completer:
     def completed(self, first: int) -> pd.DataFrame:
         """Indexed by position. As in SDV, rows that keep failing a constraint are left out."""
         flat, orders = self.flat, {}
-        own, pipeline = self.asked[flat.rows], self.drawing.drawers[flat.rows].pipeline
-        self.asked[flat.rows] = replace(own, cells=merged(own.cells, timed(flat, pipeline, own, first)))
+        self._give(flat.rows, timed(flat, self.drawing.drawers[flat.rows].pipeline, self.rows, first))
         for name in [*self.chain[1:], *(each for each in self.plan if each not in self.chain)]:
             self._group(name)
         for name in self.plan:

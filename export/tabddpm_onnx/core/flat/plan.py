@@ -11,7 +11,7 @@ import numpy as np
 from ..columns.layout import Floats, Positions
 from ..families.plan import KeyPath
 from ..formats.records import Record
-from ..rules.expressions import DAY, month_start
+from ..rules.expressions import month_start
 
 PREFIX_AND_NUMBER = r"(?s)^(.*?)(\d+\D*)$"  # of an id
 LISTED = "is in the catalogue"  # a thing's hidden column
@@ -20,16 +20,6 @@ LISTED = "is in the catalogue"  # a thing's hidden column
 def prefix_of(name: str) -> str:
     """An entity's hidden column: what its id starts with. It is null where the id is."""
     return f"prefix of {name}"
-
-
-def calendar_of(name: str, moments: Floats) -> dict[str, Floats]:
-    """Hidden columns of a series. A network could not tell these from a date's place among all dates."""
-    days = moments // DAY
-    return {
-        f"hour of {name}": moments % DAY // 3_600,
-        f"weekday of {name}": (days + 3) % 7,
-        f"week of {name}": days % 365.2425 // 7,
-    }
 
 
 @dataclass(frozen=True)
