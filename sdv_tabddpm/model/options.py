@@ -8,14 +8,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from tabddpm_onnx.core.arguments import as_count
+from tabddpm_onnx.core.arguments import as_count, option
 from tabddpm_onnx.core.columns.layout import Layout
 
 from ..diffusion.settings import PAPER, Settings
 from ..diffusion.sizing import default_settings
 
 MINIMUMS = {"epochs": 1, "batch_size": 1, "train_steps": 1, "timesteps": 2, "random_state": 0, "min_count": 1}
-DEFAULT_DELTA = 1e-6
+DEFAULT_DELTA, DEFAULT_ROWS_PER_PERSON, MOST_ROWS_PER_PERSON = 1e-6, 1, 1000
 PRIVACY_RANGES = {"epsilon": (0.001, 100), "delta": (1e-12, 0.01)}
 
 
@@ -41,10 +41,12 @@ class Options:
     find_rules: bool = True
     epsilon: float | None = None
     delta: float | None = None
+    person: Any = None  # kept only as the unit of a private fit, and then as text
+    max_rows_per_person: int | None = None
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Options:
-        return cls(**{option.name: values[option.name] for option in fields(cls)})
+        return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
 
     def __post_init__(self) -> None:
         chosen = {name: value for name, value in vars(self).items() if value is not None}
@@ -67,6 +69,21 @@ class Options:
             self._check_privacy()
         elif self.delta is not None:
             raise ValueError("`delta` belongs to a differentially private fit. Give `epsilon` too.")
+        self._settle_person()
+
+    def _settle_person(self) -> None:
+        is_unit = self.epsilon is not None and self.person is not None and self.person is not False
+        object.__setattr__(self, "person", str(self.person) if is_unit else None)
+        name, rows = "max_rows_per_person", self.max_rows_per_person
+        if is_unit:
+            object.__setattr__(self, name, rows := as_count(name, DEFAULT_ROWS_PER_PERSON if rows is None else rows, 1))
+            if rows > MOST_ROWS_PER_PERSON:
+                raise ValueError(f"{option(name)} must be at most {MOST_ROWS_PER_PERSON:,}, not {rows:,}.")
+        elif rows is not None:
+            raise ValueError(
+                f"{option(name)} belongs to a fit that is differentially private for each person. Give "
+                f"{option('epsilon')} and {option('person')} too."
+            )
 
     def _check_privacy(self) -> None:
         delta = DEFAULT_DELTA if self.delta is None else self.delta
@@ -82,9 +99,10 @@ class Options:
             )
 
     @property
-    def guarantee(self) -> dict[str, float]:
-        """What files state of a differentially private fit; empty for any other."""
-        return {"epsilon": self.epsilon, "delta": self.delta} if self.epsilon and self.delta else {}
+    def guarantee(self) -> dict[str, Any]:
+        """What files state of a differentially private fit; empty for any other. Its unit is a row, or `person`."""
+        stated = {name: getattr(self, name) for name in ("epsilon", "delta", "person", "max_rows_per_person")}
+        return {name: value for name, value in stated.items() if value is not None}
 
     @property
     def is_paper(self) -> bool:

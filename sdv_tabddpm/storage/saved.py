@@ -27,7 +27,7 @@ OPTIONS = Record(
     Options,
     """epochs batch_size verbose enable_gpu recipe target_column max_fit_seconds random_state min_count checkpoint_path
     layers learning_rate train_steps timesteps denoiser find_rules""",
-    "epsilon delta",
+    "epsilon delta person max_rows_per_person",
 )
 REPORT = Record(TrainingReport, "step epoch loss held_out_loss progress")
 
