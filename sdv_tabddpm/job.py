@@ -80,15 +80,15 @@ class Job(Choices):
             for name in (name for name in names.split() if name in own and not isinstance(own[name], kind)):
                 raise TypeError(f"{option(name)} must be {words}, not {own[name]!r}.")
         own["reference_table"] = list(map(str, own.get("reference_table", ())))
-        if unknown := given.keys() - {*SETTINGS, "epsilon", "delta"}:
+        if unknown := given.keys() - {*SETTINGS, "epsilon", "delta", "max_rows_per_person"}:
             raise TypeError(f"There is no keyword {min(unknown)!r}.")
         return cls(**own, fitting=read_object(own.get("settings", {}), SETTINGS) | given)
 
     def __post_init__(self) -> None:
         self.fitting.update({"checkpoint_path": os.fspath(self.checkpoint)} if self.checkpoint else {})
         self.fitting.update(random_state=self.seed, verbose=not self.quiet)
-        Options(**self.fitting)  # refuses bad ones
         self.fitting.update({} if self.person is None else {"person": self.person})
+        Options(**self.fitting)  # refuses bad ones
         as_count("rows", self.rows or 0)
         if self.rows is not None and self.scale is not None:
             raise ValueError(f"{option('rows')} and {option('scale')} both set the size. Give one of them.")
@@ -131,7 +131,7 @@ class Job(Choices):
         is_related = len(schema.tables) > 1
         for name in self._given(FOR_ONE_TABLE if is_related else ()):
             causes = {
-                "epsilon": ": its guarantee covers a row, and here a person has many",
+                "epsilon": f". For a guarantee for each person, join them, and give {option('person')}",
                 "rows": f". Give {option('scale')}",
             }
             alone = f"To read one table alone, name its file or pass {option('table')}"

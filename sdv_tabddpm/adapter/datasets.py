@@ -89,6 +89,17 @@ def _build(dataset: Dataset, settings: Mapping[str, Any]) -> Fitted:
     return related
 
 
+def _in_words(epsilon: float, delta: float, person: str | None = None, max_rows_per_person: int = 1) -> str:
+    budget = f"epsilon={epsilon:g}, delta={delta:g}"
+    if person is None:
+        return f"Differentially private for each row: {budget}."
+    return (
+        f"Differentially private for each person of {person!r}, with all their rows: {budget}. At most "
+        f"{max_rows_per_person:,} of each one's rows counted ({option('max_rows_per_person')}), and no row without a "
+        "person. The copy's rows are drawn one by one, so its people are not kept whole."
+    )
+
+
 class Training:
     """Making one prepares the tables, which refuses what cannot be learned. `fitted_on` are `real`, or a part of it."""
 
@@ -134,7 +145,7 @@ class Training:
             source = "private" if epsilon else "real"
             say("\n  ".join([f"Rules found in the {source} rows, which synthetic rows keep too:", *rules]))
         if epsilon:
-            say(f"Differentially private for each row: epsilon={epsilon:g}, delta={self.synthesizer.delta:g}.")
+            say(_in_words(**self.synthesizer._chosen_options().guarantee))
 
     def _way_on(self) -> str:
         if os.path.isfile(self._checkpoint or ""):
@@ -189,7 +200,7 @@ def schema_of(synthesizer: Fitted) -> Schema:
 
 
 def noisy_count(synthesizer: Fitted) -> int:
-    """Of a private fit's real rows. Known once the table is preprocessed."""
+    """Of a private fit's real rows, apart from any that lack their person. Known once the table is preprocessed."""
     return int(synthesizer._noisy_count or 0)
 
 

@@ -12,7 +12,10 @@ import numpy as np
 import pandas as pd
 from sdv import cag
 from sdv.errors import SynthesizerInputError
+from sdv.metadata import Metadata
 
+from ..detect.declared import person_entry
+from ..model.options import Options
 from ..privacy.variables import Ties, Variables
 from ..table.guards import TableError, with_text_names
 from ..table.preparation import read_plain
@@ -26,12 +29,25 @@ from .versions import only_frame
 FEWEST_VALID = 0.02  # of the private rows, that must meet a constraint
 
 
+def with_person_made_up(metadata: Any, person: Hashable | None) -> Any:
+    if person is None or person is False:
+        return metadata
+    description = metadata.to_dict()
+    for columns in (table["columns"] for table in description["tables"].values()):
+        if str(person) in columns:
+            columns[str(person)] = person_entry(columns[str(person)])
+    return Metadata.load_from_dict(description)
+
+
 class PrivateSynthesizer(SamplingSynthesizer):
     _is_private = False  # since it was built, so that no state of it has met a real row
 
     _released: tuple[Any, ...] | None = None  # what tells the rows that `preprocess` gave
 
     _noisy_count: int | None = None  # of the real rows
+
+    def _chosen_options(self) -> Options:
+        return Options.among(vars(self))
 
     def _declare_public(self, public: Mapping[Hashable, Sequence[Any]] | None) -> None:
         self.public = copy.deepcopy(public)
@@ -51,6 +67,11 @@ class PrivateSynthesizer(SamplingSynthesizer):
                 raise SynthesizerInputError(
                     f"The constraint {name_of(fitted[0])} has been fitted, so it may hold real values. With "
                     "`epsilon`, make a new one."
+                )
+            person = self._chosen_options().person
+            if tied := [each for each in constraints if person in (columns_of(each) or ())]:
+                raise SynthesizerInputError(
+                    f"The constraint {name_of(tied[0])} names the `person`, {person!r}, whose column is made up."
                 )
             constraints = copy.deepcopy(constraints)
         super().add_constraints(constraints)
@@ -96,20 +117,24 @@ class PrivateSynthesizer(SamplingSynthesizer):
         if not self._is_private:
             raise SynthesizerInputError("Give `epsilon` when you build the synthesizer.")
         check_one_table(data)
-        frame, declared = only_frame(data), self._declared()
+        frame, declared, options = only_frame(data), self._declared(), self._chosen_options()
+        if options.person is not None and declared[options.person].kind != "generated":
+            raise SynthesizerInputError(
+                f"Column {options.person!r} is the `person`, so with `epsilon` its transformer must make up its values."
+            )
         with as_invalid_data():
             is_frame = isinstance(frame, pd.DataFrame)
             names = with_text_names(pd.DataFrame(0, [0], frame.columns) if is_frame else frame).columns
             if differing := set(names) ^ set(declared):
                 raise TableError(f"Column {min(differing)!r} is not in both the table and the metadata.")
             variables = Variables(declared, self.public, self._ties())
-            released = release(frame.set_axis(names, axis=1), variables, self.epsilon, self.delta, self.random_state)
+            released = release(frame.set_axis(names, axis=1), variables, options)
             rows = self._meeting_constraints(released.rows)[names].set_axis(frame.columns, axis=1)
         self._noisy_count = released.count
         return dict.fromkeys(data, rows) if isinstance(data, dict) else rows
 
     def _mark_of(self, processed: pd.DataFrame) -> tuple[Any, ...]:
-        return self.epsilon, self.delta, int(pd.util.hash_pandas_object(processed, index=False).sum())
+        return *self._chosen_options().guarantee.values(), int(pd.util.hash_pandas_object(processed, index=False).sum())
 
     def _preprocess_private(self, rows: Any) -> Any:
         processed = super().preprocess(rows)
@@ -149,5 +174,5 @@ class PrivateSynthesizer(SamplingSynthesizer):
         super().auto_assign_transformers(data)
 
     def get_info(self) -> dict[str, Any]:
-        """SDV's facts, and the `epsilon` and `delta` of a differentially private fit."""
+        """SDV's facts, and a private fit's `epsilon` and `delta`, with any `person` and `max_rows_per_person`."""
         return super().get_info() | (self._model.options.guarantee if self._fitted and self._model else {})

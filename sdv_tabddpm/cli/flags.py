@@ -29,7 +29,11 @@ def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> No
             "unknown (made up), or any other of SDV's",
         )  # fmt: skip
         people = group.add_mutually_exclusive_group()
-        people.add_argument("--person", metavar="COLUMN", help="whose each row is; found and printed by default")
+        people.add_argument(
+            "--person",
+            metavar="COLUMN",
+            help="whose each row is; found and printed by default, but never with --epsilon",
+        )
         people.add_argument(
             "--no-person", dest="person", action="store_const", const=False, help="take each row for a person"
         )
@@ -75,8 +79,14 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
         help="do not look for rules, such as sums and opening hours, for the rows to keep",
     )  # fmt: skip
     group = parser.add_argument_group("differential privacy (needs the privacy extra, and every column's type)")
-    group.add_argument("--epsilon", type=float, help="the budget, such as 1; each fit spends it again")
+    group.add_argument(
+        "--epsilon", type=float, help="the budget, such as 1, for each row or --person; each fit spends it again"
+    )
     group.add_argument("--delta", type=float, help="well under one over the number of rows (default: 1e-6)")
+    group.add_argument(
+        "--max-rows-per-person", type=count, metavar="N",
+        help="how many rows of each --person are learned; the noise grows in step (default: 1)",
+    )  # fmt: skip
     group.add_argument(
         "--public", metavar="FILE", help='JSON of what need not be paid for: {"age": [16, 100], "sex": ["F", "M"]}'
     )

@@ -27,6 +27,13 @@ def _entry(chosen: str) -> ColumnEntry:
     return {"sdtype": sdtype} if sdtype in LEARNED else made_up(sdtype)
 
 
+def person_entry(declared: ColumnEntry) -> ColumnEntry:
+    """Made up, whatever was declared."""
+    if (sdtype := declared.get("sdtype", "id")) in ("id", *LEARNED):
+        return _entry(f"id:{declared.get('regex_format', '')}")
+    return made_up(sdtype)
+
+
 def _with_decimal_points(cells: pd.Series) -> pd.Series:
     return pd.Series([cell.translate(SWAP_MARKS) if isinstance(cell, str) else cell for cell in cells], dtype=object)
 
@@ -42,6 +49,10 @@ def declare(dataset: Dataset, choices: Choices, given: Schema | None, public: di
     told = given.tables[name] if given else None
     entries = {each: type_alone(column.entry) for each, column in told.columns.items()} if told else {}
     entries |= {column: _entry(chosen) for (_, column), chosen in choices.sdtypes(dataset).items()}
+    if choices.person is not None and choices.person is not False:
+        if (person := str(choices.person)) not in rows:
+            raise ValueError(f"The header of {dataset.place} has no column {person!r} for {option('person')}.")
+        entries[person] = person_entry(entries.get(person, {}))
     if unknown := [column for column in entries if column not in rows]:
         raise ValueError(f"The first line or the header of {dataset.place} has no column {unknown[0]!r}.")
     if untyped := [column for column in rows if column not in entries]:

@@ -35,6 +35,7 @@ AMOUNT = re.compile(
     rf"(?P<sign>[{MINUS_SIGNS}(+]?)[$€£¥₹]?\s?(?P<late_sign>-?)"
     rf"(?P<digits>(?:[1-9]\d{{0,2}}(?:[,'{SPACES}]\d{{3}})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d+)?)\s?[$€£¥₹%]?(?P<end>\)?)"
 )
+PLAIN_NUMBER = re.compile(r"(?:\+|(-))?(\d+)(?:\.(\d*))?", re.ASCII)
 ISO_8601 = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[-+]\d\d(?::?\d\d)?)?)?", re.ASCII)
 
 
@@ -103,6 +104,17 @@ def key_of(cell: Any) -> str:
             return str(int(cell))
         return str(int(number)) if number.is_integer() else repr(number)
     return json.dumps("inf" if isinstance(cell, int) else str(cell))
+
+
+def person_of(cell: Any) -> str:
+    """7, 7.0, "7" and "007" are one person, and so are ids that differ in case or in the spaces around them."""
+    if _is_blank(cell):
+        return NULL
+    text = str(json.loads(key_of(cell))).strip().casefold()
+    if number := PLAIN_NUMBER.fullmatch(text):
+        sign, whole, fraction = number.groups("")
+        text = f"{sign}{whole.lstrip('0')}.{fraction.rstrip('0')}"
+    return json.dumps(text)
 
 
 def kind_of(cell: Any) -> str:

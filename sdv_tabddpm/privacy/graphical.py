@@ -150,6 +150,10 @@ class GraphicalModel:
             else:
                 pace, self._step = dict.fromkeys(slopes, np.zeros(())), self._step * 0.7
 
+    def reweigh(self, variable: int, weights: Floats) -> None:
+        """Make each row so many times as likely, by its cell of that variable."""
+        self.potentials[variable,] = self.potentials[variable,] + np.log(weights)
+
     def sample(self, rows: int, random: np.random.Generator) -> list[Counts]:
         """Each row's cell, by variable."""
         cells: dict[int, Counts] = {}
