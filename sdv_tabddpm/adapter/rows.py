@@ -22,7 +22,7 @@ from .making_up import leave_nulls_to_the_model
 from .metadata import without_contents
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline, plain_rows
-from .private import PrivateSynthesizer
+from .private import PrivateSynthesizer, with_person_made_up
 from .transformers import sources_of
 from .versions import only_frame
 
@@ -95,11 +95,12 @@ class RowSynthesizer(PrivateSynthesizer):
         optimize: Literal["fidelity", "speed"] = "fidelity",
         decimal: Literal[".", ","] | None = None,
         person: Hashable | Literal[False] | None = None,
+        max_rows_per_person: int | None = None,
         **ignored: Any,
     ) -> None:
         if unknown := ignored.keys() - KEYWORDS_OF_CTGAN_AND_TVAE:
             raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {min(unknown)!r}")
-        metadata = metadata if epsilon is None else without_contents(metadata)
+        metadata = metadata if epsilon is None else with_person_made_up(without_contents(metadata), person)
         super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
         enable_gpu = enable_gpu if cuda is None else bool(cuda)
         checkpoint_path = None if checkpoint_path is None else os.fspath(checkpoint_path)

@@ -75,14 +75,18 @@ class TabDDPMSynthesizer(RowSynthesizer):
         train_steps: An exact length in batches. Like `epochs`, it turns off the stop that prevents copying.
         denoiser: The network: "residual", "mlp", or one that a plugin supplies.
         find_rules: Find the rules that the real rows keep, such as sums and opening hours, and keep them too.
-        epsilon, delta: Fit with (ε, δ)-differential privacy for each row. δ is 1e-6 by default. The guarantee comes
-            from noisy marginals; the diffusion learns only rows that are drawn from those. Each fit spends it again.
+        epsilon, delta: Fit with (ε, δ)-differential privacy for each row, or each `person`. δ is 1e-6 by default. The
+            guarantee comes from noisy marginals; the diffusion learns only rows that are drawn from those. Each fit
+            spends it again.
         public: With `epsilon`, what is known without the rows: a column's [lowest, highest], or its categories.
         optimize: With "speed", the fit ends by teaching a smaller model, which `sample` then draws from: much faster,
             and a little less faithful. Rows with given values still come from the full model.
         decimal: The decimal mark, where numbers that are text leave it open, as `1,234` does.
         person: The column that tells whose each row is, or False to learn single rows. By default the people and
-            things that repeat are found, and drawn whole.
+            things that repeat are found, and drawn whole. With `epsilon` nothing is found, and rows are drawn one by
+            one: the guarantee covers each person of this column with all their rows, and the column is made up.
+        max_rows_per_person: With `epsilon` and `person`, how many of each one's rows are learned; 1 by default. The
+            noise grows in step with it. Rows without a person are left out.
         ignored: CTGAN's and TVAE's own keywords, such as `embedding_dim`, have no effect but a warning.
     """
 
