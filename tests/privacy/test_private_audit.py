@@ -24,10 +24,10 @@ from sdv.cag import FixedCombinations, Inequality
 
 import sdv_tabddpm
 from helpers import build, given, rng, sample
-from sdv_tabddpm.adapter import synthesizer as synthesizer_module
+from sdv_tabddpm.adapter import rows as rows_module
 from sdv_tabddpm.adapter.versions import TAKES_DICTS
 from sdv_tabddpm.io import reading
-from sdv_tabddpm.privacy import cells, real
+from sdv_tabddpm.privacy import cells, people, real, release
 from sdv_tabddpm.privacy.ledger import Ledger, scale_for
 
 ROWS = 600
@@ -80,24 +80,24 @@ class Run:
     ledger: Ledger = None
 
 
-def check_sensitivity(mechanism, one, other):
+def check_sensitivity(mechanism, one, other, most_rows):
     if mechanism == "frequent":
         keys = one.keys() | other.keys()
         one, other = (np.array([each.get(key, 0) for key in keys]) for each in (one, other))
     assert one.shape == other.shape, "other calls"
     moved = np.abs(one - other)
-    assert (moved.max() if mechanism == "highest" else moved.sum()) <= 1, "too sensitive"
+    assert (moved.max() if mechanism == "highest" else moved.sum()) <= most_rows, "too sensitive"
 
 
 @contextmanager
-def intercepted(run, recorded):
+def intercepted(run, recorded, most_rows):
     def wrap(mechanism, original):
         def call(ledger, about, counts, rho):
             run.ledger, output = ledger, original(ledger, about, counts, rho)
             if recorded:
                 *then, earlier, output = recorded.calls[len(run.calls)]
                 assert then == [mechanism, about, rho], "other calls"
-                check_sensitivity(mechanism, earlier, counts)
+                check_sensitivity(mechanism, earlier, counts, most_rows)
             run.calls.append((mechanism, about, rho, counts, output))
             return output.copy() if mechanism != "highest" else output
 
@@ -135,8 +135,8 @@ def fitted(frame, recorded=None):
     return recording(lambda: synthesizer.fit(given(synthesizer, frame)) or synthesizer, recorded)
 
 
-def recording(fit, recorded):
-    with intercepted(run := Run(), recorded), warnings.catch_warnings(record=True) as said:
+def recording(fit, recorded, most_rows=1):
+    with intercepted(run := Run(), recorded, most_rows), warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always", UserWarning)
         synthesizer = fit()
     run.released = {
@@ -185,7 +185,7 @@ def plant_reading_by_dtype(patch):
 
 
 def plant_detected_ranges(patch):
-    patch.setattr(synthesizer_module, "without_contents", lambda metadata: metadata)
+    patch.setattr(rows_module, "without_contents", lambda metadata: metadata)
 
 
 @pytest.mark.parametrize(
@@ -202,6 +202,84 @@ def test_a_planted_leak_fails_the_audit(monkeypatch, plant, neighbour, finding):
     plant(monkeypatch)
     with pytest.raises(AssertionError, match=finding):
         audit(fitted(table()), NEIGHBOURS[neighbour]())
+
+
+MOST_ROWS = 3
+
+
+def purchases():
+    """Shuffled, of people with one to six rows."""
+    random = rng()
+    buyers = random.permutation(np.repeat(np.arange(100, 500), random.integers(1, 7, 400)))
+    shops, totals = random.choice(["north", "south"], len(buyers)), random.lognormal(3, 0.5, len(buyers)).round(2)
+    return pd.DataFrame({"buyer": buyers, "born": 1950 + buyers % 50, "shop": shops, "total": totals})
+
+
+def with_person(spellings, **own):
+    """Forty more rows, among the others. They may change the dtype of any column."""
+    rows = purchases().to_dict("records")
+    for row in range(40):
+        rows.insert(30 * row, rows[-1 - row] | {"buyer": spellings[row % len(spellings)]} | own)
+    return pd.DataFrame(rows)
+
+
+OTHER_PEOPLE = {
+    "one person fewer": lambda: purchases().pipe(lambda rows: rows[rows["buyer"] != rows["buyer"].mode()[0]]),
+    "one who repeats their own values": lambda: with_person([7], born=1890, shop="secret", total=1e9),
+    "one id in many spellings": lambda: with_person([7, 7.0, "7", " 007", "7.00"]),
+    "rows of nobody": lambda: with_person([None]),
+    "the rows in another order": lambda: with_person(["x", "X "])[::-1],
+}
+
+
+def fitted_on_people(source, recorded=None):
+    types = {"buyer": "numerical", "born": "numerical", "shop": "categorical", "total": "numerical"}
+    options = {"epsilon": 20, "train_steps": 1, "layers": [8], "find_rules": False, "seed": 0, "quiet": True}
+    options |= {"person": "buyer", "max_rows_per_person": MOST_ROWS}
+    return recording(lambda: sdv_tabddpm.fit(source, type=types, **options), recorded, MOST_ROWS)
+
+
+@pytest.fixture(scope="module")
+def recorded_people():
+    return fitted_on_people(purchases())
+
+
+@pytest.mark.xdist_group("audit of people")
+class TestNeighboursByAWholePerson:
+    @pytest.mark.parametrize("neighbour", OTHER_PEOPLE)
+    def test_nothing_changes_but_what_is_paid_for(self, recorded_people, neighbour):
+        audit(recorded_people, OTHER_PEOPLE[neighbour](), fitted_on_people)
+
+    def test_nor_in_a_file(self, tmp_path):
+        purchases().to_csv(path := tmp_path / "real.csv", index=False)
+        recorded = fitted_on_people(path)
+        with_person([7, "7.0", None], shop="secret").to_csv(path, index=False)
+        audit(recorded, path, fitted_on_people)
+
+    def test_every_mechanism_is_charged_for_all_of_a_persons_rows(self, recorded_people):
+        calls, ledger = recorded_people.calls, recorded_people.ledger
+        assert {call[0] for call in calls} == {"counts", "frequent", "highest"}
+        assert [charge.rho for charge in ledger.charges] == pytest.approx([9 * call[2] for call in calls])
+        assert 0.999 * ledger.rho < sum(charge.rho for charge in ledger.charges) <= Ledger(20, 1e-6, 1).rho
+        assert 0 < sum(charge.delta for charge in ledger.charges) <= 0.5e-6
+
+    @pytest.mark.parametrize(
+        ("module", "name", "leak", "neighbour"),
+        [
+            (
+                release,
+                "bounded",
+                lambda rows, ids, _, random: people.bounded(rows, ids, 99, random),
+                "one person fewer",
+            ),
+            (people, "person_of", cells.key_of, "one id in many spellings"),
+        ],
+        ids=["the bound is ignored", "each spelling is a person"],
+    )
+    def test_a_planted_leak_fails_the_audit(self, monkeypatch, module, name, leak, neighbour):
+        monkeypatch.setattr(module, name, leak)
+        with pytest.raises(AssertionError, match="too sensitive"):
+            audit(fitted_on_people(purchases()), OTHER_PEOPLE[neighbour](), fitted_on_people)
 
 
 LONG = 1234567890123456789
