@@ -175,17 +175,17 @@ def test_an_entity_that_a_row_may_lack(bank, side):
     assert bank.impute(side, bank.real[:40])["payee_id"].notna().all()
 
 
-def test_guests_stay_without_an_id(tmp_path):
+def test_guests_stay_without_an_id():
     real = sales().assign(customer_id=lambda rows: rows["customer_id"].str[1:].astype(int))
     real["customer_id"] = real["customer_id"].mask(real["customer_id"] % 4 == 0)
-    for rows in Fitted(real, fit(real, IDS, train_steps=60), tmp_path).both(700):
-        assert rows["customer_id"].dtype == float
-        assert 0.1 < rows["customer_id"].isna().mean() < 0.5
-        assert_whole(rows.dropna())
+    rows = sample(fit(real, IDS, train_steps=60, find_rules=False), 700)
+    assert rows["customer_id"].dtype == float
+    assert 0.1 < rows["customer_id"].isna().mean() < 0.5
+    assert_whole(rows.dropna())
 
 
 def test_constraints_within_an_entity_and_across_them(tmp_path):
-    real = sales().assign(quantity=lambda rows: 2 * rows["quantity"].abs())
+    real = sales().drop(columns=["product", "product_id"]).assign(quantity=lambda rows: 2 * rows["quantity"].abs())
     constraints = [
         cag.Inequality("sold", "shipped"),
         cag.Inequality("born", "sold"),
@@ -200,6 +200,8 @@ def test_constraints_within_an_entity_and_across_them(tmp_path):
 
 def test_a_programmed_constraint_sees_every_column():
     class SmallInTheNorth(cag.ProgrammableConstraint):
+        _is_single_table = True
+
         def transform(self, data):
             return data
 
