@@ -30,6 +30,7 @@ nav:
   - docs/walkthroughs.md
   - Guides:
       - docs/sdv.md
+      - docs/people.md
       - docs/rules.md
       - docs/related.md
       - docs/commands.md

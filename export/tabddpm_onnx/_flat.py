@@ -112,7 +112,9 @@ class FlatRows(Networks):
         named, (key, rows) = set(map(str, conditions)), self.last_block
         if key == (wanted := (seed, first, repr(conditions))):
             return rows
-        size = min([self._size(conditions), *(most - first for column, most in self.stocks.items() if column not in named)])
+        size = min(
+            [self._size(conditions), *(most - first for column, most in self.stocks.items() if column not in named)]
+        )
         if conditions:
             rows = self.completed(seed, first, as_conditions(conditions, size))
         else:

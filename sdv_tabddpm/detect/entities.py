@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -19,7 +19,7 @@ from ..schema.entities import NOBODY, Entities, Entity, combined
 from ..table.guards import TableError
 from ..table.ranges import COMMON
 from . import headers, keyless
-from .columns import CODE, MANY_LABELS, Evidence, as_id, made_up, numbered_names, stand_in
+from .columns import CODE, MANY_IDS, MANY_LABELS, UUID, Evidence, as_id, made_up, numbered_names, stand_in
 from .headers import Header
 from .series import find_order, find_series
 from .twins import Cells, Twins
@@ -77,7 +77,9 @@ def _is_key(cells: Cells, name: str, twins: Twins) -> bool:
             return False
         if _is_of_people(cells, name):
             return True
-        return is_id and any(twins.agree_on(cells.codes[each]) for each in cells.of_sdtype("datetime", *IDS))
+        decided = [each for each, codes in cells.codes.items() if each != name and twins.agree_on(codes)]
+        is_long_list = header.has(headers.ID) and twins.count > (ENOUGH_PEOPLE if decided else MANY_IDS)
+        return is_id and (is_long_list or any(cells.sdtype(each) in ("datetime", *IDS) for each in decided))
     # Namesakes, and people with one job title, are not one person.
     bits = sum(twins.bits(codes) for other, codes in cells.codes.items() if other != name and twins.agree_on(codes))
     is_alone_enough = twins.share >= 0.5 and _is_of_people(cells, name)
@@ -100,9 +102,13 @@ def _keyed(cells: Cells, person: str | None) -> list[_Candidate]:
 
 def _around(cells: Cells, inner: _Candidate, found: list[_Candidate]) -> Key | None:
     """The people of an entity that is none, such as an order, and that lies within no other."""
-    if any(map(inner.lies_within, found)) or _is_of_people(cells, inner.key[0]) or Header(inner.key[0]).has(headers.THING):
+    if (
+        any(map(inner.lies_within, found))
+        or _is_of_people(cells, inner.key[0])
+        or Header(inner.key[0]).has(headers.THING)
+    ):
         return None
-    names = [name for name in cells.entries if name in inner.decided - set(inner.key)]
+    names = [name for name in cells.entries if name in inner.decided - {inner.key[0]}]
     return keyless.Search(cells, inner.twins.firsts, names, {}).best()
 
 
@@ -119,10 +125,10 @@ def _with_keyless(cells: Cells, found: list[_Candidate], person: str | None) -> 
     found, looked_around = list(found), 0
     for _ in range(MOST_KEYLESS):
         inner, looked_around = [] if person else found[looked_around:], len(found)
-        keys = [key for each in inner if (key := _around(cells, each, found))] or [_beside(cells, found)]
-        if not keys[0]:
+        keys = [key for each in inner if (key := _around(cells, each, found))]
+        if not (keys := keys or list(filter(None, [_beside(cells, found)]))):
             break
-        found += [_candidate(cells, key, is_keyless=True) for key in keys if key]
+        found += [_candidate(cells, key, is_keyless=True) for key in keys]
     return found
 
 
@@ -152,6 +158,8 @@ def _made_up_id(cells: Cells, name: str, twins: Twins, *, is_chosen: bool) -> tu
     pattern = entry.get("regex_format")
     if pattern and is_chosen and not 0.5 < np.mean([bool(re.fullmatch(pattern, each)) for each in column.text]) < 1:
         return entry, []  # it describes them all, or asks for another look
+    if not pattern and column.share_like(re.compile(UUID)) > 0.9:
+        return made_up("uuid4"), []
     if not pattern and column.share_like(CODE) <= 0.7:
         return numbered_names(Header(name).words, MOST_NUMBERED), []
     if prefixes := _prefixes(column.text):

@@ -31,9 +31,9 @@ DENSE = 0.5  # of the places between its first and last value, that a calendar f
 NOT_OF_PEOPLE = ("unknown", "sentence", *headers.PLACES.values())  # among the sdtypes that are made up
 
 
-def is_name(codes: Positions, twins: Twins) -> bool:
+def is_name(codes: Positions, twins: Twins, share: float = OWN) -> bool:
     """Whether nearly each entity has its own value."""
-    return len(np.unique(codes[twins.firsts])) >= OWN * twins.count
+    return len(np.unique(codes[twins.firsts])) >= share * twins.count
 
 
 class Search:
@@ -103,7 +103,10 @@ class Search:
         labels = [name for name in own if self._floats(name) is None and is_name(self.codes[name], twins)]
         if any(cells.is_made_up(name) and cells.sdtype(name) not in NOT_OF_PEOPLE for name in many):
             return True
-        if any(Header(name).has(headers.THING | headers.PLACE) for name in labels):
+        kinds = [name for name in own if self._floats(name) is None and is_name(self.codes[name], twins, OWN / 3)]
+        if any(Header(name).has(headers.THING) for name in kinds) or any(
+            Header(name).has(headers.PLACE) for name in labels
+        ):
             return False
         is_telling = any(self._is_date(name) or Header(name).has(headers.PERSONAL) for name in measures)
         return is_telling or len(measures) > bool(labels)

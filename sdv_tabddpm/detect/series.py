@@ -58,6 +58,9 @@ def find_series(cells: Cells) -> Entities:
             continue
         moments = floats[order := np.argsort(floats)]
         clock = _monthly(name, moments) or _regular(name, moments)
+        if not clock.is_monthly and clock.period < DAY and (instants := cells.floats(name, in_utc=True)) is not None:
+            moments = np.sort(instants)
+            clock = replace(clock, start=float(moments[0]), is_absolute=True)
         ticks = clock.moments(np.arange(min(clock.length, int(rows / FILLED) + 1)))
         if ticks[-1] < moments[-1] or np.isin(moments.round(3), ticks.round(3)).mean() < FILLED:
             continue

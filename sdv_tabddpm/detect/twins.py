@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -41,14 +42,16 @@ class Cells:
     def of_sdtype(self, *sdtypes: str) -> list[str]:
         return [name for name in self.entries if self.sdtype(name) in sdtypes]
 
-    def _floats(self, name: str) -> Floats | None:
+    def _floats(self, name: str, *, in_utc: bool = False) -> Floats | None:
         """None for labels, and for what cannot be read: the fit will say why."""
         sdtype, format = self.sdtype(name), self.entries[name].get("datetime_format")
         if sdtype in ("numerical", "datetime"):
             declared = Declared("date" if sdtype == "datetime" else "number", sdtype, False, format, self.decimal)
             with suppress(TableError):
                 read = read_plain(self.frame[[name]], {name: declared})
-                return to_floats(read.columns[name], read.plain[name])
+                column = read.columns[name]
+                dates = column.dates and column.dates | ({"zone": None} if in_utc else {})
+                return to_floats(replace(column, dates=dates), read.plain[name])
         return None
 
 

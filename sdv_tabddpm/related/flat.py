@@ -51,6 +51,11 @@ def _stand_ins(ids: pd.Series) -> pd.Series:
     return numbers.astype(ids.dtype) if ids.dtype.kind in "iuf" else numbers.map(str).astype(object)
 
 
+def _open(dtype: dict[str, Any]) -> dict[str, Any]:
+    """Without the real ids, which a `category` dtype lists."""
+    return dtype | {"categories": []} if "categories" in dtype else dtype
+
+
 class Splitter:
     """`floats` are the numbers and dates of `frame`. `keys` are the unique columns that SDV's metadata names.
 
@@ -71,7 +76,7 @@ class Splitter:
         self.frame = frame.rename(columns=str).iloc[::step].reset_index(drop=True)
         self.floats = {column: values[::step] for column, values in floats.items()}
         if entities.clock:
-            order = np.argsort(self.floats[entities.clock.column])
+            order = np.argsort(self.floats[entities.clock.column], kind="stable")
             self.frame = self.frame.take(order).reset_index(drop=True)
             self.floats = {column: values[order] for column, values in self.floats.items()}
         self.entities, self.keys, self.entries = entities, keys, {**entries, **entities.entries}
@@ -241,12 +246,7 @@ class Splitter:
             self.homes,
             self._paths(self.rows),
             {each.name: each.id for each in self.entities.found if each.id},
-            {
-                column: describe_dtype(
-                    np.dtype(object) if self.frame[column].dtype == "category" else self.frame[column].dtype
-                )
-                for column in prefixed
-            },
+            {column: _open(describe_dtype(self.frame[column].dtype)) for column in prefixed},
             self._things(),
             catalogues,
             {each.name: each.names for each in self.entities.found if each.names},

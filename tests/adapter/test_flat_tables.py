@@ -228,6 +228,12 @@ def test_a_series_stays_one(gauge, side):
     assert rows["level"].autocorr() > 0.5
 
 
+@pytest.mark.parametrize("step", ["h", "D"])
+def test_a_series_keeps_its_steps_through_a_change_of_the_clocks(step):
+    real = readings(pd.date_range("2024-10-26", periods=40, freq=step, tz="Europe/Berlin"))
+    assert list(sample(fit(real, layers=[8], timesteps=2), 40)["at"]) == list(real["at"])
+
+
 def test_a_series_is_completed_at_its_given_moments(gauge, side):
     holed = gauge.real.assign(level=gauge.real["level"].mask(gauge.real.index % 5 == 2))
     assert (gauge.impute(side, holed)["level"] - gauge.real["level"]).abs().mean() < 0.6

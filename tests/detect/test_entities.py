@@ -93,6 +93,12 @@ def _towns(random):
     }
 
 
+def _products(random):
+    product, is_reduced = random.integers(0, 40, 2000), random.random(2000) < 0.3
+    price = random.integers(100, 9000, 40)[product] / np.where(is_reduced, 125, 100)
+    return {"product": [f"Kind {chr(65 + n % 26)}{chr(97 + n // 26)}" for n in product], "price": price.round(2)}
+
+
 def _signups(random):
     return {"id": np.arange(300), "day": pd.date_range("2023-01-01", periods=300), "score": random.normal(size=300)}
 
@@ -101,7 +107,7 @@ def _events(random):
     return {"at": days(500, random, 5000).sort_values(), "level": random.normal(size=500).cumsum()}
 
 
-@pytest.mark.parametrize("make", [_survey, _formulas, _weather, _towns, _signups, _events])
+@pytest.mark.parametrize("make", [_survey, _formulas, _weather, _towns, _products, _signups, _events])
 def test_repeats_that_are_nobodys(make):
     assert not found_in(pd.DataFrame(make(rng())))
 
@@ -118,6 +124,12 @@ def test_rows_without_a_customer_are_the_people_of_their_invoices():
     is_guest = rows["customer_id"].isin(rows["customer_id"].unique()[:10])
     rows["customer_id"] = rows["customer_id"].mask(is_guest)
     assert found_in(rows).people(rows).max() + 1 == 50 + rows["invoice_no"][is_guest].nunique()
+
+
+def test_an_id_with_many_rows_each_is_no_label():
+    rows = pd.DataFrame({"loan_id": np.repeat(np.arange(700, 760), 24), "paid": rng().integers(0, 900, 1440)})
+    assert found_in(rows).person == "loan_id"
+    assert not found_in(rows.rename(columns={"loan_id": "reason_code"}))
 
 
 def test_person_overrides_what_is_found():

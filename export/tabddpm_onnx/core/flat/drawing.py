@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..columns.cells import Cells, Request
 from ..columns.column import as_series, object_array
+from ..columns.dates import instants_at
 from ..drawing.pipeline import Pipeline
 from ..families.drawing import Drawing, Order
 from ..families.plan import Plan, root_of
@@ -54,7 +55,8 @@ def timed(flat: FlatPlan, pipeline: Pipeline, rows: int, first: int) -> Cells:
     if not (clock := flat.clock):
         return {}
     moments = clock.moments(first + np.arange(rows))
-    return {clock.column: as_series(from_floats(pipeline.columns[clock.column], moments))}
+    plain = instants_at(moments) if clock.is_absolute else from_floats(pipeline.columns[clock.column], moments)
+    return {clock.column: as_series(plain)}
 
 
 def free_orders(flat: FlatPlan, drawing: Drawing, rows: int, first: int = 0) -> dict[str, Order]:

@@ -169,7 +169,9 @@ class Completer:
             table, asked = self.plan[inner], self.asked[inner]
             told = {*asked.cells, *asked.predicates}
             rules = [rule for rule in self.drawing.drawers[inner].pipeline.rulebook.rules if told & set(rule.columns)]
-            for path, column in (table.inherited[each] for rule in rules for each in rule.columns if each in table.inherited):
+            for path, column in (
+                table.inherited[each] for rule in rules for each in rule.columns if each in table.inherited
+            ):
                 described = self.pilot.columns[name].get(column)
                 if len(path) == self.chain.index(name) - self.chain.index(inner) and described and described.categories:
                     self._give(name, {column: free[column][~self._is_named(name)]})

@@ -32,6 +32,7 @@ class Clock:
     offsets: list[float]
     length: int  # the rows after which it starts over
     is_monthly: bool = False  # then one offset counts seconds from each month's start, and may be negative
+    is_absolute: bool = False  # it goes by UTC, since its steps are shorter than a day and ignore summer time
 
     def moments(self, rows: Positions) -> Floats:
         periods, places = np.divmod(rows % self.length, len(self.offsets))
@@ -65,5 +66,5 @@ FLAT_PLAN = Record(
     FlatPlan,
     "rows headers homes paths ids dtypes things catalogues names order clock",
     order=Record(RowOrder, "by together is_reversed"),
-    clock=Record(Clock, "column start period offsets length is_monthly"),
+    clock=Record(Clock, "column start period offsets length is_monthly is_absolute"),
 )
