@@ -135,11 +135,16 @@ def _with_keyless(cells: Cells, found: list[_Candidate], person: str | None) -> 
 def _owners(cells: Cells, found: list[_Candidate]) -> dict[str, _Candidate]:
     """A column belongs to the outermost entity that decides it. One that most rows lack has only what they lack too."""
     owners = {each.key[0]: each for each in found if not each.is_keyless}
-    for each in found:
-        is_absent = each.twins.groups == NOBODY
-        for name in (name for name in cells.entries if name in each.decided and name not in owners):
-            if not each.is_optional or (cells.codes[name][is_absent] == NOBODY).all():
-                owners[name] = each
+    for name, codes in cells.codes.items():
+        options = [each for each in found if name in each.decided]
+        options = [
+            each for each in options if not each.is_optional or (codes[each.twins.groups == NOBODY] == NOBODY).all()
+        ]
+        outermost = [each for each in options if not any(map(each.lies_within, options))] or options
+        if outermost and name not in owners:
+            owners[name] = min(
+                outermost, key=lambda each: (each.is_optional, round(each.twins.differences(codes)[0], 2))
+            )
     return owners
 
 

@@ -26,6 +26,7 @@ BEYOND_CHANCE = 5  # times as often as its columns would meet
 SMOOTH = 0.5  # the likeness of neighbouring keys' values, above which those follow from the key's own
 DERIVED = 0.8  # the same, above which the key is itself worked out from a number, as a balance is from a loan
 MANY_MOMENTS = 100  # so many scattered dates that each repeat are births or events, whatever else they tell
+EXACT = 0.01  # of the pairs differ
 OWN = 0.9  # of the entities have a label to themselves, if it is their name
 DENSE = 0.5  # of the places between its first and last value, that a calendar fills
 NOT_OF_PEOPLE = ("unknown", "sentence", *headers.PLACES.values())  # among the sdtypes that are made up
@@ -111,6 +112,20 @@ class Search:
         is_telling = any(self._is_date(name) or Header(name).has(headers.PERSONAL) for name in measures)
         return is_telling or len(measures) > bool(labels)
 
+    def _is_worked_out(self, twins: Twins, decided: Sequence[str]) -> bool:
+        """Whether the key follows exactly from columns that meet by chance, as a total does from price and count."""
+        parts = [name for name in decided if Twins(self.codes[name]).differences(twins.groups)[0] > EXACT]
+        parts = sorted(parts, key=lambda name: collision(self.codes[name]))[: SEEDS[-1]]
+        for names in (*itertools.combinations(parts, 2), *itertools.combinations(parts, 3)):
+            together = Twins(combined([self.codes[name] for name in names]))
+            by_chance = math.prod(collision(self.codes[name]) for name in names)
+            if (
+                collision(together.groups) < BEYOND_CHANCE / 2 * by_chance
+                and together.differences(twins.groups)[0] <= EXACT
+            ):
+                return True
+        return False
+
     def _sharpened(self, key: tuple[str, ...], twins: Twins, decided: Sequence[str]) -> tuple[str, ...]:
         """Two people who share a key differ in most of their columns, and one who moved house differs in one."""
         first, second = twins.pairs
@@ -134,7 +149,7 @@ class Search:
             numbers = [name for name in decided if self._floats(name) is not None and not self._is_date(name)]
             is_derived = not any(map(self._is_date, key)) and any(likeness[name] > DERIVED for name in numbers)
             bits = sum(twins.bits(self.codes[name]) for name in decided if likeness[name] < SMOOTH)
-            if is_derived or bits < needed:
+            if is_derived or bits < needed or self._is_worked_out(twins, decided):
                 continue
             is_timed = any(self._is_calendar(name) and is_name(self.codes[name], twins) for name in [*key, *decided])
             if not is_timed and self._is_somebody([*key, *decided], twins):

@@ -72,6 +72,12 @@ def _formulas(random):
     return {"price": price, "count": count, "tax": (price * 0.19).round(2), "total": price * count}
 
 
+def _totals(random):
+    product, count = random.integers(0, 4, 2000), 1 + random.poisson(np.where(random.random(2000) < 0.6, 8, 0.5))
+    price = np.array([24.99, 39.5, 64, 189])[product]
+    return {"kind": np.array(list("abcd"))[product], "price": price, "count": count, "total": (price * count).round(2)}
+
+
 def _weather(random):
     day = random.integers(0, 200, 2000)
     rain, oil = random.gamma(1, 5, 200).round(1), random.uniform(40, 90, 200).round(2)
@@ -107,7 +113,7 @@ def _events(random):
     return {"at": days(500, random, 5000).sort_values(), "level": random.normal(size=500).cumsum()}
 
 
-@pytest.mark.parametrize("make", [_survey, _formulas, _weather, _towns, _products, _signups, _events])
+@pytest.mark.parametrize("make", [_survey, _formulas, _totals, _weather, _towns, _products, _signups, _events])
 def test_repeats_that_are_nobodys(make):
     assert not found_in(pd.DataFrame(make(rng())))
 

@@ -16,6 +16,7 @@ from ..drawing.pipeline import Pipeline, empty, is_of_family, null_flag
 from ..formats.records import Data
 from ..rules.expressions import Values
 from ..rules.floats import from_floats, to_floats
+from ..rules.kinds import Cycle
 from .calendar import calendar_of
 from .choosing import NO_CHOICE, Chooser, trait
 from .counts import with_total
@@ -146,8 +147,18 @@ class Drawing:
         starts = at(self.database.tables[table.main.parent].floats[table.start], parents[table.main.column])
         if not len(rows := np.flatnonzero((context[POSITION] == 0) & ~np.isnan(starts))):
             return {}
-        column = self.drawers[table.name].pipeline.columns[table.order]
-        return {table.order: as_series(from_floats(column, starts[rows].clip(*drawn_range(column)))).set_axis(rows)}
+        pipeline = self.drawers[table.name].pipeline
+        column, values = pipeline.columns[table.order], {table.order: starts[rows]}
+        for rule in pipeline.rulebook.rewrites.values():  # the parents may be too few to show opening hours and days
+            if isinstance(rule, Cycle) and rule.target == table.order and rule.share == 1:
+                place = (
+                    self.random.choice(rule.levels) if rule.levels else rule.residual(values).clip(rule.low, rule.high)
+                )
+                moved = rule.rebuilt(values, place + np.zeros(len(rows)))
+                values[table.order] = np.where(rule.keeps(values), values[table.order], moved)
+        return {
+            table.order: as_series(from_floats(column, values[table.order].clip(*drawn_range(column)))).set_axis(rows)
+        }
 
     def _copies(self, table: TablePlan, parents: Parents) -> Cells:
         cells = {}
