@@ -11,6 +11,14 @@ TABLE_HELP = (
 )
 
 
+def add_person(parser: argparse._ActionsContainer) -> None:
+    people = parser.add_mutually_exclusive_group()
+    people.add_argument("--person", metavar="COLUMN", help="whose each row is; found and printed by default")
+    people.add_argument(
+        "--no-person", dest="person", action="store_const", const=False, help="take each row for a person"
+    )
+
+
 def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> None:
     group = parser.add_argument_group("reading the table")
     group.add_argument("--sheet", metavar="NAME", help="of a workbook that has several")
@@ -28,11 +36,7 @@ def add_reading(parser: argparse.ArgumentParser, *, metadata: bool = True) -> No
             help="override a column's type: numerical, categorical, datetime[:FORMAT], id[:REGEX], name, email, "
             "unknown (made up), or any other of SDV's",
         )  # fmt: skip
-        people = group.add_mutually_exclusive_group()
-        people.add_argument("--person", metavar="COLUMN", help="whose each row is; found and printed by default")
-        people.add_argument(
-            "--no-person", dest="person", action="store_const", const=False, help="take each row for a person"
-        )
+        add_person(group)
         group.add_argument("--metadata", metavar="FILE", help="SDV's metadata as JSON; detected and printed by default")
         group.add_argument("--save-metadata", metavar="FILE", help="write the metadata here, for editing")
 
