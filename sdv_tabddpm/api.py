@@ -66,7 +66,9 @@ def synthesize(source: Source, output: File | None = None, **options: Any) -> An
             from .evaluation.reporter import Reporter, split_for_report
 
             fitted_on, unseen = split_for_report(real, held_out, size)
-            reporter = Reporter(real.with_tables(fitted_on), unseen, job.target, job.sensitive, attacks=job.audit)
+            reporter = Reporter(
+                real.with_tables(fitted_on), unseen, job.target, job.sensitive, attacks=job.audit, person=job.person
+            )
 
     from .adapter.datasets import Training, checked_condition, draw, noisy_count
 
@@ -98,8 +100,8 @@ def fit(source: Source, output: File | None = None, **options: Any) -> Fitted:
         source: A frame, a dict of frames, a file, a folder, or a database's file or URL.
         output: A file to save the synthesizer in.
         options: For reading, `sheet`, `table`, `encoding`, `decimal` and `day_first`. For columns, `type`, which maps
-            them to sdtypes, `metadata` and `save_metadata`. For related tables, the lists `reference_table` and
-            `empty_key`, and `drop_orphans`. For the fit, `seed`, `checkpoint`, `constraints`, `settings`, and
+            them to sdtypes, `metadata`, `save_metadata` and `person`. For related tables, the lists `reference_table`
+            and `empty_key`, and `drop_orphans`. For the fit, `seed`, `checkpoint`, `constraints`, `settings`, and
             `TabDDPMSynthesizer`'s keywords that have a flag. `quiet` hides progress bars. In place of a JSON file,
             `metadata`, `constraints`, `settings` and `public` take the object itself.
     """

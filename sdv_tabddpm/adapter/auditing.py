@@ -17,11 +17,18 @@ from .synthesizer import TabDDPMSynthesizer
 
 
 def fitted_table(synthesizer: Any) -> FittedTable | None:
-    """None for a synthesizer of another class."""
+    """None for a synthesizer of another class, and for one that split a flat table."""
     if not isinstance(synthesizer, TabDDPMSynthesizer):
         return None
     synthesizer._validate_fit_before_sample()
     return synthesizer._model
+
+
+def flat_contents(synthesizer: Any) -> tuple[list[FittedTable], Any] | None:
+    """If it split a flat table: the inner tables, and the catalogues of real things."""
+    if not isinstance(synthesizer, TabDDPMSynthesizer) or not synthesizer._flat:
+        return None
+    return list(synthesizer._related._learned().tables.values()), synthesizer._flat.catalogues
 
 
 def field_origins(synthesizer: TabDDPMSynthesizer) -> dict[str, str]:

@@ -14,7 +14,7 @@ from tabddpm_onnx.core.io.progress import stage
 from .. import evaluation
 from .synthesis import POOR_VERDICT, keywords
 
-READING = ("sheet", "table", "encoding", "decimal", "day_first", "type", "metadata", "save_metadata", "quiet")
+READING = ("sheet", "table", "encoding", "decimal", "day_first", "type", "metadata", "save_metadata", "person", "quiet")
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
 USUAL_METHODS = ("default", "export", "copula", "tvae", "smote")
 
@@ -40,7 +40,7 @@ def _one_table(options: dict[str, Any], inputs: list[Any], outputs: list[Any]) -
 def evaluate(arguments: argparse.Namespace) -> int:
     """Report whether any synthesizer's rows are faithful, useful and not copies.
 
-    Give --test: without real rows that the synthesizer never saw, copying cannot be measured.
+    Give --test: without the rows of people that the synthesizer never saw, copying cannot be measured.
     """
     from .. import api
     from ..job import Job
@@ -56,7 +56,7 @@ def evaluate(arguments: argparse.Namespace) -> int:
     with stage("Evaluating", shown=not job.quiet), evaluation.needing_the_extra():
         from ..evaluation.reporter import Reporter
 
-        reporter = Reporter(real, test, job.target, job.sensitive, attacks=bool(job.audit))
+        reporter = Reporter(real, test, job.target, job.sensitive, attacks=bool(job.audit), person=job.person)
         report = reporter.judge(synthetic.tables, job.audit and api.load(job.audit, quiet=True))
         report.save_html(arguments.output)
     if arguments.json:
@@ -77,12 +77,13 @@ def audit(arguments: argparse.Namespace) -> int:
     reading = {
         "metadata": synthesizer.get_metadata(),
         "decimal": arguments.decimal or getattr(synthesizer, "decimal", None),
+        "person": (getattr(synthesizer, "person", None) or None) if arguments.person is None else arguments.person,
     }
     rows, test, _ = _one_table(
         vars(arguments) | reading, [arguments.real, arguments.test, arguments.model], [arguments.json]
     )
     with stage("Attacking", shown=not arguments.quiet):
-        found = evaluation.audit(synthesizer, rows, test=test, sensitive=arguments.sensitive)
+        found = evaluation.audit(synthesizer, rows, test=test, sensitive=arguments.sensitive, person=arguments.person)
     if arguments.json:
         found.save_json(arguments.json)
     print(found.verdict)
@@ -96,7 +97,7 @@ def tune(arguments: argparse.Namespace) -> None:
     """
     outputs = [arguments.output, None if "://" in (arguments.storage or "") else arguments.storage]
     rows, validation, metadata = _one_table(keywords(arguments), [arguments.input, arguments.validation], outputs)
-    names = ("target", "method", "trials", "seconds", "storage", "samples", "max_fit_seconds")
+    names = ("target", "method", "trials", "seconds", "storage", "samples", "max_fit_seconds", "person")
     chosen = {name: getattr(arguments, name) for name in names}
     best = evaluation.tune(rows, metadata, validation=validation, verbose=not arguments.quiet, **chosen)
     write_json(best.settings, arguments.output)

@@ -13,18 +13,20 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import auc, roc_curve
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from tabddpm_onnx.core.columns.layout import Flags, Floats
+from tabddpm_onnx.core.columns.layout import Flags, Floats, Positions
 
-from ..adapter.auditing import field_origins, field_values, fitted_table
-from ..adapter.versions import only_frame
+from ..adapter.auditing import field_origins, field_values, fitted_table, flat_contents
 from ..measures.neighbours import nearest
 from ..model.fitted_table import FittedTable
+from ..table.ranges import COMMON
 from . import model_attacks
 from .closeness import QUERY_ROWS, TIE, Ranked
 from .coding import MIN_ROWS, Coding, at_most
+from .people import FEWEST_PEOPLE, Population, Side, ranked
 
 SUSPECTS = 1_500  # the most on each side
-MEMBER_SHARE = 0.25  # the most of the real rows that are suspects; the attacker knows all others
+ROWS_OF_A_SUSPECT = 20  # the most that are looked at
+MEMBER_SHARE = 0.25  # the most of the real people who are suspects; the attacker knows all others
 FALSE_POSITIVES = {"at_1": 0.01, "at_10": 0.1}
 RESAMPLES = 500
 NEAR_RANK = 0.025  # a guess at a number is right if it is this near, as a share of all rows
@@ -56,32 +58,53 @@ def membership(scores: Floats, is_member: Flags) -> dict[str, dict[str, float]]:
 
 
 def _weighed(clues: Floats, is_member: Flags) -> Floats:
-    """One score for each row, with weights that were learned from other rows."""
+    """One score for each suspect, with weights that were learned from others."""
     clues = (clues - clues.mean(0)) / (clues.std(0) + 1e-12)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     attacker = LogisticRegression(fit_intercept=False, class_weight="balanced")
     return np.asarray(cross_val_predict(attacker, clues, is_member, cv=folds, method="decision_function"))
 
 
+def _rows_of(people: Positions, groups: Positions, most: int) -> Positions:
+    """Person by person, in that order."""
+    rows = np.random.default_rng(0).permutation(len(groups))
+    turns = pd.Series(pd.Index(people).get_indexer(pd.Index(groups[rows])), rows)
+    return turns[turns >= 0].groupby(turns).head(most).sort_values(kind="stable").index.to_numpy()
+
+
 @dataclass(frozen=True)
 class Lineup:
-    """Positions of the suspects among the real and the held-out rows, and of the real rows that the attacker knows."""
+    """Positions of the suspects' rows among the real and the held-out ones, and of those that the attacker knows."""
 
-    members: np.ndarray
-    others: np.ndarray
-    known: np.ndarray
+    members: Positions
+    others: Positions
+    known: Positions
+    suspects: Positions  # a number for each of the first two: a person is one suspect
 
     @classmethod
-    def of(cls, real_rows: int, held_out_rows: int) -> Lineup:
-        random, count = np.random.default_rng(0), min(SUSPECTS, int(MEMBER_SHARE * real_rows))
+    def of(cls, real: Side, test: Side) -> Lineup:
+        random, count = np.random.default_rng(0), min(SUSPECTS, int(MEMBER_SHARE * real.count))
+        who = "people" if real.has_twins else "rows"
         if count < MIN_ROWS:
-            raise ValueError(f"An audit needs at least {MIN_ROWS / MEMBER_SHARE:.0f} real rows, not {real_rows}.")
-        members, known = np.split(random.permutation(real_rows), [count])
-        return cls(members, random.permutation(held_out_rows)[:SUSPECTS], known)
+            raise ValueError(f"An audit needs at least {MIN_ROWS / MEMBER_SHARE:.0f} real {who}, not {real.count}.")
+        if test.count < FEWEST_PEOPLE:
+            raise ValueError(f"An audit needs at least {FEWEST_PEOPLE} held-out {who}, not {test.count}.")
+        accused, known = np.split(random.permutation(real.count), [count])
+        members = _rows_of(accused, real.groups, ROWS_OF_A_SUSPECT)
+        others = _rows_of(random.permutation(test.count)[:SUSPECTS], test.groups, ROWS_OF_A_SUSPECT)
+        suspects = pd.factorize(np.concatenate([real.groups[members], real.count + test.groups[others]]))[0]
+        return cls(members, others, _rows_of(known, real.groups, len(real.groups)), suspects)
 
     @property
     def is_member(self) -> Flags:
-        return np.arange(len(self.members) + len(self.others)) < len(self.members)
+        return np.asarray(np.arange(self.suspects.max() + 1) < self.suspects[len(self.members)])
+
+    def pooled(self, clues: Floats) -> Floats:
+        """The mean over each suspect's rows."""
+        return pd.DataFrame(clues).groupby(self.suspects).mean().to_numpy().reshape(-1, *clues.shape[1:])
+
+    def weighed(self, clues: Floats) -> Floats:
+        return _weighed(self.pooled(clues), self.is_member)
 
     def split(self, real: pd.DataFrame, held_out: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The suspects, and the known rows."""
@@ -93,16 +116,23 @@ def _from_rows(ranked: Ranked, lineup: Lineup) -> Floats:
     """A synthetic row tells of a suspect if it is nearer than real rows are in that region."""
     suspects, known = lineup.split(ranked.sides["real"], ranked.sides["test"])
     distances = [nearest(suspects, side, ranked.categorical, 0.5, 2)[0] for side in (ranked.sides["fake"], known)]
-    return _weighed(np.log(np.hstack(distances) + 1e3 * TIE), lineup.is_member)
+    return lineup.weighed(np.log(np.hstack(distances) + 1e3 * TIE))
 
 
-def _from_model(synthesizer: Any, table: FittedTable, real: Any, test: Any, lineup: Lineup) -> dict[str, Floats]:
-    seen, unseen = (field_values(synthesizer, only_frame(rows)) for rows in (real, test))
+def _unedited(synthesizer: Any, table: FittedTable, coding: Coding, origins: dict[str, str]) -> list[str]:
+    """The fields of labels that were learned as they are. Hiding a rare label changes the shares of the others."""
+    least = table.options.min_count or COMMON
+    if table.options.epsilon or (least > 1 and synthesizer.get_constraints()):  # whose rare rows are dropped
+        return []
+    return [field for field, name in origins.items() if name in coding.holders and coding.holders[name].min() >= least]
+
+
+def _from_model(synthesizer: Any, table: FittedTable, real: Side, test: Side, lineup: Lineup) -> dict[str, Floats]:
+    seen, unseen = (field_values(synthesizer, side.given) for side in (real, test))
     (suspects, known), origins = lineup.split(seen, unseen), field_origins(synthesizer)
     categories = [field for field, name in origins.items() if table.column_set.columns[name].kind == "category"]
     numbers = {field: name for field, name in origins.items() if field not in categories}
-    is_edited = table.options.min_count or table.options.epsilon
-    if not is_edited and model_attacks.has_other_shares(table, seen, categories):
+    if model_attacks.has_other_shares(table, seen, _unedited(synthesizer, table, real.coding, origins)):
         warnings.warn(
             "The real rows are not exactly those that the model was fitted on: their categories have other shares. "
             "The attacks may then miss a leak.",
@@ -116,21 +146,40 @@ def _from_model(synthesizer: Any, table: FittedTable, real: Any, test: Any, line
     ]
     losses = model_attacks.loss_clues(table, suspects, known, len(known) / len(seen))
     return {
-        "loss": _weighed(losses, lineup.is_member),
-        "lookup": listed,
-        "contents": _weighed(np.column_stack(contents), lineup.is_member),
+        "loss": lineup.weighed(losses),
+        "lookup": lineup.pooled(listed),
+        "contents": lineup.weighed(np.column_stack(contents)),
     }
+
+
+def _from_contents(
+    tables: list[FittedTable], catalogues: Any, real: Side, test: Side, lineup: Lineup
+) -> dict[str, Floats]:
+    """Of a flat table's export. Its networks are told a row's family, which a suspect's rows do not give."""
+    coding, units = real.coding, dict.fromkeys(real.coding.dates, 1e9)  # a field counts a date in nanoseconds
+    suspects, known = (
+        rows.mul(pd.Series(units).reindex(rows.columns, fill_value=1)) for rows in lineup.split(real.coded, test.coded)
+    )
+    listed, curves = np.zeros(len(suspects)), np.zeros(len(suspects))
+    for table in tables:
+        layout = table.network.layout
+        names = [each.column for each in layout.fields_in(coding.entries) if each.column not in coding.categorical]
+        listed += model_attacks.listed_numbers(layout, {name: name for name in names}, suspects)
+        curves += model_attacks.curve_evidence(table, names, suspects, known[names].drop_duplicates())
+    described = [catalogues, *(table.describe() for table in tables)]
+    labels = model_attacks.listed_labels(described, *lineup.split(real.values, test.values))
+    return {"lookup": lineup.pooled(listed), "contents": lineup.weighed(np.column_stack([listed, curves, labels]))}
 
 
 def inference(ranked: Ranked, name: str) -> dict[str, Any]:
     """The attacker knows a row's other columns, and takes this one from the nearest synthetic row."""
     others, fake = [each for each in ranked.categorical if each != name], ranked.sides["fake"]
 
-    def hits(side: str) -> Flags:
+    def hits(side: str) -> Floats:
         rows = at_most(ranked.sides[side], QUERY_ROWS)
         found = nearest(rows.drop(columns=name), fake.drop(columns=name), others, 0.5)[1][:, 0]
         errors = fake[name].fillna(-1).to_numpy()[found] - rows[name].fillna(-1).to_numpy()
-        return np.abs(errors) <= NEAR_RANK  # codes differ by 1 or more
+        return ranked.by_person(side, np.abs(errors) <= NEAR_RANK)  # codes differ by 1 or more
 
     members, control = (_share(each.mean(), len(each)) for each in map(hits, ("real", "test")))
     excess = members["value"] - control["value"]
@@ -150,16 +199,19 @@ def sensitive_columns(coding: Coding, sensitive: Any) -> list[str]:
     return names
 
 
-def run_attacks(
-    coding: Coding, unseen: pd.DataFrame, fake: pd.DataFrame, sensitive: Any, synthesizer: Any, real: Any, test: Any
-) -> dict[str, Any]:
-    """`unseen` and `fake` are coded. `real` and `test` are as the user gave them, for the synthesizer to read."""
-    names, lineup = sensitive_columns(coding, sensitive), Lineup.of(len(coding.real), len(unseen))
-    ranked, table = Ranked(coding.real, unseen, fake, coding.categorical), fitted_table(synthesizer)
-    scores = _from_model(synthesizer, table, real, test, lineup) if table and table.reports else {}
-    scores["rows"] = _from_rows(ranked, lineup)
+def run_attacks(people: Population, fake: pd.DataFrame, sensitive: list[str], synthesizer: Any) -> dict[str, Any]:
+    """`fake` is coded."""
+    real, test, entities = people.real, people.needed_control(), people.entities
+    lineup, ranks, scores = Lineup.of(real, test), ranked(real, test, fake, entities), {}
+    if (table := fitted_table(synthesizer)) and table.reports:
+        scores = _from_model(synthesizer, table, real, test, lineup)
+    if contents := flat_contents(synthesizer):
+        scores = _from_contents(*contents, real, test, lineup)
+    scores["rows"] = _from_rows(ranks, lineup)
+    unit = "blocks of time" if entities.clock else "people" if entities.person else "rows"
     return {
-        "suspects": {"members": len(lineup.members), "others": len(lineup.others)},
+        "suspects": {"members": int(lineup.is_member.sum()), "others": int((~lineup.is_member).sum()), "unit": unit},
+        "weights_left_out": bool(contents),
         "membership": {name: membership(each, lineup.is_member) for name, each in scores.items()},
-        "inference": {name: inference(ranked, name) for name in names},
+        "inference": {name: inference(ranks, name) for name in sensitive},
     }

@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from ..adapter.versions import only_frame
+from ..detect.entities import Person
 from ..table.numbers import settled
-from .attacks import run_attacks, sensitive_columns
-from .coding import Coding
-from .metrics import held_out
+from .attacks import Lineup, run_attacks, sensitive_columns
 from .pages import FORMAT_VERSION, save_figures
+from .people import Population, entities_in
 from .verdict import withstands
 
 DRAWN_ROWS = 50_000
@@ -30,7 +30,7 @@ class Audit:
         """A line for each attack, then what they add up to."""
         section = withstands(self.figures)
         lines = [f"{each.name}: {each.value}, {each.grade}. {each.meaning}" for each in section.findings]
-        return "\n".join([*lines, section.answer, *filter(None, [section.next_step])])
+        return "\n".join([*lines, section.answer, *filter(None, [section.next_step]), *self.figures["caveats"]])
 
     @property
     def is_poor(self) -> bool:
@@ -40,21 +40,25 @@ class Audit:
         save_figures(self.figures, path)
 
 
-def audit(synthesizer: Any, real: pd.DataFrame, *, test: pd.DataFrame, sensitive: Any = None) -> Audit:
+def audit(
+    synthesizer: Any, real: pd.DataFrame, *, test: pd.DataFrame, sensitive: Any = None, person: Person = None
+) -> Audit:
     """Attack a fitted synthesizer and its rows. Of one that is no `TabDDPMSynthesizer`, only the rows are attacked.
 
     Args:
         real: The rows that it was fitted on.
-        test: Real rows that it never saw, split off at random.
+        test: The rows of real people that it never saw, split off at random.
         sensitive: A column, or a list of them, that an attacker would guess from the others.
+        person: As for `evaluate`. By default it is the column that the synthesizer was given, if any.
     """
     metadata, mark = synthesizer.get_metadata(), getattr(synthesizer, "decimal", None)
     plain = partial(settled, entries=next(iter(metadata.tables.values())).columns, mark=mark)
     real, test = plain(only_frame(real)), plain(only_frame(test))
-    coding = Coding(real, metadata)
-    unseen = held_out(coding, test)
-    sensitive_columns(coding, sensitive)
+    person = (getattr(synthesizer, "person", None) or None) if person is None else person
+    people = Population(real, metadata, test, entities_in(real, metadata, person))
+    coding, names = people.coding, sensitive_columns(people.coding, sensitive)
+    Lineup.of(people.real, people.needed_control())
     # A copy, so that the user's next rows and keys are those that they would have been.
     fake = coding(plain(only_frame(copy.deepcopy(synthesizer).sample(min(len(coding.real), DRAWN_ROWS)))))
-    figures = run_attacks(coding, unseen, fake, sensitive, synthesizer, real, test)
-    return Audit({"format_version": FORMAT_VERSION, **figures})
+    figures = run_attacks(people, fake, names, synthesizer)
+    return Audit({"format_version": FORMAT_VERSION, **figures, "caveats": people.caveats})

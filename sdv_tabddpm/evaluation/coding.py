@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ import pandas as pd
 from tabddpm_onnx.core.columns.column import without
 from tabddpm_onnx.core.columns.dates import unboxed
 from tabddpm_onnx.core.columns.durations import seconds_of
+from tabddpm_onnx.core.columns.layout import Positions
 from tabddpm_onnx.core.columns.numbers import NumberForm
 
 from ..adapter.errors import as_invalid_data
@@ -38,14 +40,29 @@ def _labels(values: pd.Series) -> pd.Series:
     return values.astype(object).dropna().astype(str)
 
 
-class Coding:
-    """Learned from the real rows. Keys and PII are made up by design, so they are left out."""
+def as_frame(rows: Any) -> pd.DataFrame:
+    with as_invalid_data():
+        return with_text_names(only_frame(rows)).reset_index(drop=True)
 
-    def __init__(self, real: Any, metadata: Any) -> None:
-        if len(metadata.tables) != 1:
-            raise ValueError(f"The metadata must describe one table, not {len(metadata.tables)}.")
-        table = next(iter(metadata.tables.values()))
-        keys = [table.primary_key, *table.alternate_keys]
+
+def only_table(metadata: Any) -> Any:
+    if len(metadata.tables) != 1:
+        raise ValueError(f"The metadata must describe one table, not {len(metadata.tables)}.")
+    return next(iter(metadata.tables.values()))
+
+
+class Coding:
+    """Learned from the real rows. Keys and PII are `made_up` by design, so they are left out.
+
+    `people` numbers the real rows, unless each is a person.
+    """
+
+    def __init__(
+        self, real: Any, metadata: Any, people: Positions | None = None, made_up: Collection[str] = ()
+    ) -> None:
+        table = only_table(metadata)
+        keys = [table.primary_key, *table.alternate_keys, *made_up]
+        self.sdtypes = {name: entry["sdtype"] for name, entry in table.columns.items()}
         self.entries: dict[str, dict[str, Any]] = {
             name: entry for name, entry in table.columns.items() if entry["sdtype"] in LEARNED and name not in keys
         }
@@ -61,13 +78,19 @@ class Coding:
         frame = self._checked(real, "real")
         self.categorical = [name for name, entry in self.entries.items() if entry["sdtype"] in CATEGORY_SDTYPES]
         self.dates = [name for name, entry in self.entries.items() if entry["sdtype"] == "datetime"]
-        self.levels = {name: _labels(frame[name]).value_counts().index for name in self.categorical}
+        self.people = pd.Series(np.arange(len(frame)) if people is None else people)
+        self.levels: dict[str, pd.Index] = {}  # by their rows, but with the common ones first
+        self.holders: dict[str, pd.Series] = {}  # the people who have each
+        for name in self.categorical:
+            labels = _labels(frame[name])
+            holders = self.people.groupby(labels).nunique()[labels.value_counts().index]
+            self.holders[name] = holders.sort_values(key=lambda counts: counts < COMMON, kind="stable")
+            self.levels[name] = self.holders[name].index
         self.forms: dict[str, Any] = {}  # of the real rows, to settle what other rows leave open
         self.real = self(frame, "real")
 
     def _checked(self, rows: Any, role: str) -> pd.DataFrame:
-        with as_invalid_data():
-            frame = with_text_names(only_frame(rows)).reset_index(drop=True)
+        frame = as_frame(rows)
         if missing := [name for name in self.entries if name not in frame and name not in self.words]:
             raise ValueError(f"The {role} rows have no column {', '.join(map(repr, missing))}.")
         if len(frame) < MIN_ROWS:
@@ -87,11 +110,12 @@ class Coding:
 
     def _codes(self, values: pd.Series, role: str) -> pd.Series:
         """The rank by frequency among the real rows. Labels that those lack share the code after the last."""
-        levels, labels = self.levels[str(values.name)], _labels(values)
+        levels, labels = self.levels[name := str(values.name)], _labels(values)
         exact = {label: code for code, label in enumerate(levels)}
         loose = {_loosely(label): code for label, code in reversed(exact.items())}
         codes = labels.map({each: exact.get(each, loose.get(_loosely(each), len(levels))) for each in labels.unique()})
-        if role == "synthetic" and len(unseen := labels[codes == len(levels)]):
+        may_be_made_up = len(self.common_labels(name)) < len(levels)  # in place of rare ones
+        if role == "synthetic" and not may_be_made_up and len(unseen := labels[codes == len(levels)]):
             message = f"Column {values.name!r} has synthetic values that no real row has, such as {unseen.iloc[0]!r}."
             warnings.warn(message, stacklevel=2)
         return codes
@@ -124,7 +148,29 @@ class Coding:
 
     def common_labels(self, name: str) -> list[str]:
         """Those that a report may show. They have the first codes."""
-        return list(self.levels[name][: (self.real[name].value_counts() >= COMMON).sum()])
+        return list(self.levels[name][self.holders[name] >= COMMON])
+
+    def is_rare(self, coded: pd.DataFrame, name: str) -> pd.Series:
+        """Rows whose label few real people have, or none."""
+        return coded[name] >= len(self.common_labels(name))
+
+    def without_rare_labels(self, coded: pd.DataFrame) -> pd.DataFrame:
+        """With common labels in their place, at random. So a copy may keep them, lack them or make some up.
+
+        As many rows are treated so as have a rare label among the real ones. Any more share a code.
+        """
+        coded, random = coded.copy(), np.random.default_rng(0)
+        for name in self.categorical:
+            is_rare, rows = self.is_rare(self.real, name), coded.index[self.is_rare(coded, name)]
+            coded.loc[rows, name] = len(self.levels[name])
+            if is_rare.any() and len(common := self.real[name][~is_rare].dropna()):
+                excused = random.permutation(rows)[: round(is_rare.mean() * len(coded))]
+                coded.loc[excused, name] = random.choice(common, len(excused))
+        return coded
+
+    def with_new_labels_apart(self, fake: pd.DataFrame) -> pd.DataFrame:
+        """A made-up label must not pass for a held-out row's, though the real rows lack both."""
+        return fake.assign(**{name: fake[name] + fake[name].eq(len(each)) for name, each in self.levels.items()})
 
     def column(self, target: Any) -> str:
         if str(target) not in self.entries:
@@ -134,9 +180,10 @@ class Coding:
         return str(target)
 
 
-def hold_out(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Four fifths and one fifth, at random but the same every time."""
-    is_held = np.random.default_rng(0).permutation(len(rows)) < len(rows) // 5
+def hold_out(rows: pd.DataFrame, groups: Positions | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Four fifths and one fifth, of the rows or of their `groups`, at random but the same every time."""
+    codes, distinct = pd.factorize(np.arange(len(rows)) if groups is None else groups)
+    is_held = np.random.default_rng(0).permutation(len(distinct))[codes] < len(distinct) // 5
     return rows[~is_held].reset_index(drop=True), rows[is_held].reset_index(drop=True)
 
 

@@ -14,8 +14,11 @@ from sklearn import compose, ensemble, impute, linear_model, metrics, neural_net
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
+from tabddpm_onnx.core.columns.layout import Positions
+
+from ..detect.entities import Person
 from .coding import Coding, hold_out
-from .metrics import held_out
+from .people import FEWEST_PEOPLE, Population, Side, entities_in
 
 Model = Literal["catboost", "mlp", "simple"]
 MAX_CLASSES = 100
@@ -49,12 +52,20 @@ class Task:
         rows = rows.fillna(dict.fromkeys(self.categorical, -1)).astype(dict.fromkeys(self.categorical, int))
         return rows.drop(columns=self.target), rows[self.target]
 
-    def score(self, rows: pd.DataFrame, model: Model, settings: Mapping[str, Any] | None, seed: int) -> float:
+    def score(
+        self,
+        rows: pd.DataFrame,
+        model: Model,
+        settings: Mapping[str, Any] | None,
+        seed: int,
+        groups: Positions | None = None,
+    ) -> float:
+        """Rows of one of the `groups` stay on one side of that fifth."""
         if model not in ("catboost", "mlp", "simple"):
             raise ValueError(f"`model` must be 'catboost', 'mlp' or 'simple', not {model!r}.")
         validation = self.validation
         if model == "catboost" and validation is None:
-            rows, validation = hold_out(rows)
+            rows, validation = hold_out(rows, None if groups is None or len(set(groups)) < FEWEST_PEOPLE else groups)
         features, answers = self._split(rows)
         if answers.nunique() < 2 or features.nunique().max() < 2:
             guesses = [np.full(len(self.truth), answers.mode().iloc[0] if len(answers) else 0.0)]
@@ -126,6 +137,7 @@ def ml_efficiency(
     validation: pd.DataFrame | None = None,
     settings: Mapping[str, Any] | None = None,
     seeds: int = 1,
+    person: Person = None,
 ) -> Efficiency:
     """Train on each synthetic sample and on `real`, with each of `seeds` seeds, and score on `test`.
 
@@ -133,16 +145,20 @@ def ml_efficiency(
         model: "catboost" or "mlp", or "simple" for the mean of a tree, a forest, a linear model and a small MLP.
         validation: Real rows on which CatBoost stops early, as in the paper.
         settings: For CatBoost or the MLP, such as `tune_evaluator` finds.
+        person: As for `evaluate`.
     """
     if seeds < 1:
         raise ValueError(f"`seeds` must be at least 1, not {seeds}.")
-    coding = Coding(real, metadata)
-    task = Task(
-        coding, target, held_out(coding, test), None if validation is None else coding(validation, "validation")
-    )
+    people = Population(real, metadata, test, entities_in(real, metadata, person))
+    people.warn()
+    coding, unseen = people.coding, people.control or people.test
+    assert unseen
+    task = Task(coding, target, unseen.coded, None if validation is None else coding(validation, "validation"))
 
-    def scores(samples: list[pd.DataFrame]) -> pd.Series:
-        return pd.Series([task.score(rows, model, settings, seed) for rows in samples for seed in range(seeds)])
+    def scores(samples: list[Side]) -> pd.Series:
+        return pd.Series(
+            [task.score(each.coded, model, settings, seed, each.together) for each in samples for seed in range(seeds)]
+        )
 
-    found = scores([coding(rows) for rows in (synthetic if isinstance(synthetic, Sequence) else [synthetic])])
-    return Efficiency(task.metric, float(found.mean()), float(found.std(ddof=0)), float(scores([coding.real]).mean()))
+    found = scores([people.side(rows) for rows in (synthetic if isinstance(synthetic, Sequence) else [synthetic])])
+    return Efficiency(task.metric, float(found.mean()), float(found.std(ddof=0)), float(scores([people.real]).mean()))

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..detect.entities import Person
 from ..measures import fidelity
 from . import closeness
 from .coding import Coding, at_most
+from .people import Population, check_held_out, entities_in, folds_of, ranked, timeless
 
 PAPER_ROWS = 50_000
 
@@ -32,10 +34,17 @@ def associations(rows: pd.DataFrame, metadata: Any) -> pd.DataFrame:
     return fidelity.association_matrix(coding.real, coding.categorical)
 
 
-def detection(real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any) -> fidelity.Detection:
-    """The `auc` of boosted trees that tell synthetic rows from real ones, and the `giveaways` that they use."""
-    coding = Coding(real, metadata)
-    return fidelity.detect(coding.real, coding(synthetic), coding.categorical, blame=True)
+def detection(
+    real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any, *, person: Person = None
+) -> fidelity.Detection:
+    """The `auc` of boosted trees that tell synthetic rows from real ones, and the `giveaways` that they use.
+
+    One person's rows share a fold. `person` is as for `evaluate`.
+    """
+    people = Population(real, metadata, None, entities := entities_in(real, metadata, person))
+    sides = people.real, people.side(synthetic)
+    seen, made = (timeless(side.coded, entities) for side in sides)
+    return fidelity.detect(seen, made, people.coding.categorical, blame=True, families=folds_of(*sides))
 
 
 def closest_record_distances(real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any) -> np.ndarray:
@@ -46,14 +55,26 @@ def closest_record_distances(real: pd.DataFrame, synthetic: pd.DataFrame, metada
 
 def held_out(coding: Coding, test: pd.DataFrame) -> pd.DataFrame:
     coded = coding(test, "held-out")
-    closeness.check_held_out(coding.real, coded)
+    check_held_out(coding.real, coded)
     return coded
 
 
 def privacy(
-    real: pd.DataFrame, synthetic: pd.DataFrame, metadata: Any, *, test: pd.DataFrame | None = None
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    metadata: Any,
+    *,
+    test: pd.DataFrame | None = None,
+    person: Person = None,
 ) -> closeness.Privacy:
-    """Signs of copying. Most need `test`, real rows that the synthesizer never saw, and are None without it."""
-    coding = Coding(real, metadata)
-    unseen = None if test is None else held_out(coding, test)
-    return closeness.measure_privacy(coding.real, coding(synthetic), unseen, coding.categorical)[0]
+    """Signs of copying. Most need `test`, the rows of people that the synthesizer never saw, and are None without it.
+
+    `person` is as for `evaluate`.
+    """
+    people = Population(real, metadata, test, entities := entities_in(real, metadata, person))
+    people.warn()
+    coding, control, fake = people.coding, people.control, people.coding(synthetic)
+    ranks = ranked(people.real, control, fake, entities) if control else None
+    return closeness.measure_privacy(coding.real, fake, control.coded if control else None, coding.categorical, ranks)[
+        0
+    ]

@@ -24,6 +24,7 @@ from ..model.network import build_diffusion, choose_device
 from ..table.encoding import intervals_and_codes
 from ..table.fields import FieldSource, fit_layout
 from ..table.ranges import step_of
+from .people import comparable_text
 
 NOISE_LEVELS = (0.05, 0.1, 0.2, 0.35, 0.5)  # as shares of the timesteps
 NOISES = 32  # at each level
@@ -85,12 +86,12 @@ def loss_clues(table: FittedTable, suspects: pd.DataFrame, known: pd.DataFrame, 
     return usual - own
 
 
-def _numbers_in(data: Any) -> Iterator[float]:
+def _leaves(data: Any) -> Iterator[Any]:
     if isinstance(data, dict | list | tuple):
         for each in data.values() if isinstance(data, dict) else data:
-            yield from _numbers_in(each)
-    elif isinstance(data, int | float):
-        yield float(data)
+            yield from _leaves(each)
+    else:
+        yield data
 
 
 def listed_numbers(layout: Layout, origins: dict[str, str], suspects: pd.DataFrame) -> Floats:
@@ -99,10 +100,17 @@ def listed_numbers(layout: Layout, origins: dict[str, str], suspects: pd.DataFra
     for field in layout.fields:
         if field.column in origins:
             rules = [rule for rule in stored["rules"] if origins[field.column] in rule["columns"]]
-            in_rules = np.fromiter(_numbers_in(rules), float)
+            in_rules = np.array([each for each in _leaves(rules) if isinstance(each, int | float)], float)
             # Rules count a date in seconds.
             counts += suspects[field.column].isin([*field.levels, *field.quantiles, *in_rules, *in_rules * 1e9])
     return np.asarray(counts, dtype=float)
+
+
+def listed_labels(description: Any, suspects: pd.DataFrame, known: pd.DataFrame) -> Floats:
+    """How many of each row's texts stand anywhere in it, although none of the `known` rows has them."""
+    texts = suspects.select_dtypes(object)
+    is_listed = texts.isin(set(comparable_text(pd.Series(list(_leaves(description)), dtype=object))))
+    return identifying_categories(list(texts.columns), texts.where(is_listed), known)
 
 
 def _share_near(field: Field, values: Floats, reach: Floats) -> Floats:

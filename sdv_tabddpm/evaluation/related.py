@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,51 +13,38 @@ from tabddpm_onnx.core.families.keys import ForeignKey, Tables
 
 from ..adapter.detection import as_metadata
 from ..measures import fidelity
+from ..schema.entities import Entities
 from . import charts
-from .coding import MIN_ROWS, row_hashes
-from .identifiers import returned_identifiers
+from .chance import error_by_chance
+from .coding import MIN_ROWS, Coding, as_frame, row_hashes
+from .efficiency import Task
+from .grading import fit_longer, lower_is_better
+from .people import Side
 from .related_report import Part, RelatedReport
 from .related_views import Entries, Related, counts
-from .report import Report, compare, prepare
-from .verdict import fit_longer, lower_is_better
+from .report import Evaluation, Report, compare
 
 STRONGEST_PAIRS = 5
-HALVINGS = 5
 COMMON_SHARE = 0.5  # of rows with a twin, beyond which ties make the count of clones a matter of luck
 STRICT_RULE = 0.99  # among summaries, a rule that fewer families keep is an accident of arithmetic
-
-
-def _by_chance(
-    error: Callable[[pd.DataFrame, pd.DataFrame], float], real: pd.DataFrame, families: np.ndarray, fake_rows: int
-) -> float:
-    """What a perfect synthesizer's error seldom passes. Siblings are alike, so the halves are of whole families."""
-    codes, distinct = pd.factorize(families)
-    sides = (np.random.default_rng(seed).permutation(len(distinct))[codes] % 2 == 0 for seed in range(HALVINGS))
-    errors = [error(real[side], real[~side]) for side in sides] if len(distinct) > 1 else [0.0]
-    return math.sqrt((1 + len(real) / max(1, fake_rows)) / 4) * float(np.mean(errors) + np.std(errors))
 
 
 def _evaluate_families(
     real: pd.DataFrame,
     fake: pd.DataFrame,
+    test: pd.DataFrame | None,
     entries: Entries,
     families: list[np.ndarray],
-    test: pd.DataFrame | None,
     target: str | None = None,
 ) -> Report:
-    """Trees that met a row's siblings would know it by them, and tell even real families from other real ones."""
-    coding, unseen, task = prepare(real, as_metadata({"columns": dict(entries)}), test, target)
-    distinct = [len(set(each)) for each in families]
-    has_siblings = distinct != list(map(len, families)) and min(distinct) >= MIN_ROWS
-    report = compare(coding, coding(fake), unseen, task, families if has_siblings else ())
-    report.figures["identifiers"] = returned_identifiers(coding.left_out, real, fake, test)
-    seen, categorical = coding.real, coding.categorical
-    errors: dict[str, Callable[[pd.DataFrame, pd.DataFrame], float]] = {
-        "shape": lambda left, right: fidelity.shape_error(left, right, categorical),
-        "trend": lambda left, right: fidelity.trend_error(left, right, categorical, max_pairs=500),
-    }
-    report.figures["noise"] = {name: _by_chance(error, seen, families[0], len(fake)) for name, error in errors.items()}
-    return report
+    """`families` number the rows of each side in turn."""
+    coding = Coding(real, as_metadata({"columns": dict(entries)}), families[0])
+    unseen = None if test is None else Side(coding, as_frame(test), coding(test, "held-out"), families[2])
+    seen, made = (
+        Side(coding, as_frame(real), coding.real, families[0]),
+        Side(coding, as_frame(fake), coding(fake), families[1]),
+    )
+    return compare(seen, made, unseen, Task(coding, target, unseen.coded) if target and unseen else None, Entities())
 
 
 class RelatedEvaluation:
@@ -71,7 +57,9 @@ class RelatedEvaluation:
         for name in (name for name in real.codings if name not in real.kept):
             try:
                 metadata = as_metadata({"columns": dict(real.entries[name])})
-                prepare(real.tables[name], metadata, self._held_out(name), self._target_in(name))
+                Evaluation(
+                    real.tables[name], metadata, self._held_out(name), self._target_in(name), entities=Entities()
+                )
             except ValueError as error:
                 raise ValueError(f"Table {name!r}: {error}") from error
 
@@ -84,7 +72,7 @@ class RelatedEvaluation:
         return self._target[1] if self._target and self._target[0] == name else None
 
     def _families(self, name: str, fake: Tables) -> list[np.ndarray]:
-        return [self._real.families(name, side) for side in (self._real.tables, fake)]
+        return [self._real.families(name, side) for side in (self._real.tables, fake, self._test) if side]
 
     def _table(self, name: str, fake: Tables) -> Part:
         real, figures = self._real, {"real_rows": len(self._real.tables[name]), "synthetic_rows": len(fake[name])}
@@ -97,7 +85,7 @@ class RelatedEvaluation:
         if not target and row_hashes(real.codings[name].real).duplicated(keep=False).mean() > COMMON_SHARE:
             test, note = None, "Most real rows have a twin, so nearness to one is no sign of copying."
         families = self._families(name, fake)
-        report = _evaluate_families(real.tables[name], fake[name], real.entries[name], families, test, target)
+        report = _evaluate_families(real.tables[name], fake[name], test, real.entries[name], families, target)
         return Part(name, note, figures, report=report)
 
     def _cardinality(self, key: ForeignKey, fake: Tables) -> tuple[float, float, charts.BarChart]:
@@ -106,7 +94,7 @@ class RelatedEvaluation:
         def error(left: pd.DataFrame, right: pd.DataFrame) -> float:
             return fidelity.shape_error(left, right, ()) if len(left) and len(right) else 100.0
 
-        chance = _by_chance(error, sides[0], self._families(key.parent, fake)[0], len(sides[1]))
+        chance = error_by_chance(error, sides[0], self._families(key.parent, fake)[0], len(sides[1]))
         title = f"Rows of {key.child} for each row of {key.parent}"
         return error(*sides), chance, charts.number_histogram(title, sides[0]["count"], sides[1]["count"])
 
@@ -136,7 +124,7 @@ class RelatedEvaluation:
             {"parent": pair[0], "child": pair[1], "real": true, "synthetic": drawn}
             for pair, true, drawn in zip(pairs, strengths(seen).tolist(), strengths(made).tolist(), strict=True)
         ]
-        return listed, gap(seen, made), _by_chance(gap, seen, families[parents >= 0], len(made))
+        return listed, gap(seen, made), error_by_chance(gap, seen, families[parents >= 0], len(made))
 
     def _with_children(self, key: ForeignKey, fake: Tables) -> Report | None:
         real = self._real
@@ -145,7 +133,8 @@ class RelatedEvaluation:
         (seen, entries), (made, _) = (real.with_children(key, side) for side in real.evened(key, fake))
         is_held = self._held_out(key.parent) is not None and self._held_out(key.child) is not None
         test = real.with_children(key, self._test)[0] if is_held else None
-        report = _evaluate_families(seen, made[list(seen)], entries, self._families(key.parent, fake), test)
+        report = _evaluate_families(seen, made[list(seen)], test, entries, self._families(key.parent, fake))
+        report.figures["lone_values"] = {}  # the parent's own report has them
         report.figures["rules"] = [rule for rule in report.figures["rules"] if rule["real"] >= STRICT_RULE]
         return report
 

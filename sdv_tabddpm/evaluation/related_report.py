@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import charts
+from .grading import WORST_FIRST, Finding, Grade, Section
 from .pages import FORMAT_VERSION, render, save_figures, save_page
 from .report import Report, page_of
-from .verdict import WORST_FIRST, Finding, Grade, Section, judge
+from .verdict import judge
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,8 @@ class Related:
     @cached_property
     def codings(self) -> dict[str, Coding]:
         names = [name for name, rows in self.tables.items() if self.compared(name) and len(rows) >= MIN_ROWS]
-        return {name: Coding(self.tables[name], as_metadata({"columns": dict(self.entries[name])})) for name in names}
+        metadata = {name: as_metadata({"columns": dict(self.entries[name])}) for name in names}
+        return {name: Coding(self.tables[name], metadata[name], self.families(name, self.tables)) for name in names}
 
     def coded(self, name: str, tables: Tables) -> pd.DataFrame:
         is_coded = name in self.codings and len(tables[name]) >= MIN_ROWS

@@ -12,13 +12,15 @@ from tabddpm_onnx.core.families.keys import Tables
 from tabddpm_onnx.core.io.progress import say
 
 from ..adapter.detection import metadata_of
+from ..detect.entities import Person
 from ..schema.dataset import Dataset, listed
+from ..schema.entities import Entities
 from ..table.numbers import settled
-from . import report
 from .coding import MIN_ROWS, hold_out
 from .related import RelatedEvaluation
 from .related_report import RelatedReport
 from .related_views import Related
+from .report import Evaluation, Report
 
 
 def measured(dataset: Dataset, tables: Tables | None = None) -> dict[str, pd.DataFrame]:
@@ -44,9 +46,12 @@ def split_for_report(real: Dataset, test: Dataset | None, rows: int) -> tuple[Ta
     if real.is_related and (whole := _view(real, real.tables)).roots:
         say(f"Holding out a fifth of {listed(whole.roots)} for the report, with all that descends from them.")
         return whole.split()
-    if not real.is_related and len((parts := hold_out(real.only_table))[1]) >= MIN_ROWS:
+    entities = real.entities or Entities()
+    together = None if real.is_related else entities.held_out_together(real.only_table)
+    if together is not None and min(map(len, parts := hold_out(real.only_table, together))) >= MIN_ROWS:
+        how = ", in blocks of time" if entities.clock else ", as whole people" if entities.person else ""
         others = f"To fit on all, give others with {option('test')}"
-        say(f"Holding out {len(parts[1]):,} of {len(real.only_table):,} rows for the report. {others}.")
+        say(f"Holding out {len(parts[1]):,} of {len(real.only_table):,} rows for the report{how}. {others}.")
         return {real.only_name: parts[0]}, {real.only_name: parts[1]}
     say("There are too few rows to hold some out, so the report cannot measure copying.")
     return real.tables, None
@@ -56,23 +61,35 @@ class Reporter:
     """Whatever is wrong apart from the synthetic rows is refused when it is made."""
 
     def __init__(
-        self, real: Dataset, test: Tables | None, target: Any, sensitive: Sequence[str] | None, *, attacks: bool
+        self,
+        real: Dataset,
+        test: Tables | None,
+        target: Any,
+        sensitive: Sequence[str] | None,
+        *,
+        attacks: bool,
+        person: Person,
     ) -> None:
         self._real, seen, unseen = real, measured(real), test and measured(real, test)
         if real.is_related:
             path = None if target is None else real.path(target, option("target"))
             self._related = RelatedEvaluation(_view(real, seen), unseen, path)
         else:
-            self._rows, self._metadata = seen[real.only_name], metadata_of(real)
-            held_out = unseen[real.only_name] if unseen else None
-            self._options = {"test": held_out, "target": target, "sensitive": sensitive}
-            report.prepare(self._rows, self._metadata, **self._options, attacks=attacks)
+            rows, held_out = seen[real.only_name], unseen[real.only_name] if unseen else None
+            self._single = Evaluation(
+                rows,
+                metadata_of(real),
+                held_out,
+                target,
+                sensitive,
+                attacks=attacks,
+                person=person,
+                entities=real.entities,
+            )
 
-    def judge(self, synthetic: Tables, attacked: Any = None) -> report.Report | RelatedReport:
+    def judge(self, synthetic: Tables, attacked: Any = None) -> Report | RelatedReport:
         """`attacked` is the synthesizer, if the report is to attack it."""
         fake = measured(self._real, synthetic)
         if self._real.is_related:
             return self._related.report(fake)
-        return report.evaluate(
-            self._rows, fake[self._real.only_name], self._metadata, **self._options, synthesizer=attacked
-        )
+        return self._single.report(fake[self._real.only_name], attacked)

@@ -12,11 +12,11 @@ from scipy.stats import betabinom
 
 from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.columns.dates import instants_at
-from tabddpm_onnx.core.columns.layout import Floats
+from tabddpm_onnx.core.columns.layout import Flags, Floats, Positions
 from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.rules.expressions import Values, evaluate
 from tabddpm_onnx.core.rules.floats import to_floats
-from tabddpm_onnx.core.rules.kinds import Rewrite
+from tabddpm_onnx.core.rules.kinds import Formula, Rewrite, Rule
 from tabddpm_onnx.core.rules.rulebook import Rulebook
 
 from ..table.columns import with_contents
@@ -27,6 +27,7 @@ CALENDAR = ("month", "day of the month", "weekday", "hour", "minute")
 RARE = "a rare label"
 FALSE_ALARMS = 0.01  # the chance that fresh real rows fail any of a table's rules
 FITTED_ROWS = 4  # a rule was drawn tight around the real rows, so as many new ones would break it this much more often
+SHARED_KEYS = 0.5  # of the people have a key that another has too, unless a lookup is a mere list of them
 MARGIN = 0.01  # of the rows: a shortfall that does not matter, however certain
 
 
@@ -52,6 +53,17 @@ class RealRules:
         plain = pd.DataFrame({name: self._plain(coding.real[name]) for name in coding.entries})
         self._columns = {name: self._column(plain[name]) for name in coding.entries}
         self._book = Rulebook(find_rules(plain, self._columns), self._columns)
+        self._rules = [rule for rule in self._book.rules if not self._lists_people(rule)]
+
+    def _lists_people(self, rule: Rule) -> bool:
+        """A birth date follows from a salary only because one person's rows repeat both."""
+        real, people = self._coding.real, self._coding.people
+        if not (isinstance(rule, Formula) and rule.is_lookup) or people.is_unique:
+            return False
+        keys = [real[name] for name in rule.columns if name != rule.target and name in real]
+        return bool(
+            people.groupby(keys, dropna=False).transform("nunique").gt(1).groupby(people).mean().mean() < SHARED_KEYS
+        )
 
     def _plain(self, coded: pd.Series) -> pd.Series:
         name, coding = str(coded.name), self._coding
@@ -91,24 +103,38 @@ class RealRules:
         clues: dict[tuple[str, ...], Floats] = {
             (part, name): evaluate([part, name], values) for name in self._coding.dates for part in CALENDAR
         }
-        for number, rule in enumerate(self._book.rules):
+        for number, rule in enumerate(self._rules):
             if isinstance(rule, Rewrite):
                 residual = rule.residual(values)
                 clues[(f"residual {number}", *rule.columns)] = np.where(np.isinf(residual), np.nan, residual)
         return clues
 
-    def kept(self, fake: pd.DataFrame, unseen: pd.DataFrame | None) -> list[dict[str, Any]]:
-        """Each rule with the shares of rows that keep it, the most broken first."""
-        rules, found = [rule for rule in self._book.rules if rule.text], []
+    def _is_widely_broken(self, real: Flags, fake: Flags, people: Positions, least: float) -> bool:
+        """By more people than chance allows. Few people show few habits, and a new one's rows all share that one's."""
+        sides = (real, self._coding.people), (fake, people)
+        kept = [pd.Series(keeps).groupby(np.asarray(whose)).mean() >= least for keeps, whose in sides]
+        return bool(kept[1].mean() < least_share(kept[0].mean(), len(kept[0]), len(kept[1]), len(self._rules)))
+
+    def kept(
+        self, fake: pd.DataFrame, unseen: pd.DataFrame | None, people: Positions | None = None
+    ) -> list[dict[str, Any]]:
+        """Each rule with the shares of rows that keep it, the most broken first. `people` are those of `fake`."""
+        coding, rules, found = self._coding, [rule for rule in self._rules if rule.text], []
+        seen = self._values(coding.real)
         made, fresh = self._values(fake), None if unseen is None else self._values(unseen)
         for rule in rules:
-            synthetic = float(rule.keeps(made).mean())
+            synthetic = float((keeps := rule.keeps(made)).mean())
             held_out = None if fresh is None else float(rule.keeps(fresh).mean())
             natural = rule.share if held_out is None else min(rule.share, held_out)
-            least = least_share(natural, len(self._coding.real), len(fake), len(rules))
+            labels = [coding.is_rare(coding.real, name) for name in rule.columns if name in coding.levels]
+            hidden = np.any(labels, axis=0).mean()  # a common label in place of a rare one need not fit its row
+            least = least_share(max(0.0, natural - hidden), len(coding.real), len(fake), len(rules))
+            is_broken = synthetic < least
+            if is_broken and people is not None and not coding.people.is_unique:
+                is_broken = self._is_widely_broken(rule.keeps(seen), keeps, people, least)
             found.append({
                 "rule": re.sub(f"{RARE}((, | or ){RARE})+", RARE, rule.text),
                 "columns": list(rule.columns), "real": rule.share, "held_out": held_out, "synthetic": synthetic,
-                "least": least, "broken": synthetic < least,
+                "least": least, "broken": is_broken,
             })  # fmt: skip
         return sorted(found, key=lambda each: (not each["broken"], each["synthetic"] - each["real"]))

@@ -18,10 +18,12 @@ from optuna.trial import TrialState
 
 from tabddpm_onnx.core.io.passwords import without_passwords
 
+from ..adapter.versions import only_frame
+from ..detect.entities import Person
 from . import closeness, methods, spaces
-from .coding import MIN_ROWS, Coding, fingerprint, hold_out
+from .coding import MIN_ROWS, fingerprint, hold_out
 from .efficiency import Task
-from .metrics import held_out
+from .people import Population, entities_in, ranked
 
 PAPER_TRIALS = 50
 FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
@@ -94,6 +96,14 @@ def _search(
     return finished()
 
 
+def _split(real: Any, metadata: Any, validation: Any, person: Person) -> tuple[pd.DataFrame, Population]:
+    """The rows to train on, and those with the rows to score on."""
+    entities, train = entities_in(real, metadata, person), only_frame(real)
+    if validation is None:
+        train, validation = hold_out(train, entities.held_out_together(train))
+    return train, Population(train, metadata, validation, entities)
+
+
 def tune(
     real: pd.DataFrame,
     metadata: Any,
@@ -108,19 +118,21 @@ def tune(
     max_fit_seconds: float | None = None,
     catboost_settings: dict[str, Any] | None = None,
     verbose: bool = False,
+    person: Person = None,
 ) -> Tuned:
     """Find the settings whose rows train the best CatBoost for `target`, among those that do not copy.
 
     The search reads the real rows freely, so no `epsilon` of a later fit covers the settings that it finds.
 
     Args:
-        validation: Rows to score on; a fifth of `real` by default.
+        validation: Rows to score on; those of a fifth of the people in `real` by default.
         trials: How many the storage should hold in the end. 50 if neither budget is given.
         seconds: Start no trial after this long.
         storage: A file or a database URL. A search resumes from it, and several workers may share it.
         samples: How many samples a trial's score is the mean of.
         max_fit_seconds: The length of each fit, for the two recipes.
         catboost_settings: Such as `tune_evaluator` finds.
+        person: As for `evaluate`. Each fit is told it, but the settings that are found do not hold it.
     """
     if method not in spaces.SYNTHESIZERS:
         raise ValueError(f"`method` must be one of {', '.join(spaces.SYNTHESIZERS)}, not {method!r}.")
@@ -129,16 +141,14 @@ def tune(
             raise ValueError(f"`{name}` must be above 0, not {value}.")
     if max_fit_seconds is not None and method not in ("default", "paper"):
         raise ValueError(f"`max_fit_seconds` is for the default and paper recipes, not for {method}.")
-    train, validation = hold_out(real) if validation is None else (real, validation)
-    coding = Coding(train, metadata)
-    unseen = held_out(coding, validation)
-    task, limits = Task(coding, target, unseen, unseen), closeness.copy_limits(len(train))
+    train, people = _split(real, metadata, validation, person)
+    coding, unseen = people.coding, people.needed_control()
+    people.warn()
+    task = Task(coding, target, unseen.coded, unseen.coded)
+    told = {"person": person} if person is not None and method in ("default", "paper") else {}
     fixed = methods.base_settings(method, task.target)
     if max_fit_seconds is not None:
         fixed["max_fit_seconds"] = max_fit_seconds
-
-    def excess(copying: float, clones: float) -> float:
-        return max(copying / limits[0], clones / limits[1]) - 1
 
     said: set[str] = set()
 
@@ -148,28 +158,28 @@ def tune(
         settings = fixed | (spaces.SYNTHESIZERS[method](trial) if trial.number else {})
         size = 2.0 ** trial.suggest_int("log2_rows", -2, 3) if trial.number and method != "default" else 1
         try:
-            synthesizer = methods.fitted(method, settings, train, metadata)
+            synthesizer = methods.fitted(method, settings | told, train, metadata)
         except FloatingPointError as error:
             raise optuna.TrialPruned from error
         rows = max(MIN_ROWS, round(size * len(train)))
         drawn = [coding(methods.drawn(synthesizer, rows)) for _ in range(samples)]
         score = np.mean([task.score(each, "catboost", catboost_settings, seed) for seed, each in enumerate(drawn)])
-        copying, clones = closeness.Ranked(
-            coding.real, unseen, pd.concat(drawn), coding.categorical
-        ).copying_and_clones()
+        ranks = ranked(people.real, unseen, pd.concat(drawn), people.entities)
+        (copying, clones), limits = ranks.copying_and_clones(), closeness.copy_limits(len(train), ranks.deviations())
+        excess = max(copying / limits[0], clones / limits[1]) - 1
         result = {"settings": settings, "rows": rows, "score": float(score), "copying": copying, "clones": clones}
         trial.set_user_attr("result", result)
-        copies = excess(copying, clones) > 0
+        copies = excess > 0
         if verbose:
             print(f"Trial {trial.number}: {task.metric} {score:.3f}{', but it copies' * copies}", flush=True)
-        return WORST_SCORE - excess(copying, clones) if copies else max(WORST_SCORE, float(score))
+        return WORST_SCORE - excess if copies else max(WORST_SCORE, float(score))
 
-    job = repr((fingerprint(coding, validation), task.target, fixed, samples, catboost_settings))
+    job = repr((fingerprint(coding, unseen.given), task.target, fixed | told, samples, catboost_settings))
     with _quiet_optuna():
         study = _open_study(storage, method, job)
         finished = _search(study, objective, trials or (None if seconds else PAPER_TRIALS), seconds)
     best = Tuned(**study.best_trial.user_attrs["result"], trials=finished)
-    if excess(best.copying, best.clones) > 0:
+    if study.best_value < WORST_SCORE:
         message = f"Every trial copies training rows. These settings copy least, at {best.copying:.2f}."
         warnings.warn(message, stacklevel=2)
     return best
@@ -183,14 +193,16 @@ def tune_evaluator(
     model: Literal["catboost", "mlp"] = "catboost",
     validation: pd.DataFrame | None = None,
     trials: int = PAPER_TRIALS,
+    person: Person = None,
 ) -> dict[str, Any]:
-    """The `settings` for `ml_efficiency` that do best on real rows."""
+    """The `settings` for `ml_efficiency` that do best on real rows. `person` is as for `evaluate`."""
     if model not in spaces.EVALUATORS or trials < 1:
         raise ValueError("`model` must be 'catboost' or 'mlp', and `trials` at least 1.")
-    train, validation = hold_out(real) if validation is None else (real, validation)
-    coding = Coding(train, metadata)
-    unseen = held_out(coding, validation)
-    task = Task(coding, target, unseen, unseen)
+    _, people = _split(real, metadata, validation, person)
+    people.warn()
+    coding, unseen = people.coding, people.control or people.test
+    assert unseen
+    task = Task(coding, target, unseen.coded, unseen.coded)
 
     def objective(trial: optuna.Trial) -> float:
         trial.set_user_attr("settings", settings := spaces.EVALUATORS[model](trial))

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
+
+from scipy.stats import norm
 
 from tabddpm_onnx.core.arguments import option
 
-from ..table.ranges import COMMON
 from .closeness import SMALL_TABLE, clone_noise, copy_limits
+from .grading import NAMED, Finding, Grade, Section, fit_longer, in_words, lower_is_better
+from .whole_verdict import stay_whole
 
-Grade = Literal["good", "fair", "poor", "unknown"]
-WORST_FIRST: tuple[Grade, ...] = ("poor", "fair", "unknown", "good")
-NEEDS_TEST = "Cannot be known without held-out rows: real rows that the synthesizer never saw."
 COPIED_AUC = 0.4  # twins with opposite labels teach the detector the wrong answer
 COPIED_VALUES = 10  # % of rows, from which a column is blamed
 RETURNED_Z = 3.5  # chance takes one column in 4,000 so far
-NAMED = 30  # columns in a sentence
+FALSE_ALARMS = 0.002  # among all the columns and combinations of a wide table
+RETURNED_LONE = 2  # points. A curve lies where the real numbers do, and so meets a few more of them
+ALWAYS = 0.95  # a detection that no want of people excuses
 BLAMED, GIVEAWAY = 5, 0.01  # the most columns that are blamed for a difference, and the least AUC that one must cost
 MEMBERSHIP = {
     "loss": ("Membership from the loss", "With the model's weights"),
@@ -25,54 +27,6 @@ MEMBERSHIP = {
     "contents": ("Membership from the export", "With the export's values, curves and categories"),
     "rows": ("Membership from the rows", "With the synthetic rows alone"),
 }
-
-
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    value: str
-    grade: Grade
-    good: str
-    meaning: str
-    next_step: str = ""  # if it is poor, and in no section
-
-
-@dataclass(frozen=True)
-class Section:
-    question: str
-    answers: Mapping[Grade, str]
-    findings: list[Finding]
-    next_step: str = ""
-
-    @property
-    def grade(self) -> Grade:
-        return min((finding.grade for finding in self.findings), key=WORST_FIRST.index)
-
-    @property
-    def answer(self) -> str:
-        return self.answers[self.grade]
-
-
-def _listed(names: Sequence[str]) -> str:
-    words = [*map(repr, names[:NAMED]), *[f"{len(names) - NAMED} more"] * (len(names) > NAMED)]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def lower_is_better(
-    name: str, value: float | None, good: float, fair: float, form: str, meaning: str, if_poor: str = ""
-) -> Finding:
-    target = f"up to {form.format(good)}"
-    if value is None:
-        return Finding(name, "unknown", "unknown", target, NEEDS_TEST)
-    grade: Grade = "good" if value <= good else "fair" if value <= fair else "poor"
-    return Finding(name, form.format(value), grade, target, meaning, if_poor * (grade == "poor"))
-
-
-def fit_longer() -> str:
-    limits = f"{option('train_steps')}, {option('epochs')} and {option('layers')}"
-    return (
-        f"Fit again without {limits}, or with a larger {option('max_fit_seconds')}, and on more real rows if you can."
-    )
 
 
 def giveaways(figures: Mapping[str, Any]) -> dict[str, float]:
@@ -90,33 +44,36 @@ def _against_differences(figures: Mapping[str, Any]) -> str:
     ]
     if off:
         return (
-            f"Compare the charts of {_listed(off[:BLAMED])}, which differ most. If a column was taken for the wrong "
+            f"Compare the charts of {in_words(off[:BLAMED])}, which differ most. If a column was taken for the wrong "
             f"kind, correct it with {option('type')}. Otherwise: {fit_longer()}"
         )
-    among = f", most in {_listed(list(blamed))}" if (blamed := giveaways(figures)) else ""
+    among = f", most in {in_words(list(blamed))}" if (blamed := giveaways(figures)) else ""
     return f"No column is far off by itself, so look at how they go together{among}. {fit_longer()}"
 
 
 def _faithful(figures: Mapping[str, Any]) -> Section:
     meanings = {"shape": "each column's distribution", "trend": "the relation in each pair of columns"}
+    times = 1.5 if figures["deviations"] else 1  # among few people, chance itself is known only roughly
     errors = [
         lower_is_better(
-            name.title(), figures[name], floor + 1, floor + 4, "{:.1f}%",
+            name.title(), figures[name], times * floor + 1, times * floor + 4, "{:.1f}%",
             f"The mean error of {meanings[name]}. Chance alone gives about {floor:.1f}% with this many rows.",
         )
         for name, floor in figures["noise"].items()
     ]  # fmt: skip
     meaning = "How well boosted trees tell synthetic rows from real ones: 0.5 is a coin toss, and 1 is always."
-    detection = lower_is_better("Detection", figures["detection"], 0.6, 0.8, "{:.2f}", meaning)
-    if figures["detection"] < COPIED_AUC:
+    deviation = figures["deviations"].get("detection", 0)
+    good, fair = max(0.6, min(0.8, 0.5 + 2 * deviation)), min(ALWAYS, 0.8 + deviation)
+    detection = lower_is_better("Detection", figures["detection"], good, fair, "{:.2f}", meaning)
+    if is_suspect := figures["detection"] < min(COPIED_AUC, 1 - good):
         meaning = "Far below a coin toss, which happens when synthetic rows are twins of real ones."
-        detection = Finding("Detection", detection.value, "fair", "0.40 to 0.60", meaning)
+        detection = Finding("Detection", detection.value, "fair", f"{1 - good:.2f} to {good:.2f}", meaning)
     answers: dict[Grade, str] = {
         "good": "They are hard to tell from real rows.",
         "fair": "They resemble the real rows, with differences that can be found.",
         "poor": "They are easy to tell from real rows.",
     }
-    if figures["detection"] < COPIED_AUC:
+    if is_suspect:
         answers["fair"] = "They match the real rows suspiciously well."
     section = Section("Faithful?", answers, [detection, *errors])
     return replace(section, next_step=_against_differences(figures)) if section.grade == "poor" else section
@@ -132,7 +89,7 @@ def _sensible(rules: Sequence[Mapping[str, Any]]) -> Section:
         "poor": f"They break {len(broken)} of the real rows' rules.",
     }
     step = (
-        f"Check {_listed(columns)} before use: the broken rules are about those columns. Fit without "
+        f"Check {in_words(columns)} before use: the broken rules are about those columns. Fit without "
         f"{option('find_rules', False)} and {option('recipe', 'paper')}, or work those columns out again afterwards."
     )
     return Section("Make sense?", answers, [finding], step * bool(broken))
@@ -151,6 +108,7 @@ def _useful(figures: Mapping[str, Any]) -> Section:
         )
         return Section("Useful?", answers, [finding])
     gap, slack = found["real"] - found["synthetic"], 0.06 if figures["rows"]["real"] < SMALL_TABLE else 0.03
+    slack = max(slack, figures["deviations"].get("utility", 0))
     grade: Grade = "good" if gap <= slack else "fair" if gap <= 3 * slack else "poor"
     meaning = (
         f"The {found['metric']} on held-out rows of CatBoost trained on synthetic rows to predict {found['target']}. "
@@ -176,11 +134,11 @@ def _against_copying(figures: Mapping[str, Any]) -> str:
     if labels:
         flags = option("type", dict.fromkeys(labels[:NAMED], "unknown"))
         steps.append(
-            f"Rare real labels come out in {_listed(labels)}: have them made up with {flags}, "
-            f"or hide them with {option('min_count', COMMON)}."
+            f"Rare real labels come out in {in_words(labels)}: fit without a low {option('min_count')}, "
+            f"or have them made up with {flags}."
         )
     if numbers or not labels:
-        cause = f"Exact real values come out in {_listed(numbers)}" if numbers else "No single column is to blame"
+        cause = f"Exact real values come out in {in_words(numbers)}" if numbers else "No single column is to blame"
         steps.append(
             f"{cause}: leave out {_long_fits()}, which turn off the stop against "
             f"copying. If the fit had none of them, shorten it with a small {option('train_steps')}."
@@ -188,24 +146,44 @@ def _against_copying(figures: Mapping[str, Any]) -> str:
     return " ".join(steps)
 
 
-def _identifiers(found: Mapping[str, Mapping[str, float]]) -> Finding:
-    leaked = [name for name, each in found.items() if each["z"] > RETURNED_Z]
-    excess = max(found[name]["excess"] for name in leaked or found)
-    meaning = "How many more of the training rows' names and ids come back than of the held-out rows'."
-    step = f"Real values come back in {_listed(leaked)}: remove those columns, or have them made up." * bool(leaked)
-    return Finding("Real names and ids", f"{excess:+.0f}%", "poor" if leaked else "good", "by chance", meaning, step)
+def _returned(name: str, found: Mapping[str, Mapping[str, float]], least: float, what: str, remedy: str) -> Finding:
+    limit = max(RETURNED_Z, norm.isf(FALSE_ALARMS / len(found)))
+    leaked = [each for each, figure in found.items() if figure["z"] > limit and figure["excess"] > least]
+    value = f"{max(found[each]['excess'] for each in leaked):+.0f}%" if leaked else "by chance"
+    meaning = f"How many more of the fitted people's {what} come back than of the held-out people's."
+    step = f"Real values come back in {in_words(leaked[:BLAMED])}: {remedy}." * bool(leaked)
+    return Finding(name, value, "poor" if leaked else "good", "by chance", meaning, step)
+
+
+def _returns(figures: Mapping[str, Any]) -> list[Finding]:
+    names = (
+        "Real names and ids",
+        figures["identifiers"],
+        0,
+        "names and ids",
+        "remove those columns, or have them made up",
+    )
+    remedy = (
+        f"fit without {option('person', False)}, a low {option('min_count')}, {_long_fits()}. "
+        f"If people have several rows, name their column with {option('person')}"
+    )
+    lone = "Lone values", figures["lone_values"], RETURNED_LONE, "values and combinations that nobody else has", remedy
+    return [_returned(*each) for each in (names, lone) if each[1]]
 
 
 def _private(figures: Mapping[str, Any]) -> Section:
-    copying, clones = copy_limits(figures["rows"]["real"])
+    deviations = dict.fromkeys(("copying", "clones", "membership"), 0.0) | figures["deviations"]
+    copying, clones = copy_limits(figures["rows"]["real"], deviations)
+    membership = 0.5 + max(copy_limits(figures["rows"]["real"], {})[0] / 3, 2 * deviations["membership"])
     slack = 2 if figures["rows"]["real"] < SMALL_TABLE else 1  # in % of rows
     natural = figures["real_repeats"] if figures["copying"] is None else figures["held_out_exact_matches"]
     rows = figures["rows"]
     noise = clone_noise(rows["real"], rows["held_out"], rows["synthetic"]) if rows["held_out"] else 0
+    noise = max(noise, deviations["clones"])
     is_rough = rows["held_out"] < max(100, rows["real"] / 20) or rows["synthetic"] < min(500, rows["real"] / 2)
     findings = [
         lower_is_better(
-            "Copying", figures["copying"], copying, 0.4, "{:.2f}",
+            "Copying", figures["copying"], copying, max(0.4, copying + deviations["copying"]), "{:.2f}",
             "How much nearer synthetic rows lie to training rows than to held-out ones: 0 is no nearer, 1 is a copy."
             + " With so few rows this is rough: hold out a fifth, and sample as many as were fitted on." * is_rough,
         ),
@@ -218,7 +196,8 @@ def _private(figures: Mapping[str, Any]) -> Section:
             f"Rows equal to a training row. Among real rows that happens to {natural:.1f}%.",
         ),
         lower_is_better(
-            "Membership attack", figures["membership"], 0.5 + copying / 3, 0.65, "{:.2f}",
+            "Membership attack", figures["membership"], membership,
+            max(0.65, membership + deviations["membership"]), "{:.2f}",
             "How well the distance to a synthetic row tells who was in the training rows: 0.5 is a coin toss.",
         ),
     ]  # fmt: skip
@@ -229,10 +208,9 @@ def _private(figures: Mapping[str, Any]) -> Section:
         "unknown": "Whether they copy real rows cannot be known without held-out rows.",
     }
     steps = [_against_copying(figures)] if any(each.grade in ("fair", "poor") for each in findings) else []
-    if figures["identifiers"]:
-        findings.append(identifiers := _identifiers(figures["identifiers"]))
-        steps.insert(0, identifiers.next_step)
-    return Section("Not copies?", answers, findings, " ".join(filter(None, steps)))
+    returns = _returns(figures)
+    steps = [*(each.next_step for each in returns), *steps]
+    return Section("Not copies?", answers, findings + returns, " ".join(filter(None, steps)))
 
 
 def _range(figure: Mapping[str, float], form: str = "{:.0%}") -> str:
@@ -249,11 +227,11 @@ def _attack_grade(figure: Mapping[str, float], chance: float, good: float, fair:
     return "good" if figure["high"] <= fair else "unknown"
 
 
-def _membership(name: str, found: Mapping[str, Any]) -> Finding:
+def _membership(name: str, found: Mapping[str, Any], who: str) -> Finding:
     title, means = MEMBERSHIP[name]
     grade = _attack_grade(found["at_10"], 0.1, 0.15, 0.25)
     meaning = (
-        f"{means}, an attacker finds this share of the training rows while wrongly naming 10% of other rows. "
+        f"{means}, an attacker finds this share of the training {who} while wrongly naming 10% of other {who}. "
         f"Naming only 1% of those, they find {_range(found['at_1'], '{:.1%}')}. Guessing finds 10% and 1%."
     )
     return Finding(title, _range(found["at_10"]), "poor" if found["at_1"]["low"] > 0.1 else grade, "up to 15%", meaning)
@@ -269,14 +247,18 @@ def _inference(name: str, found: Mapping[str, Any]) -> Finding:
 
 
 def withstands(attacks: Mapping[str, Any]) -> Section:
-    membership = {name: _membership(name, found) for name, found in attacks["membership"].items()}
+    who = attacks.get("suspects", {}).get("unit", "rows")
+    membership = {name: _membership(name, found, who) for name, found in attacks["membership"].items()}
     findings = [*membership.values(), *(_inference(name, found) for name, found in attacks["inference"].items())]
     answers: dict[Grade, str] = {
         "good": "No attack learned much about the real rows.",
         "fair": "An attack does somewhat better on the training rows than chance allows.",
-        "poor": "An attack learns about single training rows.",
-        "unknown": "No attack clearly succeeded, but the rows are too few to rule a leak out.",
+        "poor": f"An attack learns about single training {who}.",
+        "unknown": f"No attack clearly succeeded, but the {who} are too few to rule a leak out.",
     }
+    if attacks.get("weights_left_out"):
+        spared = "The weights were not attacked, since this model has several networks: guard its files all the same."
+        answers = {grade: f"{answer} {spared}" for grade, answer in answers.items()}
     section = Section("Withstands attacks?", answers, findings)
     leaking = [finding for finding in findings if finding.grade in ("fair", "poor")]
     if not leaking:
@@ -285,11 +267,15 @@ def withstands(attacks: Mapping[str, Any]) -> Section:
         finding in [membership.get(name) for name in MEMBERSHIP if name != "rows"] for finding in leaking
     )
     share = "Share the rows, and not the model's files." if is_only_the_file else "Do not share the rows as anonymous."
-    step = f"To leak less, leave out {_long_fits()}, and give {option('min_count')} or {option('epsilon')}."
+    step = (
+        f"To leak less, leave out {option('person', False)}, {_long_fits()}, and raise {option('min_count')} "
+        f"or give {option('epsilon')}."
+    )
     return replace(section, next_step=f"{share} {step}")
 
 
 def judge(figures: Mapping[str, Any]) -> list[Section]:
     sensible = [_sensible(figures["rules"])] if figures["rules"] else []
     attacked = [withstands(figures["attacks"])] if figures["attacks"] else []
-    return [_faithful(figures), *sensible, _useful(figures), _private(figures), *attacked]
+    whole = [stay_whole(figures)] if figures["entities"] or figures["series"] else []
+    return [_faithful(figures), *whole, *sensible, _useful(figures), _private(figures), *attacked]

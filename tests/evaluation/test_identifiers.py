@@ -4,16 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from faker import Faker
-from scipy.stats import hypergeom
+from scipy.stats import hypergeom, norm
 
 from helpers import linked, metadata_for, rng
 from sdv_tabddpm import evaluation
-from sdv_tabddpm.evaluation.identifiers import returned_identifiers
+from sdv_tabddpm.evaluation.identifiers import Returns
+from sdv_tabddpm.evaluation.people import Population
 from sdv_tabddpm.evaluation.verdict import RETURNED_Z
+from sdv_tabddpm.schema.entities import Entities
 
 
 def compared(real, fake, test):
-    return returned_identifiers(["id"], *(pd.DataFrame({"id": list(each)}) for each in (real, fake, test))).get("id")
+    real, fake, test = (pd.DataFrame({"id": list(each), "x": 0.0}) for each in (real, fake, test))
+    people = Population(real, metadata_for(real, {"id": "id"}), test, Entities())
+    return Returns(people.real, people.side(fake), people.control, Entities()).of_identifiers().get("id")
 
 
 def test_one_stratum_is_a_difference_of_shares():
@@ -21,7 +25,17 @@ def test_one_stratum_is_a_difference_of_shares():
     found = compared(names[:80], [*map(str.upper, names[:40]), *names[80:82]], names[80:])
     assert found["excess"] == pytest.approx(50 - 10)
     by_chance = hypergeom(100, 42, 80)
-    assert found["z"] == pytest.approx((40 - by_chance.mean()) / by_chance.std())
+    assert found["z"] == pytest.approx(norm.isf(by_chance.sf(40) + by_chance.pmf(40) / 2), abs=0.15)
+
+
+def test_one_odd_person_among_few_who_are_held_out_is_no_leak():
+    """That this is the one who is missing has a chance of 1 in 20. The plain standard score would be 4.4."""
+    names = [f"{'x' * (number + 1)}@real.org" for number in range(20)]
+    assert compared(names[:19], names[:19], [names[19], *[None] * 9])["z"] < 3
+
+
+def test_a_copy_whose_ids_count_its_rows_meets_real_ones_by_chance():
+    assert compared(range(0, 900, 3), range(1000), range(1002, 1300, 3)) is None
 
 
 @pytest.mark.parametrize("spell", [int, "C{:04}".format])

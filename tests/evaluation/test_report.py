@@ -110,10 +110,10 @@ def test_copied_labels_are_blamed_and_kept_off_the_page(tmp_path):
     rows = payroll(1).assign(**{"full name": real["full name"], "room": real["room"]})
     report = evaluation.evaluate(real, rows, metadata_for(real), test=payroll(2).assign(room=real["room"]))
     assert [report.figures["copied_values"][name] for name in ("full name", "pay", "room")] == [100, 0, 0]
-    assert report.verdict.endswith("`type={'full name': 'unknown'}`, or hide them with `min_count=5`.")
+    assert report.verdict.endswith("a low `min_count`, or have them made up with `type={'full name': 'unknown'}`.")
     report.save_html(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
-    assert [word in page for word in ("min_count=5", ">five<", "Attic", "Person")] == [True, True, False, False]
+    assert [word in page for word in ("a low `min_count`", ">five<", "Attic", "Person")] == [True, True, False, False]
 
 
 def test_a_rule_names_no_rare_label():
