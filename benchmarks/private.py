@@ -96,10 +96,11 @@ def peer(table: Table, epsilon: float) -> Rows:
 
 def scores(table: Table, paths: list[Path]) -> Iterator[dict[str, Any]]:
     """By the measures of `sdv-tabddpm benchmark`."""
-    from sdv_tabddpm.evaluation.report import prepare, utility
+    from sdv_tabddpm.evaluation.report import Evaluation, utility
     from sdv_tabddpm.measures import fidelity
 
-    coding, _, task = prepare(table.real, table.metadata(), table.test, table.target)
+    evaluation = Evaluation(table.real, table.metadata(), table.test, table.target, person=False)
+    coding, task = evaluation.people.coding, evaluation.task
     yield {"rows": "real", "utility": utility(task, coding.real)}
     for path in paths:
         sides = coding.real, coding(pd.read_csv(path, float_precision="round_trip")), coding.categorical
