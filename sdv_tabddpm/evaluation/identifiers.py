@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from tabddpm_onnx.core.columns.layout import Floats
-from tabddpm_onnx.core.families.keys import Key, key_text
+from tabddpm_onnx.core.families.keys import Key
 
 from ..detect.keyless import NOT_OF_PEOPLE
 from ..schema.entities import NOBODY, Entities, codes_of, combined
@@ -26,7 +26,10 @@ Returned = dict[str, dict[str, float]]
 
 def _only_counts(values: pd.Series) -> bool:
     """As 1, 2, 3 and C001, C002 do."""
-    parts = key_text(values.dropna().drop_duplicates()).str.extract(r"^(\D*)(\d{1,15})$")
+    values = values.dropna().drop_duplicates()
+    if values.dtype.kind == "f":
+        return bool(len(values) and (values % 1 == 0).all() and len(values) > COUNTED_SHARE * np.ptp(values))
+    parts = values.astype(str).str.extract(r"^(\D*)(\d{1,15})$")
     if parts.empty or parts[1].isna().any() or len(parts) < COMMON * parts[0].nunique():
         return False
     return bool(len(parts) > COUNTED_SHARE * parts[1].astype("int64").groupby(parts[0]).agg(np.ptp).sum())
@@ -77,12 +80,16 @@ class Returns:
             if not (is_id and any(_only_counts(each) for each in (cells[: len(groups)], cells[len(groups) :]))):
                 self._codes[name] = codes_of(cells)
 
-    def _values(self, columns: Key) -> pd.DataFrame:
-        """A row for each that one side alone has."""
-        codes, made = np.split(combined([self._codes[name] for name in columns]), [len(self._rows)])
+    def _values(self, columns: Key, *, beyond_parts: bool = False) -> pd.DataFrame:
+        """A row for each that one side alone has. `beyond_parts` takes off what shuffled synthetic columns give."""
+        random, count = np.random.default_rng(0), len(self._rows)
+        parts = [np.append(self._codes[name], random.permutation(self._codes[name][count:])) for name in columns]
+        codes, others = np.split(combined(parts), [count])
+        made, shuffled = np.split(others, 2)
         rows = self._rows[codes != NOBODY].groupby(codes[codes != NOBODY])
         values = rows.agg(group=("group", "first"), people=("person", "nunique"), fitted=("fitted", "mean"))
-        return values.assign(back=values.index.isin(made))[values["fitted"].isin([0, 1])]
+        back = 1.0 * values.index.isin(made) - beyond_parts * values.index.isin(shuffled)
+        return values.assign(back=back)[values["fitted"].isin([0, 1])]
 
     def of_identifiers(self) -> Returned:
         """A thing's name, and a text, may be kept if it is common. A person's details may not."""
@@ -107,9 +114,11 @@ class Returns:
 
     def of_lone_values(self) -> Returned:
         """Labels, own numbers and dates, and combinations that one person alone has."""
-        found = {}
+        found, owned = {}, {name for each in self._entities.found for name in each.columns}
         for columns in self._combinations():
-            lone = self._values(columns).query("people == 1")
+            lone = self._values(columns, beyond_parts=len(columns) > 1 and owned.isdisjoint(columns)).query(
+                "people == 1"
+            )
             is_label = len(columns) == 1 and columns[0] in self._coding.categorical
             if is_label or lone["group"].nunique() >= TELLING * self._rows["group"].nunique():
                 found[" + ".join(columns)] = _excess(lone)

@@ -60,7 +60,7 @@ class RealRules:
         real, people = self._coding.real, self._coding.people
         if not (isinstance(rule, Formula) and rule.is_lookup) or people.is_unique:
             return False
-        keys = [real[name] for name in rule.columns if name != rule.target and name in real]
+        keys = [real[name] for name in rule.columns if name != rule.target]
         return bool(
             people.groupby(keys, dropna=False).transform("nunique").gt(1).groupby(people).mean().mean() < SHARED_KEYS
         )

@@ -96,6 +96,15 @@ def test_real_people_with_new_rows_are_poor_also_without_their_id(dropped):
     assert "Real values come back in 'born', 'salary' and 'born + salary'" in report.verdict
 
 
+def test_a_combination_comes_back_in_a_table_of_single_rows():
+    real, fresh, test = (accounts(150, seed)[::6].drop(columns="customer_id") for seed in range(3))
+    fake = pd.concat([fresh[:50].assign(born=real["born"], salary=real["salary"]), fresh[50:]])
+    assert (
+        "Real values come back in 'born + salary':"
+        in evaluation.evaluate(real, fake, metadata_for(real), test=test).verdict
+    )
+
+
 def test_held_out_rows_of_fitted_people_are_left_out_with_a_word():
     again = REAL.assign(amount=FRESH["amount"], balance=FRESH["balance"])[:60]
     with pytest.warns(UserWarning, match="60 of the 180 held-out rows are of people who are in the real rows too"):
