@@ -152,10 +152,10 @@ def _from_model(synthesizer: Any, table: FittedTable, real: Side, test: Side, li
     }
 
 
-def _from_contents(
-    tables: list[FittedTable], catalogues: Any, real: Side, test: Side, lineup: Lineup
-) -> dict[str, Floats]:
+def _from_contents(tables: list[FittedTable], catalogues: Any, people: Population, lineup: Lineup) -> dict[str, Floats]:
     """Of a flat table's export. Its networks are told a row's family, which a suspect's rows do not give."""
+    real, test, clock = people.real, people.needed_control(), people.entities.clock
+    left_out = [*real.coding.categorical, clock and clock.column]  # moments show only where blocks were cut out
     coding, units = real.coding, dict.fromkeys(real.coding.dates, 1e9)  # a field counts a date in nanoseconds
     suspects, known = (
         rows.mul(pd.Series(units).reindex(rows.columns, fill_value=1)) for rows in lineup.split(real.coded, test.coded)
@@ -163,7 +163,7 @@ def _from_contents(
     listed, curves = np.zeros(len(suspects)), np.zeros(len(suspects))
     for table in tables:
         layout = table.network.layout
-        names = [each.column for each in layout.fields_in(coding.entries) if each.column not in coding.categorical]
+        names = [each.column for each in layout.fields_in(coding.entries) if each.column not in left_out]
         listed += model_attacks.listed_numbers(layout, {name: name for name in names}, suspects)
         curves += model_attacks.curve_evidence(table, names, suspects, known[names].drop_duplicates())
     described = [catalogues, *(table.describe() for table in tables)]
@@ -206,7 +206,7 @@ def run_attacks(people: Population, fake: pd.DataFrame, sensitive: list[str], sy
     if (table := fitted_table(synthesizer)) and table.reports:
         scores = _from_model(synthesizer, table, real, test, lineup)
     if contents := flat_contents(synthesizer):
-        scores = _from_contents(*contents, real, test, lineup)
+        scores = _from_contents(*contents, people, lineup)
     scores["rows"] = _from_rows(ranks, lineup)
     unit = "blocks of time" if entities.clock else "people" if entities.person else "rows"
     return {
