@@ -85,7 +85,11 @@ class Entities:
 
     def held_out_together(self, frame: pd.DataFrame) -> Positions:
         """People; or blocks of time, since a row of a series is nearly its neighbour's twin."""
-        return np.arange(len(frame)) * BLOCKS_OF_TIME // len(frame) if self.clock else self.people(frame)
+        if not self.clock:
+            return self.people(frame)
+        times = frame.rename(columns=str)[self.clock.column].to_numpy()
+        ranks = np.argsort(np.argsort(times)) if times.dtype.kind == "M" else np.arange(len(frame))
+        return ranks * BLOCKS_OF_TIME // len(frame)
 
     def summary(self, frame: pd.DataFrame) -> str:
         lines = [f"one series in time, by {self.clock.column}"] if self.clock else []
