@@ -182,6 +182,7 @@ def _entity(cells: Cells, own: _Candidate, found: list[_Candidate], owners: Mapp
     is_thing = not (own.is_keyless or is_personal) and Header(own.key[0]).has(headers.THING | headers.PLACE)
     texts = [name for name in columns if is_thing and cells.sdtype(name) in ("unknown", "sentence")]
     names = [name for name in labels + texts if keyless.is_name(cells.codes[name], own.twins)]
+    id = None if own.is_keyless or own.key[0] in texts else own.key[0]
     return Entity(
         " + ".join(own.key),
         own.key,
@@ -190,8 +191,8 @@ def _entity(cells: Cells, own: _Candidate, found: list[_Candidate], owners: Mapp
         is_thing,
         is_personal,
         own.is_optional,
-        None if own.is_keyless else own.key[0],
-        names=[name for name in names if own.is_keyless or name != own.key[0]],
+        id,
+        names=[name for name in names if name != id],
     )
 
 
