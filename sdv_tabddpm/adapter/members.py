@@ -14,6 +14,7 @@ from tabddpm_onnx.core.drawing.described import DescribedPipeline
 from tabddpm_onnx.core.families.drawing import Drawer
 
 from ..model.fitted_table import FittedTable
+from ..table.crowd import crowd_of
 from ..table.preparation import Processed
 from .description import describe_table
 from .pipeline import SdvPipeline, plain_rows
@@ -34,7 +35,8 @@ def to_learn(member: RowSynthesizer, frame: pd.DataFrame) -> tuple[Processed, pd
     frame = frame.reset_index(drop=True)
     plain = plain_rows(member, frame).reindex(frame.index)
     sources = sources_of(member._data_processor)
-    return Processed(member._column_set, frame, sources, lambda: plain, member.enforce_rounding), plain
+    crowd = crowd_of(frame, member._crowd)
+    return Processed(member._column_set, frame, sources, lambda: plain, member.enforce_rounding, crowd=crowd), plain
 
 
 def adopt(member: RowSynthesizer, table: FittedTable, frame: pd.DataFrame) -> None:

@@ -12,6 +12,7 @@ from ..storage import saved
 from ..storage.distilled import DISTILLED
 from ..storage.families import read_families, write_families
 from ..storage.records import SCHEMA, refuse_newer
+from .scrubbing import without_detected
 
 STORED: dict[str, tuple[Any, Any]] = {
     "_schema": (saved.write_column_set, saved.read_column_set),
@@ -27,7 +28,9 @@ STORED: dict[str, tuple[Any, Any]] = {
 
 def to_state(attributes: Data) -> Data:
     state = renamed(attributes, _column_set="_schema") | {"_format_version": saved.FORMAT_VERSION}
-    return state | {name: write(state[name]) for name, (write, _) in STORED.items() if state.get(name)}
+    ours = {name: write(state[name]) for name, (write, _) in STORED.items() if state.get(name)}
+    described = {name: part for name, part in (state | ours).items() if name not in ours or name == "_dataset_schema"}
+    return {**ours, **without_detected(described, {})}
 
 
 def from_state(state: Data) -> Data:

@@ -6,28 +6,37 @@ import copy
 import functools
 import time
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from rdt.transformers import RegexGenerator
 from sdv.data_processing import DataProcessor
 from sdv.errors import RefitWarning, SynthesizerInputError
 
 from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.drawing.pipeline import companion
 
+from ..detect.columns import Evidence, as_id
+from ..schema.dataset import Schema
+from ..storage.checkpoint import is_of_unhidden_rows
 from ..table.columns import Declared, to_plain
+from ..table.crowd import COMMON, Crowd, Pairs, crowd_of
 from ..table.guards import warn_of_emptied, warn_of_leaks, warn_of_strays, with_text_names
+from ..table.min_count import Ties
 from ..table.people import with_people
-from ..table.preparation import ColumnSet, Prepared, prepare, read_plain
+from ..table.preparation import ColumnSet, Prepared, hide_rare, prepare, read_plain
 from .base import Synthesizer
 from .constraints import columns_of
 from .dated import with_dated_constraints
 from .errors import as_invalid_data
-from .extremes import round_bounds_outward
+from .extremes import round_constraint_bounds, round_processor_bounds
+from .hiding import with_hiding
 from .making_up import makes_no_nulls
 from .metadata import declared_by, for_validation
 from .pipeline import as_constraint
+from .scrubbing import forget_seeds_and_means
 from .shortcuts import trusting_dtypes
 from .transformers import fit_and_transform
 from .versions import TAKES_DICTS, only_frame
@@ -45,6 +54,9 @@ class PreprocessingSynthesizer(Synthesizer):
     _reject_sampling_constraints: list[Any]
     _data_processor: Any
     _preprocessing_seconds = 0.0
+    _dataset_schema: Schema | None = None  # if `fit` or a command read the table
+    _people: Pairs | None = None  # during `preprocess`, if a row is not simply a person
+    _crowd: Crowd | None = None  # behind the rows that `preprocess` gave
     decimal: str | None = None
 
     def __init__(self, *arguments: Any) -> None:
@@ -71,13 +83,29 @@ class PreprocessingSynthesizer(Synthesizer):
     def _declared(self) -> dict[str, Declared]:
         return declared_by(self._original_metadata, self._chosen_transformers, self.decimal)
 
-    def _prepare(self, frame: pd.DataFrame | Prepared, min_count: int | None) -> Prepared:
-        groups = [columns_of(each) for each in self._chained_constraints + self._reject_sampling_constraints]
-        declared = self._declared()
-        # A programmed constraint may read any column, but ties no categories together that we know of.
-        constrained = [group for group in groups if group] + [[name] for name in declared if None in groups]
+    def _resumes_unhidden(self) -> bool:
+        return is_of_unhidden_rows(self.checkpoint_path)
+
+    def _min_count(self) -> int:
+        """Private rows are nobody's, and a fit resumes on the rows that it began with."""
+        return self.min_count or (1 if self.epsilon is not None or self._resumes_unhidden() else COMMON)
+
+    def _read(self, frame: pd.DataFrame) -> tuple[Prepared, dict[str, Declared]]:
+        """Every row as it is, with its people; and what is to become of each column."""
         with as_invalid_data():
-            return prepare(frame, declared, min_count, constrained)
+            named = with_text_names(frame)
+            crowd = Crowd.of(len(named), self._people, self._min_count())
+            declared = with_hiding(self._declared(), named, crowd, self._dataset_schema, self._chosen_transformers)
+            return replace(read_plain(frame, declared), crowd=crowd), declared
+
+    def _hidden(self, read: Prepared, declared: dict[str, Declared]) -> Prepared:
+        groups = [columns_of(each) for each in self._chained_constraints + self._reject_sampling_constraints]
+        with as_invalid_data():
+            return prepare(hide_rare(read, declared, Ties(list(filter(None, groups)), None in groups)), declared)
+
+    def _as_it_is(self, frame: pd.DataFrame) -> Prepared:
+        with as_invalid_data():
+            return prepare(frame, self._declared(), Crowd.of(len(frame), min_count=1))
 
     def _constrain(self, data: Any) -> tuple[Prepared, pd.DataFrame]:
         """Validate the table, and fit the constraints to it."""
@@ -85,17 +113,18 @@ class PreprocessingSynthesizer(Synthesizer):
         declared, read = self._declared(), None
         with as_invalid_data():
             named = with_text_names(only_frame(data))
-            if set(named) == set(declared):  # else SDV says which columns differ
-                read = read_plain(only_frame(data), declared)
-                named = for_validation(named, read)
-                read = read if self.min_count == 1 else read.without_lone_values()
+        if set(named) == set(declared):  # else SDV says which columns differ
+            read, declared = self._read(only_frame(data))
+            named = for_validation(named, read)
         users_stream = np.random.get_state()  # noqa: NPY002 (SDV draws from it to spot-check dates)
         try:
             with trusting_dtypes(self._original_metadata):
                 super().validate(dict.fromkeys(data, named) if TAKES_DICTS else named)
-            prepared = self._prepare(read or only_frame(data), self.min_count)
+            assert read
+            prepared = self._hidden(read, declared)
             fitting = with_dated_constraints(self, prepared.columns, declared)
             constrained = Synthesizer._validate_transform_constraints(fitting, prepared.plain, True)
+            round_constraint_bounds(self._chained_constraints, prepared.plain, prepared.crowd)
             self._constraints_fitted = True
             return prepared, constrained
         finally:
@@ -104,7 +133,7 @@ class PreprocessingSynthesizer(Synthesizer):
     def _validate_transform_constraints(self, data: pd.DataFrame, enforce_constraint_fitting: bool = False) -> Any:
         if enforce_constraint_fitting:
             return data  # `_constrain` fits them, once the columns are plain
-        plain = self._prepare(data, self.min_count).plain
+        plain = self._hidden(*self._read(data)).plain
         return Synthesizer._validate_transform_constraints(with_dated_constraints(self), plain)
 
     def reverse_transform_constraints(self, sampled: pd.DataFrame) -> Any:
@@ -124,7 +153,7 @@ class PreprocessingSynthesizer(Synthesizer):
         frame = only_frame(synthetic_data)
         if self.get_constraints():
             named = with_text_names(frame)
-            frame = to_plain(named, self._column_set.columns) if self._column_set else self._prepare(frame, None).plain
+            frame = to_plain(named, self._column_set.columns) if self._column_set else self._as_it_is(frame).plain
         Synthesizer.validate_constraints(with_dated_constraints(self), frame)
 
     def preprocess(self, data: Any) -> Any:
@@ -134,11 +163,15 @@ class PreprocessingSynthesizer(Synthesizer):
         self._fitted, started = False, time.perf_counter()
         prepared, constrained = self._constrain(data)
         warn_of_strays(only_frame(data), prepared.columns)
-        warn_of_emptied([prepared.columns[name] for name in prepared.emptied])
-        warn_of_leaks(prepared.plain, prepared.columns, self._declared())
+        warn_of_emptied([prepared.columns[name] for name in prepared.emptied], prepared.crowd.min_count)
+        if prepared.crowd.min_count == 1:
+            warn_of_leaks(prepared.plain, prepared.columns, self._declared())
         self._renew_transformers(constrained)
+        self._make_up_ids(prepared)
         processed = fit_and_transform(self._data_processor, constrained)
-        round_bounds_outward(self._data_processor, constrained, self._chained_constraints, prepared.plain)
+        self._crowd = crowd_of(constrained, prepared.crowd)
+        round_processor_bounds(self._data_processor, constrained, self._crowd)
+        forget_seeds_and_means(self._data_processor, self._table_name)
         rewritten, copied = _find_rewritten(prepared, constrained, self._chained_constraints)
         if self.recipe == "default":
             processed = processed.assign(**{companion(name): prepared.plain[name].to_numpy() for name in copied})
@@ -148,6 +181,16 @@ class PreprocessingSynthesizer(Synthesizer):
         self._model, self._column_set = None, ColumnSet(self._with_people(prepared), rewritten)
         self._preprocessing_seconds = time.perf_counter() - started
         return dict.fromkeys(data, processed) if TAKES_DICTS else processed
+
+    def _make_up_ids(self, prepared: Prepared) -> None:
+        """Of ids that are no key and have no pattern, SDV would learn the real ones."""
+        for name, column in self._declared().items():
+            if column.kind != prepared.columns[name].kind:
+                pattern = as_id(Evidence(name, prepared.plain[name].drop_duplicates())).get("regex_format")
+                generator = RegexGenerator(
+                    pattern or "[a-z]{8}", cardinality_rule="unique", generation_order="scrambled"
+                )
+                self._data_processor.update_transformers({name: generator})
 
     def _with_people(self, prepared: Prepared) -> dict[str, Column]:
         """Keys stay as they are made, and so do values from a chosen transformer, or that a constraint may read."""

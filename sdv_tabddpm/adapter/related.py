@@ -29,19 +29,24 @@ from tabddpm_onnx.core.values.mending import Mender
 from ..model.families import FittedFamilies, Interrupted, fit_families
 from ..model.options import Options
 from ..related.links import parent_positions, parents_first
+from ..related.people import people_of
 from ..related.planning import Joined, Planner, Real
 from ..related.pointers import cells_of, with_pointers
 from ..schema.dataset import Schema
 from ..schema.metadata import foreign_keys_of, to_metadata
+from ..storage.checkpoint import is_of_unhidden_rows
 from ..storage.families import CheckpointFolder
+from ..table.crowd import Pairs
 from ..table.guards import TableError, with_text_names
 from .base import SavedWhole
 from .description import describe_table
 from .errors import as_input_error, as_invalid_data
+from .hiding import tables_of_people, tables_of_things, tables_with_details
 from .members import adopt, drawer_of, to_learn, without_links
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline
 from .rows import RowSynthesizer
+from .shortcuts import overriding
 from .versions import as_sdv_takes, only_frame
 
 OF_THE_SCHEMA = ("max_fit_seconds", "checkpoint_path")  # the other options go to each table
@@ -211,16 +216,28 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             with _naming(name):
                 member.validate(as_sdv_takes(frame, member.metadata))
 
+    def _people(self, tables: Tables) -> dict[str, Pairs]:
+        if self._joined:
+            return {name: joined.people for name, joined in self._joined.items()}
+        # A lone sequence is a series in time, each of whose rows counts.
+        owners = [key.parent for key in self._keys() if key.child in self._sequences and len(tables[key.parent]) > 1]
+        people, kept = {*owners, *tables_of_people(tables)}, set(self.reference_tables)
+        detailed = set(tables_with_details(self._modified_multi_table_metadata))
+        return people_of(tables, self._keys(), people - kept, detailed - kept, [*kept, *tables_of_things(tables)])
+
     def preprocess(self, data: Tables) -> Tables:
         """The processed tables, with their real keys, for `fit_processed_data`. Any earlier fit is forgotten."""
         if self._fitted:
             warnings.warn("This synthesizer was fitted. Fit it again before sampling.", RefitWarning, stacklevel=2)
         self._fitted, started, processed = False, time.perf_counter(), {}
         with stage("Preparing", shown=self.verbose), disable_single_table_logger():
-            for name, frame in self._linked(data).items():
+            people = self._people(linked := self._linked(data))
+            is_unhidden = is_of_unhidden_rows(self._options.get("checkpoint_path"))
+            shared = {"_dataset_schema": self._dataset_schema, "_resumes_unhidden": lambda: is_unhidden}
+            for name, frame in linked.items():
                 member = self._table_synthesizers[name]
                 given, member._fitted = as_sdv_takes(frame, member.metadata), False
-                with _naming(name):
+                with _naming(name), overriding(member, _people=people.get(name), **shared):
                     if name in self.reference_tables:
                         member.validate(given)
                         processed[name] = frame
@@ -246,7 +263,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         real, tables = {}, {}
         for name, frame in augmented_data.items():
             if name in self.reference_tables:
-                prepared = members[name]._prepare(frame, None)
+                prepared = members[name]._as_it_is(frame)
                 real[name] = Real(prepared.plain.join(prepared.words), prepared.columns)
                 continue
             if (column_set := members[name]._column_set) is None:
@@ -254,7 +271,8 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             keys = {key: frame[_key(key)].to_numpy() for key in column_set.columns if _key(key) in frame}
             tables[name], plain = to_learn(members[name], frame.drop(columns=list(map(_key, keys))))
             index, is_sequence = self._sequences.get(name), name in self._sequences
-            real[name] = Real(plain.assign(**keys), column_set.columns, index, is_sequence, self._joined.get(name))
+            joined, crowd = self._joined.get(name), tables[name].crowd
+            real[name] = Real(plain.assign(**keys), column_set.columns, index, is_sequence, joined, crowd)
         options = {name: replace(Options.among(vars(members[name])), verbose=self.verbose) for name in tables}
         path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
         checkpoints = None if path is None else CheckpointFolder(path)

@@ -33,7 +33,7 @@ KEYWORDS_OF_CTGAN_AND_TVAE = {
 }
 
 
-NOT_SAVED = ("_in_training", "_mender", "_entities", "_pending")
+NOT_SAVED = ("_in_training", "_mender", "_entities", "_pending", "_crowd")
 
 
 def check_optimize(optimize: object) -> None:
@@ -149,8 +149,8 @@ class RowSynthesizer(PrivateSynthesizer):
         frame, options, path = only_frame(processed_data), Options.among(self.__dict__), self.checkpoint_path
         self._check_released(frame)
         sources, plain = sources_of(self._data_processor), partial(plain_rows, self, frame)
-        table = Processed(self._column_set, frame, sources, plain, self.enforce_rounding)
-        checkpoint = None if path is None else CheckpointFile(path, frame, options)
+        table = Processed(self._column_set, frame, sources, plain, self.enforce_rounding, crowd=self._crowd)
+        checkpoint = None if path is None else CheckpointFile(path, frame, options, self._resumes_unhidden())
 
         def twin(as_it_stands: Callable[[], FittedTable]) -> RowSynthesizer:
             copied = copy.deepcopy(self)

@@ -76,7 +76,7 @@ def _choices(planner: Planner, table: TablePlan, context: Context, layout: Layou
         return None
     declared = {name: Declared("number" if name in numbers else "category") for name in columns}
     earlier = {name: values for name, values in context.values.items() if name not in inherited}
-    choices = prepare(pd.DataFrame(columns), declared).without_transformers()
+    choices = prepare(pd.DataFrame(columns), declared, planner.crowds[table.name]).without_transformers()
     return replace(choices, context=replace(context, values=earlier, order=None))
 
 

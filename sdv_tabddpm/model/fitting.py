@@ -128,8 +128,7 @@ def fit_table(
     plan, state = (checkpoint and checkpoint.read()) or (None, None)
     layout, wants_rules = plan.layout if plan else None, options.find_rules and not options.is_paper
     with stage("Finding rules" if wants_rules else "Encoding", shown=options.verbose):
-        choices: dict[str, Any] = {"as_paper": options.is_paper, "wants_rules": wants_rules}
-        encoded = encode_table(table, options.label, layout, **choices, min_count=options.min_count)
+        encoded = encode_table(table, options.label, layout, as_paper=options.is_paper, wants_rules=wants_rules)
     rows = _training_rows(encoded, table.context)
     if plan is None:
         # As in SDV's own synthesizers, `torch.manual_seed` decides an unseeded fit.

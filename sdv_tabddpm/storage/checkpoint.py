@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,21 +42,35 @@ def _fingerprint(processed: pd.DataFrame, options: Options, version: int) -> str
     return digest.hexdigest()
 
 
+def _load(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        if part := archive.testzip():  # torch does not look at the checksums that it writes
+            raise zipfile.BadZipFile(part)
+    return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+def is_of_unhidden_rows(path: str | None) -> bool:
+    """Whether the fit in that file or folder began before format 3, which hides rare values by default."""
+    if path is None:
+        return False
+    with suppress(Exception):  # `CheckpointFile.read` says what is wrong with a file
+        stored = _load(min(Path(path).glob("*.ckpt"), default=Path(path)))
+        return bool(stored["tabddpm_checkpoint"] < 3 or stored.get("is_unhidden"))
+    return False
+
+
 class CheckpointFile:
     """It belongs to one table, one set of options and one kind of device."""
 
-    def __init__(self, path: str, processed: pd.DataFrame, options: Options) -> None:
-        self.path, self.processed, self.options = Path(path), processed, options
+    def __init__(self, path: str, processed: pd.DataFrame, options: Options, is_unhidden: bool = False) -> None:
+        self.path, self.processed, self.options, self.is_unhidden = Path(path), processed, options, is_unhidden
         self.fingerprint = _fingerprint(processed, options, FORMAT_VERSION)
 
     def read(self) -> tuple[FitPlan, dict[str, Any]] | None:
         if not self.path.exists():
             return None
         try:
-            with zipfile.ZipFile(self.path) as archive:
-                if part := archive.testzip():  # torch does not look at the checksums that it writes
-                    raise zipfile.BadZipFile(part)
-            stored: dict[str, Any] = torch.load(self.path, map_location="cpu", weights_only=True)
+            stored = _load(self.path)
             version, fingerprint = stored["tabddpm_checkpoint"], stored["fingerprint"]
         except Exception as error:  # torch reports a foreign file in a dozen ways
             raise ValueError(
@@ -78,6 +93,7 @@ class CheckpointFile:
             "fingerprint": self.fingerprint,
             "layout": write_layout(plan.layout),
             "settings": SETTINGS.write(plan.settings),
+            "is_unhidden": self.is_unhidden,
             "seed": plan.seed,
             "trainer": trainer_state,
         }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,17 @@ from tabddpm_onnx.core.columns.markers import ORDINARY_YEARS
 from tabddpm_onnx.core.drawing.pipeline import word_flag
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
+from .crowd import Crowd
 from .dates import describe_zone, find_date_form, for_files, narrowed
 from .numbers import AmbiguousNumbersError, declared_number_form, holds_durations
 from .ranges import NANOSECONDS, inner_ends, outer_bounds
 from .words import check_strays, is_no_date, kept_words, texts_of
 
 BOOLEAN_WORDS = [("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("0", "1")]
+MOST_UNUSED = 10  # categories of a dtype that are steps of a scale; more are the labels of rows that were left out
+
+# What becomes of labels that too few people have. Those that are "replaced" take common ones, if there are any.
+RareLabels = Literal["kept", "replaced", "made up", "all made up"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Declared:
     is_key: bool = False
     date_format: str | None = None
     decimal: str | None = None  # the mark, for numbers that read both ways
+    rare_labels: RareLabels = "kept"
 
 
 def describe_dtype(dtype: Any) -> dict[str, Any]:
@@ -169,32 +175,37 @@ def _limits(column: Column, numbers: np.ndarray) -> list[int] | None:
     return None
 
 
-def _with_range(column: Column, present: pd.Series) -> Column:
+def _with_range(column: Column, present: pd.Series, crowd: Crowd) -> Column:
     form = column.date_form and narrowed(column.date_form, present)
-    ordinary = present[~form.is_marker(present)] if form and form.span else present
-    numbers = (ordinary.astype("int64") if form else ordinary).to_numpy()
+    is_ordinary = ~form.is_marker(present) if form and form.span else present.notna()
+    numbers, theirs = (present.astype("int64") if form else present)[is_ordinary].to_numpy(), crowd[is_ordinary]
     if not np.isfinite(numbers).all():
         return column  # `check_contents` refuses it
-    bounds, ends = outer_bounds(numbers, NANOSECONDS if form else ()), list(inner_ends(numbers.astype(float)))
+    bounds = outer_bounds(numbers, NANOSECONDS if form else (), theirs)
+    ends = list(inner_ends(numbers.astype(float), theirs))
+    if numbers.min() < bounds[0] or bounds[1] < numbers.max():
+        column = replace(column, min_count=crowd.min_count)
     if limits := _limits(column, numbers):
         bounds = [max(bounds[0], limits[0]), min(bounds[1], limits[1])]
     column = replace(column, bounds=bounds, ends=None if ends == list(map(float, bounds)) else ends)
     if form:
-        return replace(column, dates=asdict(for_files(form, present, column.ends)))
+        return replace(column, dates=asdict(for_files(form, present, column.ends, crowd)))
     return replace(column, digits=decimals_of(numbers.astype(float)) if column.ends else None)
 
 
-def with_contents(column: Column, plain: pd.Series, sdtype: str | None, *, hide_unused: bool) -> Column:
+def with_contents(column: Column, plain: pd.Series, declared: Declared, crowd: Crowd) -> Column:
     """Add what conditions are checked against: nulls, bounds and categories."""
     column, present = replace(column, nullable=bool(plain.isna().any())), plain.dropna()
     if column.kind == "category":
         column = replace(column, categories=distinct_categories(plain))
-        if sdtype == "ordinal" and pd.api.types.infer_dtype(present) in ("integer", "floating"):
+        if declared.sdtype == "ordinal" and pd.api.types.infer_dtype(present) in ("integer", "floating"):
             column = replace(column, bounds=np.array([present.min(), present.max()]).tolist())
     elif column.kind != "generated" and len(present):
-        column = _with_range(column, present)
-    if hide_unused and column.kind == "category" and "categories" in column.dtype:
-        seen = set(column.booleans or column.categories or ())
-        used = [each for each in column.dtype["categories"] if each in seen]
-        column = replace(column, dtype=column.dtype | {"categories": used})
+        column = _with_range(column, present, crowd[plain.notna()])
+    if declared.rare_labels != "kept" and column.kind == "category" and "categories" in column.dtype:
+        listed, seen = column.dtype["categories"], dict.fromkeys(column.booleans or column.categories or ())
+        used = [each for each in listed if each in seen]
+        if column.min_count or len(listed) - len(used) > MOST_UNUSED:
+            new = [] if column.booleans else pd.Index(present.unique()).difference(used, sort=False).tolist()
+            column = replace(column, dtype=column.dtype | {"categories": used + new})
     return column

@@ -11,7 +11,8 @@ from scipy.special import ndtr, ndtri
 from tabddpm_onnx.core.columns.layout import Flags, Floats
 
 from ..diffusion.gaussian import LIMIT
-from .ranges import COMMON, beside, inner_ends, step_of
+from .crowd import COMMON, Crowd, crowd_of
+from .ranges import beside, inner_ends, step_of
 
 MAX_KNOTS = 1000
 SURE_TIE = 25  # rows
@@ -34,7 +35,7 @@ def is_grid(values: Floats) -> bool:
     return len(counts) <= MAX_KNOTS and mostly_repeats(counts)
 
 
-def is_tie(values: Floats) -> Flags:
+def is_tie(values: Floats, crowd: Crowd) -> Flags:
     """For each distinct value, whether the curve lists it.
 
     One that is common by chance is not listed: a row that has it would be likelier to be a training row.
@@ -51,22 +52,24 @@ def is_tie(values: Floats) -> Flags:
         stands_out | is_whole if is_grid(values) else stands_out & (counts >= max(2 * COMMON, len(values) / MAX_KNOTS))
     )
     is_end = (places == 0) | (places == places[-1])
-    return np.asarray((counts >= COMMON) & (is_chosen | is_end))
+    return np.asarray((counts >= COMMON) & crowd.is_common(distinct, values) & (is_chosen | is_end))
 
 
-def is_mostly_ties(values: Floats) -> bool:
+def is_mostly_ties(values: Floats, crowd: Crowd) -> bool:
     """Whether the curve alone keeps nearly all drawn values to the column's own."""
-    present = values[~np.isnan(values)]
-    return is_grid(present) and bool(np.unique(present, return_counts=True)[1] @ is_tie(present) >= 0.9 * len(present))
+    present, crowd = values[~np.isnan(values)], crowd[~np.isnan(values)]
+    counts = np.unique(present, return_counts=True)[1]
+    return is_grid(present) and bool(counts @ is_tie(present, crowd) >= 0.9 * len(present))
 
 
 class _Histogram:
-    """Of the values that are not listed. Each bar holds no row, or at least `COMMON`.
+    """Of the values that are not listed. Each bar holds no row, or those of enough people.
 
     A bar is split only where it is wide, or its rows are more uneven than chance: every bar tells of those rows.
     """
 
-    def __init__(self, values: Floats, listed: Floats, step: float, ends: tuple[float, float]) -> None:
+    def __init__(self, values: Floats, listed: Floats, step: float, ends: tuple[float, float], crowd: Crowd) -> None:
+        self.crowd = crowd[np.argsort(values)]
         self.values, counts = np.unique(values, return_counts=True)
         self.running, self.listed, self.step = np.append(0, counts.cumsum()), listed, step
         self.scores = ndtri(self.running.clip(0.5, len(values) - 0.5) / len(values))
@@ -99,7 +102,9 @@ class _Histogram:
             rows, (start, stop) = below[-1], self.room_below(np.array([low, high]))
             if not rows or start >= stop:
                 continue
-            may_cut = (below >= COMMON) & (rows - below >= COMMON)
+            crowd = self.crowd[self.running[first] : self.running[last]]
+            lower, upper = (max(COMMON, each.rows_for(crowd.to_list)) for each in (crowd, crowd[::-1]))
+            may_cut = (below >= lower) & (rows - below >= upper)
             expected, half = (
                 rows * (each / (stop - start)) for each in (self.places[first:last] - start, self.step / 2)
             )
@@ -133,20 +138,21 @@ def stepped_curve(ties: Floats, counts: Any) -> tuple[Floats, Floats]:
     return _curve(ties.repeat(2), np.append(0, counts.cumsum().repeat(2)[:-1]), counts.sum())
 
 
-def tied_curve(values: Floats, levels: Any = ()) -> tuple[Floats, Floats]:
+def tied_curve(values: Floats, levels: Any = (), crowd: Crowd | None = None) -> tuple[Floats, Floats]:
     """For the values that are not `levels`: flat over each tie's share, and linear between knots that no row has.
 
     It is empty if too few are left. They then count as their nearest level.
     """
-    distinct, ends = np.unique(values), inner_ends(values)
-    listed, step = np.union1d(distinct[is_tie(values)], levels), step_of(distinct)
+    crowd = crowd_of(values, crowd)
+    distinct, ends = np.unique(values), inner_ends(values, crowd)
+    listed, step = np.union1d(distinct[is_tie(values, crowd)], levels), step_of(distinct)
     values = values.clip(*ends)
-    values = values[~np.isin(values, levels)]
-    ties, counts = np.unique(values[np.isin(values, listed)], return_counts=True)
-    others = values[~np.isin(values, listed)]
-    if len(others) < COMMON and len(listed):
+    values, crowd = values[is_left := ~np.isin(values, levels)], crowd[is_left]
+    ties, counts = np.unique(values[is_listed := np.isin(values, listed)], return_counts=True)
+    others, crowd = values[~is_listed], crowd[~is_listed]
+    if (len(others) < COMMON or crowd.count() < crowd.to_list) and len(listed):
         return stepped_curve(ties, counts) if len(ties) else (np.empty(0), np.empty(0))
-    bars, tied_below = _Histogram(others, listed, step, ends), np.append(0, counts.cumsum())
+    bars, tied_below = _Histogram(others, listed, step, ends, crowd), np.append(0, counts.cumsum())
 
     def others_below(points: Floats) -> Floats:
         return np.interp(bars.room_below(points), bars.room_below(bars.edges), bars.rows_below)

@@ -19,7 +19,7 @@ from tabddpm_onnx.core.columns.markers import ISO, ORDINARY_YEARS, stand_ins, st
 from tabddpm_onnx.core.columns.numbers import LONGEST_CELL
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
-from .ranges import is_common
+from .crowd import Crowd
 from .words import texts_of
 
 EXAMPLES = 200
@@ -234,11 +234,11 @@ def narrowed(form: DateForm, instants: pd.Series) -> DateForm:
     return replace(form, markers=[marker for marker in form.markers if marker[0] in seen], span=span)
 
 
-def for_files(form: DateForm, instants: pd.Series, ends: list[float] | None) -> DateForm:
+def for_files(form: DateForm, instants: pd.Series, ends: list[float] | None, crowd: Crowd) -> DateForm:
     """The form without rare markers, and with the `ends` of drawn dates as its span."""
     if not form.span:  # without ordinary dates, the markers are the column's categories
         return form
-    is_listed = is_common([stand_in for stand_in, _ in form.markers], instants.astype("int64"))
+    is_listed = crowd.is_common([stand_in for stand_in, _ in form.markers], instants.astype("int64"))
     span = [int(end) for end in ends] if ends else form.span
     markers = list(itertools.compress(form.markers, is_listed))
     return replace(form, markers=markers, span=span, has_rare_markers=not is_listed.all())

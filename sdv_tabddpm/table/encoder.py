@@ -15,7 +15,7 @@ from tabddpm_onnx.core.columns.decoders import Categories
 class CategoryEncoder(BaseTransformer):  # type: ignore[misc]
     """Each category becomes an integer code, and null stays null.
 
-    SDV passes `order` and `order_by` on from the metadata. The model needs no order.
+    SDV passes `order` and `order_by` on from the metadata. The model needs no order, which lists real labels.
     """
 
     INPUT_SDTYPE = "categorical"
@@ -23,7 +23,7 @@ class CategoryEncoder(BaseTransformer):  # type: ignore[misc]
 
     def __init__(self, order_by: str | None = None, order: list[Any] | None = None) -> None:
         super().__init__()
-        self.order_by, self.order = order_by, order
+        self.order_by, self.order = order_by, None
 
     def _fit(self, data: pd.Series) -> None:
         self.labels, self.dtype = distinct_categories(data.dropna()), data.dtype

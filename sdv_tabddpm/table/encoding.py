@@ -17,6 +17,7 @@ from tabddpm_onnx.core.drawing.pipeline import companion, context_columns, flag_
 from tabddpm_onnx.core.formats.entries import Entry, build
 from tabddpm_onnx.core.rules.rulebook import Rulebook
 
+from .crowd import Crowd, crowd_of
 from .fields import FieldSource, fit_layout, tie_at_the_middle
 from .guards import check_levels
 from .preparation import ColumnSet, Processed
@@ -54,9 +55,9 @@ def _all_sources(table: Processed) -> tuple[list[FieldSource], dict[str, Entry]]
     return sources, decoders
 
 
-def _residuals(rulebook: Rulebook, plain: pd.DataFrame) -> dict[str, Floats]:
+def _residuals(rulebook: Rulebook, plain: pd.DataFrame, crowd: Crowd) -> dict[str, Floats]:
     """Null marks an exception. Where a rule does not apply, another row's residual stands in, and is never used."""
-    values, residuals = rulebook.with_residuals(rulebook.floats(plain)), {}
+    values, residuals = rulebook.with_residuals(crowd.own(rulebook.floats(plain))), {}
     for field, rule in rulebook.rewrites.items():
         residuals[field], is_idle = values[field].copy(), np.isnan(rule.residual(values))
         residuals[field][is_idle] = np.random.default_rng(0).choice(values[field][~is_idle], is_idle.sum())
@@ -98,7 +99,6 @@ def encode_table(
     *,
     as_paper: bool,
     wants_rules: bool,
-    min_count: int | None,
 ) -> Encoded:
     """`layout` is a checkpoint's; without one, it is chosen here."""
     if layout is not None:  # one from format version 1 has no flags
@@ -110,17 +110,18 @@ def encode_table(
     columns = table.column_set.columns | {
         null_flag(name): flag_column(name) for name in table.column_set.columns if null_flag(name) in frame
     }
+    crowd = crowd_of(frame, table.crowd)
     context, find = table.context, find_rules if wants_rules else order_rules
     plain = table.plain() if table.plain and (layout.rules if layout else wants_rules or context) else frame
-    rules = layout.rules if layout else find(plain, columns, min_count, is_rounded=table.is_rounded, context=context)
+    rules = layout.rules if layout else find(plain, columns, crowd, is_rounded=table.is_rounded, context=context)
     if context:
         values |= context.values
         plain = plain.assign(**{name: context.values[name] for name in context_columns(rules)})
-    values |= (residuals := _residuals(Rulebook(rules, columns | context_columns(rules)), plain))
+    values |= (residuals := _residuals(Rulebook(rules, columns | context_columns(rules)), plain, crowd))
     if layout is None:
         sources += [FieldSource(name, name, is_discrete=False) for name in residuals]
         layout = Layout(
-            fit_layout(values, sources, as_paper=as_paper).fields + (context.fields() if context else []), rules
+            fit_layout(values, sources, crowd, as_paper=as_paper).fields + (context.fields() if context else []), rules
         )
     check_levels({field.column: field.states for field in layout.code_fields})
     values |= _identities(layout, values)

@@ -12,8 +12,8 @@ from scipy.special import ndtr
 from tabddpm_onnx.core.columns.layout import Field, Floats, Layout, read_values
 
 from ..diffusion.gaussian import LIMIT
+from .crowd import COMMON, Crowd, crowd_of
 from .curves import mostly_repeats, paper_curve, scores_of, stepped_curve, tied_curve
-from .ranges import COMMON
 
 MAX_NUMBER_LEVELS = 128
 NUMBER_LEVEL_BUDGET = 2048  # over all columns: each level is one more output of the network
@@ -43,7 +43,9 @@ def spikes_of(values: Floats) -> Floats:
     return distinct[counts >= max(10, SPIKE_SHARE * counts.sum())]
 
 
-def fit_layout(processed: Mapping[str, Any], sources: list[FieldSource], *, as_paper: bool) -> Layout:
+def fit_layout(
+    processed: Mapping[str, Any], sources: list[FieldSource], crowd: Crowd | None = None, *, as_paper: bool
+) -> Layout:
     numbers = sum(not source.is_discrete for source in sources)
     max_levels = min(MAX_NUMBER_LEVELS, max(2, NUMBER_LEVEL_BUDGET // max(1, numbers)))
     fields = []
@@ -61,7 +63,9 @@ def fit_layout(processed: Mapping[str, Any], sources: list[FieldSource], *, as_p
         else:
             has_few = len(distinct) <= min(max_levels, max(2, len(values) / ROWS_PER_LEVEL)) and mostly_repeats(counts)
             levels = distinct[counts >= COMMON] if has_few else spikes_of(present)
-            scores, quantiles = tied_curve(present, levels)
+            theirs = crowd_of(values, crowd)[~np.isnan(values)]
+            levels = levels[theirs.is_common(levels, present)]
+            scores, quantiles = tied_curve(present, levels, theirs)
         lists, is_nullable = (levels.tolist(), scores.tolist(), quantiles.tolist()), len(present) < len(values)
         fields.append(Field(source.column, is_nullable, *lists, source.null_column, source.one_hot_columns))
     return Layout(fields)

@@ -13,7 +13,7 @@ from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 
 from .columns import Declared, is_stray
-from .ranges import COMMON
+from .crowd import COMMON
 from .words import kept_words
 
 MAX_COLUMNS = 2_000
@@ -68,28 +68,27 @@ def check_levels(levels: Mapping[str, int]) -> None:
         )
     else:
         return
-    raise TableError(f"{problem} {REMEDY}, or drop its rare values with `min_count`.")
+    raise TableError(f"{problem} {REMEDY}.")
 
 
 def warn_of_leaks(plain: pd.DataFrame, columns: Mapping[str, Column], declared: Mapping[str, Declared]) -> None:
-    """Categories are copied out as they are, which matters when they identify someone."""
+    """Where rare categories are kept, they are copied out as they are, which matters when they identify someone."""
     for name, column in columns.items():
         if column.categories is None or len(column.categories) < LEAK_LEVELS or column.bounds:
             continue
-        if declared[name].sdtype == "id" or plain[name].value_counts().median() < 5:
+        if declared[name].sdtype == "id" or plain[name].value_counts().median() < COMMON:
             warnings.warn(
                 f"Column {column.header!r} is modelled as {len(column.categories):,} categories that look like names "
-                f"or ids, so its real values will be copied into synthetic rows and exports. {REMEDY}; or pass "
-                "`min_count` to leave out the rare ones.",
+                f"or ids, so its real values will be copied into synthetic rows and exports. {REMEDY}.",
                 stacklevel=2,
             )
 
 
-def warn_of_emptied(columns: Iterable[Column]) -> None:
+def warn_of_emptied(columns: Iterable[Column], min_count: int) -> None:
     for column in columns:
         warnings.warn(
-            f"Column {column.header!r} is left null: it has one {column.kind}, which under {COMMON} rows have. "
-            f"To keep that, pass {option('min_count', 1)}.",
+            f"Column {column.header!r} is left null: under {min_count} people have any one of its values. "
+            f"To keep them, pass {option('min_count', 1)}.",
             stacklevel=2,
         )
 

@@ -15,9 +15,10 @@ from tabddpm_onnx.core.rules.expressions import decimals_of
 
 from .columns import Declared, find_forms, to_plain, to_words, with_contents, with_words
 from .context import Context
+from .crowd import Crowd, crowd_of
 from .fields import FieldSource
 from .guards import TableError, check_contents, with_text_names
-from .min_count import hide_rare, lone_columns
+from .min_count import Hider, Ties
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Processed:
     plain: Callable[[], pd.DataFrame] | None = None  # the same rows before those, if they differ
     is_rounded: bool = True  # drawn numbers get the decimals of real ones
     context: Context | None = None  # of a table that has parents
+    crowd: Crowd | None = None  # by default each row is a person
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,8 @@ class Prepared:
     plain: pd.DataFrame
     columns: dict[str, Column]
     words: pd.DataFrame  # see `to_words`
-    emptied: Sequence[str] = ()  # columns whose lone value is hidden
-
-    def without_lone_values(self) -> Prepared:
-        names = lone_columns(self.plain, self.columns)
-        plain = self.plain.assign(**{name: self.plain[name].mask(self.plain[name].notna()) for name in names})
-        return replace(self, plain=plain, emptied=names)
+    crowd: Crowd
+    emptied: Sequence[str] = ()  # columns in which too few people have a value
 
     def word_flags(self) -> pd.DataFrame:
         """Beside a value, another row's word stands in and is never used. So a value and a word cannot be at odds."""
@@ -74,7 +72,8 @@ class Prepared:
             for name, column in learned.items()
             if column.kind == "number"
         }
-        return Processed(ColumnSet(learned, decoders=decoders), self.plain[list(learned)].join(self.word_flags()))
+        frame = self.plain[list(learned)].join(self.word_flags())
+        return Processed(ColumnSet(learned, decoders=decoders), frame, crowd=self.crowd)
 
 
 def read_plain(frame: pd.DataFrame, declared: Mapping[str, Declared]) -> Prepared:
@@ -83,34 +82,29 @@ def read_plain(frame: pd.DataFrame, declared: Mapping[str, Declared]) -> Prepare
     try:
         columns = find_forms(named, list(frame.columns), declared)
         plain = to_plain(named, columns)
-        return Prepared(plain, columns, to_words(named, plain, columns))
+        return Prepared(plain, columns, to_words(named, plain, columns), Crowd.of(len(plain)))
     except ValueError as error:
         raise TableError(str(error)) from error
 
 
-def prepare(
-    table: pd.DataFrame | Prepared,
-    declared: Mapping[str, Declared],
-    min_count: int | None = None,
-    constrained: Sequence[list[str]] = (),
-) -> Prepared:
-    """From a frame, or what `read_plain` made of it. `constrained` are the groups of columns that constraints tie."""
-    read = table if isinstance(table, Prepared) else read_plain(table, declared)
-    plain, columns, words = read.plain, read.columns, read.words
-    try:
-        if min_count:
-            rows = hide_rare(plain.join(words), columns, min_count, list(constrained))
-            plain, words = rows[plain.columns], rows[words.columns]
-    except ValueError as error:
-        raise TableError(str(error)) from error
+def hide_rare(read: Prepared, declared: Mapping[str, Declared], ties: Ties) -> Prepared:
+    """What `read_plain` gave, without the labels, words and lone values that too few people have."""
+    hider = Hider(read.plain.join(read.words), read.columns, declared, read.crowd)
+    if read.crowd.min_count > 1:
+        hider.hide(ties)
+    return Prepared(
+        hider.rows[read.plain.columns], hider.columns, hider.rows[read.words.columns], hider.crowd, hider.emptied
+    )
+
+
+def prepare(table: pd.DataFrame | Prepared, declared: Mapping[str, Declared], crowd: Crowd | None = None) -> Prepared:
+    """Its columns learn their contents. `crowd` is that of a frame."""
+    read = table if isinstance(table, Prepared) else replace(read_plain(table, declared), crowd=crowd_of(table, crowd))
     columns = {
         name: with_contents(
-            with_words(column, words.get(word_flag(name))),
-            plain[name],
-            declared[name].sdtype,
-            hide_unused=bool(min_count),
+            with_words(column, read.words.get(word_flag(name))), read.plain[name], declared[name], read.crowd
         )
-        for name, column in columns.items()
+        for name, column in read.columns.items()
     }
-    check_contents(plain, columns)
-    return Prepared(plain, columns, words, read.emptied)
+    check_contents(read.plain, columns)
+    return replace(read, columns=columns)

@@ -13,17 +13,13 @@ import numpy as np
 from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import decimals_of
 
-COMMON = 5  # the rows that must have a value before a file may list it
+from .crowd import COMMON, Crowd, crowd_of
+
 TINY = 4 * COMMON  # a column of fewer rows has none to spare at its ends
+FAR = 10  # times the range that enough people reach: bounds do not follow an outlier any further
 GRID_VALUES = 10  # a grid that fewer values share would give them away
 SECONDS = (1, 60, 3_600, 86_400)
 NANOSECONDS = tuple(10**9 * each for each in SECONDS)
-
-
-def is_common(values: Any, column: Any) -> Any:
-    """Which of `values` enough rows of the column have."""
-    distinct, counts = np.unique(column, return_counts=True)
-    return np.isin(values, distinct[counts >= COMMON])
 
 
 def step_of(distinct: Floats) -> float:
@@ -50,31 +46,39 @@ def beside(value: float, neighbour: float, reach: float, step: float) -> float:
     return float(value + math.copysign((abs(edge - value) // step + 0.5) * step, neighbour - value)) if step else edge
 
 
-def inner_ends(values: Floats) -> tuple[float, float]:
-    """How far drawn values reach. A rare extreme is left out, and an end lies just beyond the next value instead."""
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    step = step_of(distinct)
+def inner_ends(values: Floats, crowd: Crowd | None = None) -> tuple[float, float]:
+    """How far drawn values reach: to a common value, or else to just short of where enough people lie beyond."""
+    is_finite = np.isfinite(values)
+    values, crowd = values[is_finite], crowd_of(values, crowd)[is_finite]
+    distinct = np.unique(values)
+    step, common = step_of(distinct), distinct[crowd.is_common(distinct, values)]
 
-    def end(distinct: Floats, counts: Any) -> float:
-        if counts[0] >= COMMON or len(distinct) == 1:
-            return float(distinct[0])
-        if counts[1] >= COMMON:
-            return float(distinct[1])
-        if counts.sum() < TINY:
-            return roundest(distinct[0], distinct[0] / 2 + distinct[1] / 2)
-        return beside(distinct[1], distinct[0], abs(distinct[:COMMON][-1] - distinct[1]), step)
+    def end(inward: Floats) -> float:
+        if inward[0] in common or len(inward) == 1:
+            return float(inward[0])
+        if len(inward) < len(distinct):  # near to it, so that the ends of ordered columns are in order too
+            return beside(inward[0], inward[1], abs(inward[1] - inward[0]) / 4, step)
+        if inward[1] in common:
+            return float(inward[1])
+        if len(values) < TINY:
+            return roundest(inward[0], inward[0] / 2 + inward[1] / 2)
+        return beside(inward[1], inward[0], abs(inward[:COMMON][-1] - inward[1]), step)
 
-    return end(distinct, counts), end(distinct[::-1], counts[::-1])
+    low, high = crowd.extremes(values)
+    first, last = end(distinct[distinct >= low]), end(distinct[distinct <= high][::-1])
+    return min(first, last), max(first, last)
 
 
-def outer_bounds(values: Any, units: Sequence[int] = ()) -> list[Any]:
-    """Bounds around all the values. A rare extreme is rounded outward, in steps of up to half their range.
+def outer_bounds(values: Any, units: Sequence[int] = (), crowd: Crowd | None = None) -> list[Any]:
+    """Bounds around all but far outliers. A rare extreme is rounded outward, in steps of up to half their range.
 
     Zero is never crossed, since it tells only a sign. With `units`, the steps count the longest of them that fits.
     """
-    values = np.asarray(values)
-    values = values[np.isfinite(values)]
-    low, high = values.min().item(), values.max().item()
+    is_finite = np.isfinite(values := np.asarray(values))
+    values, crowd = values[is_finite], crowd_of(values, crowd)[is_finite]
+    first, last = map(float, crowd.extremes(values))
+    near = values[(first - FAR * (last - first) <= values) & (values <= last + FAR * (last - first))]
+    low, high = near.min().item(), near.max().item()
     if low == high:
         return [low, high]
     half = (Fraction(high) - Fraction(low)) / 2
@@ -84,7 +88,7 @@ def outer_bounds(values: Any, units: Sequence[int] = ()) -> list[Any]:
     step, limits = (max(step, Fraction(1)), np.iinfo(values.dtype)) if is_whole else (step, np.finfo(float))
 
     def bound(extreme: Any, sign: int) -> Any:
-        if not extreme or (values == extreme).sum() >= COMMON:
+        if not extreme or crowd[values == extreme].count() >= crowd.to_list:
             return extreme
         rounded = sign * (sign * Fraction(str(extreme)) // step + 1) * step
         return type(extreme)(min(max(rounded, Fraction(limits.min) + 1), Fraction(limits.max)))

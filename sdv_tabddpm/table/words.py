@@ -8,7 +8,8 @@ import pandas as pd
 
 from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 
-from .ranges import COMMON, TINY
+from .crowd import COMMON
+from .ranges import TINY
 
 STRAY_SHARE = 0.02  # of the values: so few cells in another form are slips, and more are refused
 RARE_WORDS = 3  # different ones; more would be single rows' values

@@ -54,7 +54,7 @@ def test_one_epoch_piles_no_rows_at_the_ends(recipe, tmp_path):
 def test_too_many_levels_are_refused_with_a_remedy():
     frame = pd.DataFrame({"account": [f"A{index // 2}" for index in range(60_000)]})
     with pytest.raises(InvalidDataError, match=r"'account' has 30,000 categories.*sdtype"):
-        fit(frame)
+        fit(frame, min_count=1)
 
 
 def test_too_many_levels_in_all_or_too_many_columns_are_refused(monkeypatch):
@@ -255,11 +255,11 @@ def test_dates_that_read_both_ways_are_refused():
 def test_unique_names_as_categories_get_a_warning_with_a_remedy():
     frame = pd.DataFrame({"who": [f"Name {index}" for index in range(40)], "account": np.arange(40).repeat(1) // 2})
     with pytest.warns(UserWarning, match="real values will be copied.*sdtype") as caught:
-        fit(frame, {"account": "id"})
+        fit(frame, {"account": "id"}, min_count=1, person=False)
     assert [str(each.message).split()[1] for each in caught] == ["'who'", "'account'"]
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        fit(pd.concat([frame[["who"]]] * 10))
+        fit(pd.concat([frame[["who"]]] * 10), min_count=1)
 
 
 def test_a_seed_repeats_the_rows_and_the_export_and_leaves_global_state_alone(tmp_path):

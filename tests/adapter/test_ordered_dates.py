@@ -49,7 +49,7 @@ def test_the_same_rows_are_valid_as_in_sdv(forms, strict, as_text):
     with pytest.raises(ConstraintNotMetError):
         synthesizer.validate(given(synthesizer, frame))
     synthesizer._constrain(given(synthesizer, frame[expected]))
-    plain = synthesizer._prepare(frame, None).plain
+    plain = synthesizer._as_it_is(frame).plain
     assert as_constraint(synthesizer._chained_constraints[0]).is_valid(plain).tolist() == expected.tolist()
 
 

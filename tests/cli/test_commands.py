@@ -208,7 +208,7 @@ def test_conditions_are_values_ranges_or_choices():
     rows = {"age": [1.5, 70], "job": ["a|b", "1..2"], "kids": [0, 2], "day": ["31.01.2024", None], "age=x": [1, 2]}
     kinds = {"age": "number", "job": "category", "kids": "category", "day": "date", "age=x": "number"}
     declared = {name: Declared(kind) for name, kind in kinds.items()}
-    columns = prepare(pd.DataFrame(rows), declared, None, []).columns
+    columns = prepare(pd.DataFrame(rows), declared).columns
 
     def read(*texts):
         [value] = read_conditions(texts, columns).values()

@@ -2,9 +2,7 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 from sdv import cag
-from sdv.errors import InvalidDataError
 
 from helpers import Fitted, fit, rng
 
@@ -33,8 +31,3 @@ def test_rare_categories_and_extremes_reach_neither_rows_nor_file(tmp_path):
     assert b"Flu" in content
     for secret in ("Kuru", "Tiny", "987654321", "123456789", "55555555", str(frame["born"][0].value)):
         assert secret.encode() not in content
-
-
-def test_a_column_with_nothing_left_is_named():
-    with pytest.raises(InvalidDataError, match="'name' has nothing left"):
-        fit(pd.DataFrame({"name": list("abcdef")}), min_count=2)

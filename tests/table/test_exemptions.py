@@ -64,7 +64,7 @@ def test_an_exclusion_is_not_forced_on_a_class(tmp_path):
     card, is_trial = rng().choice(["no", "debit", "credit"], 3 * ROWS), np.arange(3 * ROWS) < 3
     real = pd.DataFrame({"card": np.where(is_trial, "no", card), "plan": np.where(is_trial, "trial", "usual")})
     real["pin"] = np.where((real["card"] != "no") | is_trial, rng(1).random(3 * ROWS), np.nan)
-    fitted = Fitted(real, fit(real, train_steps=30, layers=[32]), tmp_path)
+    fitted = Fitted(real, fit(real, train_steps=30, layers=[32], min_count=1), tmp_path)
     assert "pin is null exactly where card is 'no', unless plan is 'trial'" in set(
         fitted.synthesizer.get_rules()["rule"]
     )

@@ -18,9 +18,10 @@ from sklearn.metrics import roc_auc_score
 
 from helpers import Fitted, build, fit, given, rng, sample
 from sdv_tabddpm.table.columns import Declared
+from sdv_tabddpm.table.crowd import Crowd
 from sdv_tabddpm.table.curves import tied_curve
 from sdv_tabddpm.table.preparation import prepare
-from sdv_tabddpm.table.ranges import NANOSECONDS, inner_ends, is_common, outer_bounds
+from sdv_tabddpm.table.ranges import NANOSECONDS, inner_ends, outer_bounds
 from sdv_tabddpm.table.rules import find_rules
 from sdv_tabddpm.table.rules.formulas import with_range
 from tabddpm_onnx.core.formats.envelope import from_json
@@ -62,7 +63,7 @@ def test_a_curve_keeps_the_shape_with_few_knots():
 def test_looking_numbers_up_is_a_guess_where_values_are_common_by_chance():
     rows, is_member = rng().normal(0, 50, (2000, 8)).round(), np.arange(2000) < 1000
     listed = sum(np.isin(values, tied_curve(values[is_member])[1]) for values in rows.T)
-    common = sum(is_common(values, values[is_member]) for values in rows.T)
+    common = sum(Crowd.of(is_member.sum()).is_common(values, values[is_member]) for values in rows.T)
     assert roc_auc_score(is_member, listed) < 0.53 < 0.6 < roc_auc_score(is_member, common)
 
 
@@ -106,7 +107,9 @@ def test_bounds_stay_within_what_the_column_can_hold():
 
 def test_ends_are_common_values_or_lie_between_real_ones():
     assert inner_ends(np.array([1.0] * 5 + [2] * 30 + [50])) == (1, 2)
-    assert inner_ends(np.arange(100.0)) == (0.5, 98.5)
+    assert inner_ends(np.arange(100.0)) == (4.5, 94.5)
+    assert inner_ends(np.arange(100.0), Crowd.of(100, min_count=1)) == (0.5, 98.5)
+    assert inner_ends(np.arange(100.0), Crowd.of(100, (np.arange(100), np.arange(100) // 4))) == (16.5, 82.5)
 
 
 def shop():
@@ -183,8 +186,9 @@ def test_sdvs_clippers_keep_no_extreme(fitted):
 
 
 @pytest.mark.filterwarnings("ignore:With their given values")
-def test_every_real_row_is_a_valid_condition(fitted, side):
-    assert_frame_equal(fitted.complete(side, fitted.real), fitted.real)
+def test_every_real_number_and_date_is_a_valid_condition(fitted, side):
+    known = fitted.real.drop(columns="product")
+    assert_frame_equal(fitted.complete(side, known).drop(columns="product"), known)
 
 
 def test_rows_stay_within_the_range_and_repeat_no_rare_value(fitted, side):
@@ -193,7 +197,7 @@ def test_rows_stay_within_the_range_and_repeat_no_rare_value(fitted, side):
         assert rows[name].between(real.min(), real.max()).all(), name
         if name != "until":  # whose days are so few that chance repeats them
             assert rows[name].isin(rare(real)).sum() <= 2, name
-    assert set(rows["product"]) == set(fitted.real["product"])
+    assert set(rows["product"]) == {f"P{each}" for each in range(8)}
 
 
 def test_a_rare_fee_is_learned_as_the_nearest_common_one():

@@ -100,7 +100,7 @@ def test_a_flag_follows_from_a_comparison():
 def test_a_key_that_hardly_repeats_is_no_lookup():
     orders = pd.DataFrame({"order": np.arange(200).astype(str), "town": rng().choice(list("abcdefgh"), 200)})
     assert not found(pd.concat([orders] * 2))
-    assert [rule.text for rule in found(pd.concat([orders] * 4))] == ["town follows from order"]
+    assert [rule.text for rule in found(pd.concat([orders] * 5))] == ["town follows from order"]
 
 
 def test_a_wide_table_is_searched_in_blocks_of_neighbours(monkeypatch):

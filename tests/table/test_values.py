@@ -152,7 +152,7 @@ def test_conditions_that_no_row_could_meet_are_refused(forms, name, value):
 
 
 def test_finish_is_snap_and_restore(forms):
-    prepared = forms.synthesizer._prepare(forms.real, None)
+    prepared = forms.synthesizer._as_it_is(forms.real)
     numbers = pd.DataFrame({"f": np.float32([0.1, 2]), "i": np.int8([1, 127]), "b": [True, False], "o": ["a", None]})
     simple = prepare(numbers, {name: Declared("number" if name in "fi" else "category") for name in numbers})
     for table in (prepared, simple):
@@ -234,13 +234,12 @@ def test_a_stated_decimal_mark_settles_the_fit_and_the_evaluation():
 def test_error_cells_are_nulls_with_a_warning():
     with pytest.warns(UserWarning, match="'odd' has no number in 1 of its cells, such as '#DIV/0!'"):
         column = preprocessed(pd.DataFrame({"odd": ["#DIV/0!", "pending", "1.5", "2.5", "4"]}), "numerical")
-    assert (set(column.words), column.bounds) == ({"pending", ""}, [1, 5])
+    assert (set(column.words or ()), column.bounds) == (set(), [1, 5])
 
 
-def test_min_count_keeps_a_common_marker_and_still_hides_extremes():
+def test_a_common_marker_is_kept_and_extremes_are_still_hidden():
     days = [*pd.date_range("2021-01-01", periods=20).astype(str), "0001-01-01", *["9999-12-31"] * 5]
-    prepared = prepare(pd.DataFrame({"day": days}), {"day": Declared("date")}, min_count=5)
-    column = prepared.columns["day"]
-    assert set(column.restore(prepared.plain["day"])) == {*days[4:16], "9999-12-31"}
+    column = prepare(pd.DataFrame({"day": days}), {"day": Declared("date")}).columns["day"]
     assert [text for _, text in column.date_form.markers] == ["9999-12-31"]
-    assert column.date_form.span == column.bounds == [pd.Timestamp(days[each]).value for each in (4, 15)]
+    low, high = pd.to_datetime(column.date_form.span)
+    assert pd.Timestamp(days[4]) < low < pd.Timestamp(days[5]) < pd.Timestamp(days[14]) < high < pd.Timestamp(days[15])

@@ -93,7 +93,7 @@ def test_the_report_tells_a_word_from_a_null(fitted):
 @pytest.mark.parametrize("constraints", [[], [Inequality("low", "high")]])
 def test_min_count_hides_a_rare_word(constraints):
     real = pd.DataFrame({"low": range(60), "high": [*range(1, 51), *["open"] * 8, *["TBD"] * 2]})
-    for min_count, words in [(None, {"open", "TBD"}), (3, {"open"})]:
+    for min_count, words in [(1, {"open", "TBD"}), (None, {"open", ""})]:
         synthesizer = build(real, {"high": "numerical"}, constraints=constraints, min_count=min_count)
         synthesizer.preprocess(given(synthesizer, real))
         assert set(synthesizer._column_set.columns["high"].words) == words

@@ -14,8 +14,9 @@ import pandas as pd
 from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 
+from ...schema.entities import codes_of, combined
 from ..context import Context
-from ..ranges import inner_ends
+from ..crowd import Crowd, crowd_of
 from . import across
 from .exemptions import with_exemptions
 from .formulas import judge, rates_within, with_range
@@ -27,6 +28,7 @@ from .words import Words
 MIN_ROWS = 30
 MAX_COLUMNS = 100  # searched together; a wider table is searched in blocks of neighbours, in linear time
 MAX_FORMULAS = 3  # for one column
+TELLING = 0.8  # of the different rows have their own value of a number or a date, if its repeats are copies
 
 
 def _choose_formulas(search: Search) -> None:
@@ -70,7 +72,7 @@ def _choose_formulas(search: Search) -> None:
             consider(proposer.with_shares(rule))
             continue
         learned = search.learn(
-            with_range(rule, search.values, search.min_count) if not candidate.is_exact and is_whole else rule
+            with_range(rule, search.values, search.crowd) if not candidate.is_exact and is_whole else rule
         )
         assert isinstance(learned, Formula)
         search.bits[target] = search.bits[target] * np.isnan(search.sample[learned.field or ""])
@@ -114,7 +116,7 @@ def _with_adjustable(rule: Rewrite, search: Search) -> Rewrite:
     # Between a few scattered levels lie values that no row has.
     names = [name for name, each in distinct.items() if len(each) > 30 or np.ptp(each) < 1.2 * len(each) * steps[name]]
     names.sort(key=lambda name: -len(distinct[name]))
-    adjustable = tuple((name, steps[name], *inner_ends(search.values[name])) for name in names)
+    adjustable = tuple((name, steps[name], *search.ends(name)) for name in names)
     return replace(rule, adjustable=adjustable, is_dated=rule.target in search.of_kind("date"))
 
 
@@ -126,10 +128,21 @@ def _rules_of(search: Search) -> list[Rule]:
     return across.finished(list(map(Words(search).named, with_exemptions(rules, search))), search)
 
 
+def _without_copies(plain: pd.DataFrame, columns: Mapping[str, Column], crowd: Crowd) -> tuple[pd.DataFrame, Crowd]:
+    """A copy of a row is no further evidence. Rows of a few labels or small numbers are equal by chance, and are."""
+    codes = {name: codes_of(plain[name]) + 1 for name in columns}
+    kinds = combined(list(codes.values()))
+    firsts = np.unique(kinds, return_index=True)[1]
+    measures = [codes[name].max() for name, column in columns.items() if column.kind != "category"]
+    if len(firsts) == len(plain) or len(columns) < 3 or max(measures, default=0) < TELLING * len(firsts):
+        return plain, crowd
+    return plain.take(firsts).reset_index(drop=True), crowd.merged(kinds)
+
+
 def find_rules(
     plain: pd.DataFrame,
     columns: Mapping[str, Column],
-    min_count: int | None = None,
+    crowd: Crowd | None = None,
     *,
     is_rounded: bool = True,
     context: Context | None = None,
@@ -137,19 +150,20 @@ def find_rules(
     """In the order in which they are applied."""
     names = [name for name, column in columns.items() if column.kind != "generated" and name in plain]
     names = [name for name in names if plain[name].nunique(dropna=False) > 1]
+    crowd = crowd_of(plain, crowd)
+    if names and not context:
+        plain, crowd = _without_copies(plain, {name: columns[name] for name in names}, crowd)
     if len(plain) < MIN_ROWS or not names:
-        return order_rules(plain, columns, min_count, is_rounded=is_rounded, context=context)
+        return order_rules(plain, columns, crowd, is_rounded=is_rounded, context=context)
     blocks = np.array_split(np.array(names, dtype=object), -(-len(names) // MAX_COLUMNS))
-    searches = (
-        Search(plain, {name: columns[name] for name in block}, min_count, is_rounded, context) for block in blocks
-    )
+    searches = (Search(plain, {name: columns[name] for name in block}, crowd, is_rounded, context) for block in blocks)
     return [rule for search in searches for rule in _rules_of(search)]
 
 
 def order_rules(
     plain: pd.DataFrame,
     columns: Mapping[str, Column],
-    min_count: int | None,
+    crowd: Crowd | None,
     *,
     is_rounded: bool,
     context: Context | None,
@@ -157,6 +171,6 @@ def order_rules(
     """Where no rules are searched for, siblings still step from one to the next in their order."""
     if not context or not context.order or context.order not in columns:  # as when only further parents are drawn
         return []
-    search = Search(plain, {context.order: columns[context.order]}, min_count, is_rounded, context)
+    search = Search(plain, {context.order: columns[context.order]}, crowd_of(plain, crowd), is_rounded, context)
     across.learn_steps(search)
     return across.finished([Words(search).named(rule) for rule in search.rewrites], search)

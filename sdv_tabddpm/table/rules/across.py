@@ -14,8 +14,8 @@ from tabddpm_onnx.core.drawing.pipeline import is_context, readable
 from tabddpm_onnx.core.families.siblings import LEFT, POSITION
 from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 
+from ..crowd import COMMON
 from ..fields import spikes_of
-from ..ranges import COMMON, inner_ends
 from .bits import bits_of_choices
 from .cycles import find_cycles
 from .exclusions import find_exclusions
@@ -90,7 +90,7 @@ def learn_steps(search: Search) -> None:
         if rule.levels:
             search.learn(rule)
         elif np.isfinite(rule.residual(search.values)).any():
-            search.learn(with_range(rule, search.values, search.min_count))
+            search.learn(with_range(rule, search.values, search.crowd))
             search.settled.add(name)
 
 
@@ -124,7 +124,7 @@ def finished(rules: list[Rule], search: Search) -> list[Rule]:
     result = []
     for rule in rules:
         if isinstance(rule, Formula) and is_context(rule.target):
-            free = rule.expression, search.steps[rule.expression], *inner_ends(search.values[rule.expression])
+            free = rule.expression, search.steps[rule.expression], *search.ends(rule.expression)
             rule = replace(
                 rule, target=rule.expression, expression=rule.target, low=-np.inf, high=-rule.low, adjustable=(free,)
             )

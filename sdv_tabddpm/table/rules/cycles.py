@@ -73,7 +73,7 @@ def _cycles_of(search: Search, name: str) -> Iterator[Cycle]:
         yield from _best(days, values[:ROWS], CALENDAR_BITS)
         if grid * step in (DAY, 7 * DAY):
             return
-    elif step >= FINEST_STEP and not is_mostly_ties(values) and name not in search.settled:
+    elif step >= FINEST_STEP and not is_mostly_ties(search.values[name], search.crowd) and name not in search.settled:
         # Ties are the curve's to learn, so each value counts once.
         some = distinct[:: 1 + len(distinct) // ROWS]
         uneven = _best([cycle(step, 10**power) for power in range(1, 7) if 10**power > grid], some, NUMBER_BITS)
@@ -87,10 +87,10 @@ def find_cycles(search: Search) -> Iterator[Rewrite]:
     for name in search.of_kind("number", "date"):
         formulas = search.formulas(name) if name in search.settled else []
         for cycle in _cycles_of(search, name):
-            rule = with_range(cycle, search.values)
+            rule = with_range(cycle, search.values, search.crowd)
             # Moving a value that a formula has placed is harmless only where the formula leaves that much room.
             is_free = all(not each.levels and _room(search, each) >= _length(cycle) for each in formulas)
-            if is_free and (formulas or not is_mostly_ties(search.values[name]) or len(rule.levels) == 1):
+            if is_free and (formulas or not is_mostly_ties(search.values[name], search.crowd) or len(rule.levels) == 1):
                 search.learn(rule)
             elif search.columns[name].kind == "date" and is_strict(rule):
                 yield replace(rule, field=None)

@@ -14,7 +14,6 @@ from tabddpm_onnx.core.columns.layout import Flags, Positions
 from tabddpm_onnx.core.rules.kinds import Cycle, Exclusion, states_of
 
 from ..curves import mostly_repeats
-from ..ranges import is_common
 from .search import Search
 
 MAX_CELLS = 200_000  # in the table of one pair
@@ -33,6 +32,7 @@ class Discretized:
     levels: list[float]
     states: Positions
     counts: Positions
+    is_shared: Flags  # the states that enough people have for a rule to speak of them
     null: int
     is_residual: bool
 
@@ -48,19 +48,21 @@ def discretized(search: Search, name: str) -> Discretized:
     is_category = name in search.of_kind("category")
     if not is_category and not (len(levels) <= MAX_LEVELS and mostly_repeats(counts)):
         levels = levels[(levels == 0) | (counts >= max(10, SPIKE_SHARE * len(values)))]
-    levels = levels if is_category else levels[is_common(levels, values)]
+    levels = levels if is_category else levels[search.crowd.is_common(levels, values)]
     states = states_of(values, levels)
     categories = search.columns[name].categories or [] if is_category else []
     null = int(np.searchsorted(levels, categories.index(None))) if None in categories else len(levels) + 2
     counts = np.bincount(states, minlength=len(levels) + 3)
-    return Discretized(name, levels.tolist(), states, counts, null, name not in search.columns)
+    counts[-1] *= name not in search.crowd.borrowed  # such a cell is in no state
+    is_shared = search.crowd.is_shared(states, len(counts)) & (counts > 0)
+    return Discretized(name, levels.tolist(), states, counts, is_shared, null, name not in search.columns)
 
 
 def _log_choose(total: Positions, chosen: Positions) -> np.ndarray:
     return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(np.maximum(total - chosen, 0) + 1)
 
 
-def _forbidden(table: Positions, needed: float) -> tuple[Flags, float]:
+def _forbidden(table: Positions, is_shared: Flags, needed: float) -> tuple[Flags, float]:
     """For each row of a table of counts, the columns that it rules out; and the evidence in all."""
     own, other, total = table.sum(1), table.sum(0), table.sum()
     is_seen = table > np.minimum(SLIPS * own[:, None], np.outer(own, other) / (50 * total))
@@ -70,7 +72,7 @@ def _forbidden(table: Positions, needed: float) -> tuple[Flags, float]:
     surprise = _log_choose(np.full(len(own), total), kept) - _log_choose(reach, kept) - naming
     surprise -= (own - kept) * math.log(total)
     is_closed = (np.where(is_seen, table, total).min(1) >= LEAST_ROWS) | (is_seen & (other < 2 * LEAST_ROWS)).all(1)
-    is_significant = (surprise >= needed) & is_closed & (own >= LEAST_ROWS)
+    is_significant = (surprise >= needed) & is_closed & (own >= LEAST_ROWS) & is_shared
     expected = np.outer(own, other) / total
     # Where other states come near to ruling something out, those that do are only the luckiest of them.
     if (is_seen & (table < LEAST_ROWS) & (table < expected / 5)).sum() > is_significant.sum() / 2:
@@ -120,10 +122,11 @@ def find_exclusions(search: Search) -> list[Exclusion]:
         ):  # a formula ties the two already
             links[first.name][second.name], links[second.name][first.name] = table > 0, table.T > 0
             continue
-        table[-1] *= not first.is_residual  # a missing residual says nothing
-        table[:, -1] *= not second.is_residual
+        table[-1] *= bool(first.counts[-1]) and not first.is_residual  # a missing residual says nothing
+        table[:, -1] *= bool(second.counts[-1]) and not second.is_residual
         if (table[np.ix_(table.any(1), table.any(0))] <= SLIPS * search.rows).any():
-            (down, one), (across, other) = _forbidden(table, needed), _forbidden(table.T, needed)
+            down, one = _forbidden(table, first.is_shared, needed)
+            across, other = _forbidden(table.T, second.is_shared, needed)
             if down.any() or across.any():
                 found.append((one + other, first, second, down | across.T))
     return _without_implied(

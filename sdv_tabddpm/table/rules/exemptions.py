@@ -12,7 +12,7 @@ from scipy.stats import hypergeom
 from tabddpm_onnx.core.columns.layout import Flags
 from tabddpm_onnx.core.rules.kinds import Exclusion, Exemption, Rewrite, Rule
 
-from ..ranges import COMMON
+from ..crowd import COMMON
 from .exclusions import Discretized, discretized
 from .search import EXCEPTIONS, Search
 
@@ -37,7 +37,7 @@ def _exemptions(rule: Rule, classes: list[Discretized], is_open: Flags) -> Itera
             broken = np.bincount(each.states[is_open], minlength=len(each.counts))
             # A residual allows exceptions anyway, so naming a few rows' class would only single them out.
             least = np.maximum(LEARNED_SHARE * each.counts, COMMON - 1) if is_learned else MOVED_SHARE * each.counts
-            states = np.flatnonzero(broken > least)
+            states = np.flatnonzero((broken > least) & each.is_shared)
             if len(states):
                 chances = hypergeom.sf(broken[states] - 1, len(is_open), is_open.sum(), each.counts[states])
                 if len(states := states[chances * tests < FALSE_ALARMS]):

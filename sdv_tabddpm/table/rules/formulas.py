@@ -11,10 +11,11 @@ from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import DAY, Expression, Values, decimals_of, evaluate, names_in
 from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite
 
+from ..crowd import COMMON, Crowd, crowd_of
 from ..curves import mostly_repeats
-from ..ranges import COMMON, SECONDS, outer_bounds
+from ..ranges import SECONDS, outer_bounds
 from .bits import bits_of, bits_of_choices
-from .search import EVIDENCE, EXCEPTIONS, Candidate, Search
+from .search import EVIDENCE, EXCEPTIONS, SAMPLE_ROWS, Candidate, Search
 from .terms import TERM_BITS
 
 MARGIN = 2.5  # bits that a formula must save where it applies; a network learns any weaker link by itself
@@ -24,26 +25,25 @@ MAX_PARTIAL_LEVELS = 8
 SCATTERED_RARE = 0.15  # the share of rows whose rare residual may give way to a common one
 
 
-def _around(rule: Rewrite, residual: Floats) -> list[float]:
+def _around(rule: Rewrite, residual: Floats, crowd: Crowd) -> list[float]:
     if isinstance(rule, Formula):
-        return outer_bounds(residual, SECONDS if rule.by == "+" and rule.is_dated else ())
+        return outer_bounds(residual, SECONDS if rule.by == "+" and rule.is_dated else (), crowd)
     assert isinstance(rule, Cycle)
     # A place in a cycle is no row's value, but for a time of day, which is widened to whole hours.
     ticks = max(1, 3600 // rule.tick) if rule.tick * rule.places == DAY else 1
-    return [float(residual[0] // ticks * ticks), float((residual[-1] // ticks + 1) * ticks - 1)]
+    return [float(residual.min() // ticks * ticks), float((residual.max() // ticks + 1) * ticks - 1)]
 
 
-def with_range(rule: Rewrite, values: Values, min_count: int = 1) -> Rewrite:
-    """The rule, allowing the residuals that it has in `values`, but for extremes that `min_count` hides.
+def with_range(rule: Rewrite, values: Values, crowd: Crowd | None = None) -> Rewrite:
+    """The rule, allowing the residuals that it has in `values`, but for those of far outliers.
 
     They are listed if nearly all are common. A range serves as well unless they are scattered.
     """
     residual = rule.residual(values)
-    residual = np.sort(residual[np.isfinite(residual)])
+    residual, crowd = residual[is_finite := np.isfinite(residual)], crowd_of(residual, crowd)[is_finite]
     distinct, counts = np.unique(residual, return_counts=True)
-    hidden = min(min_count - 1, (len(residual) - 1) // 2)
-    low, high = _around(rule, residual[hidden : len(residual) - hidden])
-    is_listed = counts >= max(COMMON, min_count)
+    low, high = _around(rule, residual, crowd)
+    is_listed = crowd.is_common(distinct, residual)
     is_scattered = np.ptp(distinct) > 2 * len(distinct) * np.diff(distinct).min(initial=np.inf)
     spared = max(COMMON - 1, (SCATTERED_RARE if is_scattered else EXCEPTIONS) * len(residual))
     if not 0 < is_listed.sum() <= MAX_LEVELS or counts[~is_listed].sum() > spared or not mostly_repeats(counts):
@@ -75,6 +75,9 @@ def _common_residuals(formula: Formula, search: Search) -> tuple[float, ...]:
             levels
         ):
             break
+        is_neutral = level == (formula.by == "*")  # which is nobody's value
+        if not is_neutral and search.crowd[:SAMPLE_ROWS][is_covered].count() < search.crowd.to_list:
+            continue
         levels.append(level)
         is_open &= ~is_covered
     return tuple(levels)

@@ -10,7 +10,6 @@ import numpy as np
 
 from tabddpm_onnx.core.rules.kinds import Formula
 
-from ..ranges import inner_ends
 from .search import EVIDENCE, Search
 
 SLIPS = 0.005  # the share of real rows that may break a limit; no synthetic row does
@@ -80,7 +79,7 @@ def find_limits(search: Search) -> Iterator[Formula]:
     ):
         pairs = itertools.permutations([rule.target, *rule.inputs])
         if not any(_follows(search, rule, target, other) for target, other in pairs):
-            free = (rule.target, search.steps[rule.target], *inner_ends(search.values[rule.target]))
+            free = (rule.target, search.steps[rule.target], *search.ends(rule.target))
             yield replace(rule, adjustable=(free,))
 
 

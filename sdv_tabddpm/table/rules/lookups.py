@@ -14,7 +14,7 @@ from tabddpm_onnx.core.rules.expressions import Expression, evaluate, names_in, 
 from tabddpm_onnx.core.rules.kinds import Formula
 
 from ..curves import is_grid
-from ..ranges import is_common, roundest
+from ..ranges import roundest
 from .search import EVIDENCE, EXCEPTIONS, Candidate, Search
 from .terms import TERM_BITS, date_parts
 
@@ -44,13 +44,15 @@ def _candidate(search: Search, target: str, keys: list[Expression]) -> Candidate
     entries = commonest.sort_values("key")["value"].to_numpy()
     # A category is in the file anyway. Any other key of a single row would be a fact about that row.
     is_category = len(keys) == 1 and keys[0] in search.of_kind("category")
-    is_listed = counts >= max(search.min_count, 1 if is_category else 2)
+    is_kept = entries[places] == own
+    is_shared = search.crowd[applies][is_kept].is_shared(places[is_kept], len(listed))
+    is_listed = is_shared & (counts >= (1 if is_category else 2))
     for name, cells in [(target, entries), *zip(keys, (listed.real, listed.imag), strict=False)]:
         if name in search.of_kind("number", "date"):
-            is_listed &= is_common(cells, search.values[name])
+            is_listed &= search.crowd.is_common(cells, search.values[name])
     # A category whose number is too rare to list is still drawn.
     spared = 0 if is_category and target not in search.of_kind("category") else UNLISTED * len(own)
-    is_varied, is_kept = own != pd.Series(own).mode()[0], entries[places] == own
+    is_varied = own != pd.Series(own).mode()[0]
     shown = (is_varied & is_kept & (counts[places] > 1)).sum()
     if shown < max(EVIDENCE, is_varied.sum() / 2) or (~is_kept).sum() > min(EXCEPTIONS * len(own), shown / 10):
         return None
@@ -66,9 +68,9 @@ def _candidate(search: Search, target: str, keys: list[Expression]) -> Candidate
     return Candidate(rule, saved * search.bits[target].mean() - TERM_BITS * (len(keys) - 1), True, not is_kept.all())
 
 
-def _simplest_between(low: float, high: float, column: Floats) -> float:
+def _simplest_between(low: float, high: float, is_listed: bool) -> float:
     """Above `low`, and at most `high` if that may be listed."""
-    if not is_common(high, column):
+    if not is_listed:
         return roundest(low, high)
     options = (float(np.floor(high * 10.0**digits) / 10.0**digits) for digits in range(-12, 12))
     return next((round(option, 12) for option in options if low < option <= high), high)
@@ -81,7 +83,8 @@ def _bands(search: Search, name: str, targets: list[str], codes: Codes) -> Itera
         rows = pd.DataFrame({"key": search.values[name], "own": search.values[target]}).dropna().sort_values("key")
         key, ends = rows["key"].to_numpy(), np.flatnonzero(np.diff(rows["own"]))
         if 0 < len(ends) < MAX_BANDS and (key[ends] < key[ends + 1]).all():
-            yield target, ["band", {"edges": [_simplest_between(key[end], key[end + 1], key) for end in ends]}, name]
+            is_listed = search.crowd[rows.index.to_numpy()].is_common(key[ends + 1], key)
+            yield target, ["band", {"edges": list(map(_simplest_between, key[ends], key[ends + 1], is_listed))}, name]
 
 
 def lookups(search: Search) -> Iterator[Candidate]:

@@ -17,7 +17,9 @@ from tabddpm_onnx.core.rules.floats import to_floats
 from tabddpm_onnx.core.rules.kinds import PRECISION, Formula, Rewrite
 
 from ..context import Context
+from ..crowd import Crowd
 from ..fields import spikes_of
+from ..ranges import inner_ends
 from .bits import bits_of, bits_of_choices
 
 SAMPLE_ROWS = 3_000  # candidates are judged on these; only those that pass see every row
@@ -39,19 +41,20 @@ class Search:
         self,
         plain: pd.DataFrame,
         columns: Mapping[str, Column],
-        min_count: int | None,
+        crowd: Crowd,
         is_rounded: bool,
         context: Context | None = None,
     ) -> None:
         self.own, self.context = list(columns), context  # only its own columns can be a rule's target
-        values = {name: to_floats(column, plain[name]) for name, column in columns.items()}
+        values = crowd.own({name: to_floats(column, plain[name]) for name, column in columns.items()})
         if context:
             values |= {name: context.values[name] for name in context.searched}
             columns = {**columns, **{name: context.columns[name] for name in context.searched}}
-        self.columns, self.rows, self.min_count = dict(columns), len(plain), min_count or 1
+        self.columns, self.rows = dict(columns), len(plain)
         # Shuffled, so that the first rows are a fair sample.
         order = np.random.default_rng(0).permutation(len(plain))
         self.values: Values = {name: each[order] for name, each in values.items()}
+        self.crowd = crowd[order]
         self.steps = {name: self._step(column, is_rounded) for name, column in columns.items()}
         self.grids = {name: self._grid(name) for name in columns}
         self.sample = self.head(SAMPLE_ROWS)
@@ -93,6 +96,9 @@ class Search:
         return self.steps[name] * self.grids[name] or PRECISION * float(
             np.nanmax(np.abs(self.sample[name]), initial=1e-9)
         )
+
+    def ends(self, name: str) -> tuple[float, float]:
+        return inner_ends(self.values[name], self.crowd)
 
     def _bits(self, name: str) -> Floats:
         values = self.sample[name]

@@ -15,7 +15,7 @@ from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.rules.expressions import DATE_PARTS, DAY, Expression, evaluate, month_number, names_in, on_grid
 from tabddpm_onnx.core.rules.kinds import Formula
 
-from ..ranges import COMMON
+from ..crowd import COMMON
 from .bits import bits_of
 from .regression import sparse_weights
 from .search import Search

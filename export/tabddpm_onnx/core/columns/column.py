@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arguments import option
 from .dates import DateForm, durations_of, unboxed, zone_from
 from .durations import DurationForm, seconds_of
 from .numbers import NumberForm, Spelling
@@ -97,6 +98,7 @@ class Column:
     ends: list[float] | None = None  # how far a drawn value reaches, if that is less far than `bounds`
     digits: int | None = None  # of a number that has `ends`
     words: list[str] | None = None  # what may stand where a plain number or date is null, such as `unlimited`
+    min_count: int | None = None  # if labels or far outliers are hidden, because fewer people have them
 
     @cached_property
     def real_dtype(self) -> Any:
@@ -259,6 +261,10 @@ class Column:
         remedy = "To fill in unknown cells, use `impute`"
         return ValueError(f"Column {self.header!r} cannot be null: it never was in the real data. {remedy}.")
 
+    def _hidden(self, what: str) -> str:
+        remedy = f"a fit with {option('min_count', 1)} keeps them"
+        return f" {what} that under {self.min_count} people have are hidden: {remedy}." if self.min_count else ""
+
     def check_condition(self, plain: pd.Series, *, enforce_bounds: bool) -> None:
         """Refuse values that no sampled row could have."""
         if self.kind == "generated":
@@ -270,7 +276,9 @@ class Column:
             present = present[positions_in(self.categories, present) < 0]
             unseen = present if self.bounds is None else present[pd.to_numeric(present, errors="coerce").isna()]
             if len(unseen):
-                raise ValueError(f"Column {self.header!r} has no category {unseen.tolist()[0]!r} in the real data.")
+                where = "the model" if self.min_count else "the real data"
+                problem = f"Column {self.header!r} has no category {unseen.tolist()[0]!r} in {where}."
+                raise ValueError(problem + self._hidden("Labels"))
             present = pd.to_numeric(present)
         if self.kind == "number" and not np.isfinite(present).all():
             raise ValueError(f"Column {self.header!r} cannot be infinite.")
@@ -286,7 +294,7 @@ class Column:
             if len(outside):
                 raise ValueError(
                     f"Column {self.header!r} cannot be {outside.iloc[0]}: the real data runs from {low} to {high}, "
-                    "in round figures."
+                    f"in round figures.{self._hidden('Outliers')}"
                 )
 
 
