@@ -44,10 +44,7 @@ def lookup(folder: Path, name: str) -> str:
     is_member = np.arange(len(rows)) < 0.7 * len(rows)
     declared = {column: Declared("category" if column in categorical else "number") for column in rows}
     table, numbers = prepare(rows[is_member], declared).without_transformers(), rows.drop(columns=categorical)
-    layouts = (
-        encode_table(table, None, None, as_paper=each, wants_rules=not each, min_count=None).layout
-        for each in (False, True)
-    )
+    layouts = (encode_table(table, None, None, as_paper=each, wants_rules=not each).layout for each in (False, True))
     counts = (listed_numbers(layout, {column: column for column in numbers}, numbers) for layout in layouts)
     return f"| {name} | {' | '.join(f'{roc_auc_score(is_member, each):.3f}' for each in counts)} |"
 

@@ -12,11 +12,15 @@ from tabddpm_onnx.core.arguments import as_count
 from tabddpm_onnx.core.io.files import replacing
 
 from .making_up import seed_generators
+from .scrubbing import without_detected
 from .transformers import set_default_transformers
 from .versions import warn_if_untested
 
 
 class SavedWhole:
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(without_detected(vars(self), {}))
+
     def save(self, filepath: str | os.PathLike[str]) -> None:
         """Write the synthesizer for `sdv.utils.load_synthesizer`. A failure leaves any earlier file whole."""
         with replacing(filepath) as scratch:

@@ -27,7 +27,6 @@ from tabddpm_onnx.core.drawing.requests import (
 from tabddpm_onnx.core.values.mending import Mender, Requirements
 
 from ..model.fitted_table import FittedTable
-from ..schema.dataset import Schema
 from ..storage.distilled import Distilled
 from .pipeline import SdvPipeline
 from .preprocessing import PreprocessingSynthesizer
@@ -37,7 +36,6 @@ BATCH_ROWS = 50_000  # bounds the working memory when the caller gives no batch 
 
 class SamplingSynthesizer(PreprocessingSynthesizer):
     _distilled: Distilled | None = None
-    _dataset_schema: Schema | None = None  # if `fit` or a command read the table
     _requirements: Requirements | None = None  # of that schema
     _mender: Mender | None = None  # which remembers the keys that were given out
 

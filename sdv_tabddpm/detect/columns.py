@@ -13,9 +13,9 @@ from tabddpm_onnx.core.columns.durations import DURATION
 from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 
 from ..schema.dataset import LEARNED, ColumnEntry
+from ..table.crowd import COMMON
 from ..table.dates import AmbiguousDatesError, as_serials, guess_format, kind_of
 from ..table.numbers import AmbiguousNumbersError, find_number_form, holds_durations
-from ..table.ranges import COMMON
 from ..table.words import check_strays, is_blank, is_no_date, kept_words
 from . import headers
 from .headers import Header

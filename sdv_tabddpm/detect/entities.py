@@ -16,8 +16,8 @@ from tabddpm_onnx.core.flat.plan import PREFIX_AND_NUMBER
 
 from ..schema.dataset import ColumnEntry
 from ..schema.entities import NOBODY, Entities, Entity, combined
+from ..table.crowd import COMMON
 from ..table.guards import TableError
-from ..table.ranges import COMMON
 from . import headers, keyless
 from .columns import CODE, MANY_LABELS, Evidence, as_id, made_up, stand_in
 from .headers import Header

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from ..measures.neighbours import min_max_scaled, nearest
-from ..table.ranges import COMMON
+from ..table.crowd import COMMON
 from .coding import at_most, row_hashes
 
 QUERY_ROWS = 3_000  # the rows that they are compared with are never sampled: that would hide copies

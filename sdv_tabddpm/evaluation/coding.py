@@ -19,10 +19,10 @@ from tabddpm_onnx.core.columns.numbers import NumberForm
 from ..adapter.errors import as_invalid_data
 from ..adapter.versions import only_frame
 from ..schema.dataset import LEARNED
+from ..table.crowd import COMMON
 from ..table.dates import find_date_form
 from ..table.guards import with_text_names
 from ..table.numbers import declared_number_form
-from ..table.ranges import COMMON
 from ..table.words import is_no_date, kept_words
 
 CATEGORY_SDTYPES = ("categorical", "boolean", "ordinal")

@@ -19,7 +19,8 @@ from tabddpm_onnx.core.rules.floats import to_floats
 from tabddpm_onnx.core.rules.kinds import Rewrite
 from tabddpm_onnx.core.rules.rulebook import Rulebook
 
-from ..table.columns import with_contents
+from ..table.columns import Declared, with_contents
+from ..table.crowd import Crowd
 from ..table.rules import find_rules
 from .coding import Coding
 
@@ -75,7 +76,9 @@ class RealRules:
             return replace(column, kind="category", categories=[*common, *rare, *[None] * column.nullable])
         if name in coding.dates:
             dated = replace(column, kind="date", dates=asdict(replace(coding.forms[name], markers=[])))
-            return replace(with_contents(dated, plain, None, hide_unused=False), nullable=column.nullable)
+            return replace(
+                with_contents(dated, plain, Declared(column.kind), Crowd.of(len(plain))), nullable=column.nullable
+            )
         return column
 
     def _values(self, coded: pd.DataFrame) -> Values:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from tabddpm_onnx.core.arguments import option
 
-from ..table.ranges import COMMON
+from ..table.crowd import COMMON
 from .closeness import SMALL_TABLE, clone_noise, copy_limits
 
 Grade = Literal["good", "fair", "poor", "unknown"]

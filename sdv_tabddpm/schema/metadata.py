@@ -26,6 +26,12 @@ def type_alone(entry: ColumnEntry) -> ColumnEntry:
     return {key: entry[key] for key in ("sdtype", "datetime_format", "regex_format", "pii") if key in entry}
 
 
+def without_ranges(entry: ColumnEntry) -> ColumnEntry:
+    return {
+        key: value for key, value in entry.items() if key not in ("range_min", "range_max", "range_values", "order")
+    }
+
+
 def foreign_keys_of(relationships: Iterable[Mapping[str, Any]]) -> list[ForeignKey]:
     ends = (itemgetter(*ENDS)(each) for each in relationships)
     return [ForeignKey(child, _as_key(own), parent, _as_key(theirs)) for child, own, parent, theirs in ends]

@@ -14,7 +14,7 @@ from tabddpm_onnx.core.formats.records import Data
 from ..model.families import FittedFamilies
 from ..model.options import Options
 from . import saved
-from .checkpoint import CheckpointFile
+from .checkpoint import CheckpointFile, is_of_unhidden_rows
 
 
 def write_families(fitted: FittedFamilies) -> Data:
@@ -38,7 +38,7 @@ class CheckpointFolder:
     """A file for each network. Those that are finished stay until all are."""
 
     def __init__(self, path: str) -> None:
-        self.path, self.files = Path(path), list[Path]()
+        self.path, self.files, self.is_unhidden = Path(path), list[Path](), is_of_unhidden_rows(path)
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(
                 f"{path} is a file, but the checkpoint of related tables is a folder. Choose another path."
@@ -47,7 +47,7 @@ class CheckpointFolder:
     def __call__(self, name: str, rows: pd.DataFrame, options: Options) -> CheckpointFile:
         self.path.mkdir(exist_ok=True)
         self.files.append(self.path / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}.ckpt")
-        return CheckpointFile(str(self.files[-1]), rows, options)
+        return CheckpointFile(str(self.files[-1]), rows, options, self.is_unhidden)
 
     def remove(self) -> None:
         for file in self.files:

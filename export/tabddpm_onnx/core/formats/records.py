@@ -54,7 +54,7 @@ class Record(Generic[Stored]):
 COLUMN = Record(
     Column,
     "name header kind dtype nullable is_key bounds categories dates numbers booleans person",
-    "ends digits words",
+    "ends digits words min_count",
 )
 FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
 REQUIREMENTS = Record(Requirements, "keys foreign serials counters lengths required trees")
