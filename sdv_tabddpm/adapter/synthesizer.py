@@ -34,11 +34,12 @@ from ..model.options import Options
 from ..related.flat import Split, Splitter
 from ..schema.entities import Entities
 from ..table.columns import Declared
+from ..table.crowd import crowd_of
 from ..table.preparation import ColumnSet, read_plain
-from ..table.ranges import COMMON
 from .constraints import columns_of as constrained_by
 from .detection import load_metadata
 from .errors import as_invalid_data
+from .extremes import round_processor_bounds
 from .pipeline import SdvPipeline
 from .preprocessing import check_one_table
 from .related import TabDDPMMultiTableSynthesizer
@@ -69,7 +70,7 @@ class TabDDPMSynthesizer(RowSynthesizer):
         target_column: The paper recipe's label. The default recipe needs none.
         max_fit_seconds: Train for this long, with a schedule that fits. Such a fit is not reproducible.
         random_state: Seeds fitting and sampling, keys and PII included.
-        min_count: Leave out categories that fewer rows have, and each number's more extreme values.
+        min_count: The people who must share a label, a number or an extreme for it to be kept: 5 by default.
         checkpoint_path: A file that the fit keeps up to date, resumes from, and removes at its end.
         layers, learning_rate, timesteps: Each layer's width, the peak learning rate, and the number of noise levels.
         train_steps: An exact length in batches. Like `epochs`, it turns off the stop that prevents copying.
@@ -126,7 +127,7 @@ class TabDDPMSynthesizer(RowSynthesizer):
         )
         tied = [constrained_by(each) or list(declared) for each in self._all_constraints()]
         return Splitter(frame, table.columns, keys, entities, floats_of(read.plain, measures), tied).split(
-            self.min_count or COMMON, closed
+            self._min_count(), closed
         )
 
     def _related_for(self, split: Split) -> TabDDPMMultiTableSynthesizer:
@@ -150,8 +151,10 @@ class TabDDPMSynthesizer(RowSynthesizer):
         check_one_table(data)
         entities, self._flat, self._pending = self._find_entities(frame := only_frame(data)), None, None
         self.__dict__ = {name: value for name, value in vars(self).items() if name != "_related"}
+        people = (np.arange(len(frame)), entities.people(frame)) if entities else None
         if not self._splits(entities):
-            return super().preprocess(data)
+            with overriding(self, _people=people):
+                return super().preprocess(data)
         if self._fitted:
             warnings.warn("This synthesizer was fitted. Fit it again before sampling.", RefitWarning, stacklevel=2)
         self._fitted, self._model, declared = False, None, self._declared()
@@ -159,9 +162,12 @@ class TabDDPMSynthesizer(RowSynthesizer):
         with as_invalid_data():
             split = self._split(frame, entities, declared)
         related = self._related_for(split)
-        with overriding(self, _declared=lambda: declared):
-            self._renew_transformers(self._constrain(data)[1])
-        tables = related.preprocess(split.tables)
+        with overriding(self, _declared=lambda: declared, _people=people):
+            prepared, constrained = self._constrain(data)
+            self._renew_transformers(constrained)
+        round_processor_bounds(self._data_processor, constrained, crowd_of(constrained, prepared.crowd))
+        with overriding(related, _dataset_schema=self._dataset_schema):
+            tables = related.preprocess(split.tables)
         members = {name: member._columns() for name, member in related._table_synthesizers.items()}
         self._flat, self._related, self._column_set = split.plan, related, ColumnSet(columns_of(split.plan, members))
         self._pending = tables[split.plan.rows].copy(), tables

@@ -18,6 +18,7 @@ from ..schema.dataset import LEARNED, ColumnEntry
 from ..schema.entities import NOBODY, Entities, Entity, codes_of, combined
 from ..schema.metadata import as_description, type_alone
 from ..table.columns import describe_dtype
+from ..table.crowd import Crowd, Pairs
 from .planning import Joined
 from .pointers import ROW, ROW_ENTRY, cells_of, unused
 
@@ -143,23 +144,22 @@ class Splitter:
             hidden[prefix_of(entity.id)] = starts.where(ids.notna()), LABEL
         return hidden
 
-    def _people_behind(self, groups: Positions) -> Positions:
-        pairs = pd.DataFrame({"group": groups, "person": self.entities.people(self.frame)})[groups != NOBODY]
-        return np.bincount(pairs.drop_duplicates()["group"]).astype(np.int64)
+    def _people(self, name: str) -> Pairs:
+        """An entity that shows a person is one, also beside the table's own people."""
+        is_personal = any(each.is_personal for each in self.entities.found if each.name == name)
+        return self.numbers[name], self.numbers[name] if is_personal else self.entities.people(self.frame)
 
     def _catalogue(self, entity: Entity, table: pd.DataFrame, min_count: int) -> pd.DataFrame:
         """The things that enough people have, under their real names. A usual price must have enough of its own."""
-        numbers = self.numbers[entity.name]
+        numbers, crowd = self.numbers[entity.name], Crowd.of(len(self.frame), self._people(self.rows), min_count)
         listed = table[[each for each in table if each not in (entity.id, self.row_key)]].copy()
         for column in entity.usual:
             is_usual = self.frame[column].to_numpy() == listed[f"usual {column}"].to_numpy()[numbers]
-            people = np.append(self._people_behind(np.where(is_usual, numbers, NOBODY)), np.zeros(len(table)))
-            listed[f"usual {column}"] = (
-                listed[f"usual {column}"].astype(object).where(people[: len(table)] >= min_count)
-            )
+            is_shared = crowd.is_shared(np.where(is_usual, numbers, NOBODY), len(table))
+            listed[f"usual {column}"] = listed[f"usual {column}"].astype(object).where(is_shared)
         made_up = [each for each in entity.columns if self.entries[each]["sdtype"] not in LEARNED]
         listed = listed.drop(columns=list({*made_up} - {*entity.names, entity.id}))
-        is_listed = (self._people_behind(numbers) >= min_count) & ~listed.duplicated(entity.names)
+        is_listed = crowd.is_shared(numbers) & ~listed.duplicated(entity.names)
         return listed[is_listed].sort_values(entity.names, key=lambda names: names.astype(str))
 
     def _table(self, name: str, copied: Collection[str]) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -208,6 +208,7 @@ class Splitter:
             joined[name] = Joined(
                 self._mains(name),
                 pd.factorize(together[np.unique(numbers, return_index=True)[1][int(numbers.min() == NOBODY) :]])[0],
+                self._people(name),
                 {column: self._paths(name)[self.homes[column]] for column in learned},
                 is_timed=bool(self.entities.clock),
             )

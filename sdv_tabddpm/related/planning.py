@@ -22,9 +22,10 @@ from tabddpm_onnx.core.rules.floats import bounds_of
 
 from ..table.columns import Declared
 from ..table.context import Context
+from ..table.crowd import COMMON, Crowd, Pairs, crowd_of
 from ..table.guards import TableError
+from ..table.min_count import evened_sizes
 from ..table.preparation import Processed, prepare
-from ..table.ranges import COMMON
 from .chains import chained
 from .links import linked, parent_positions, parents_first, paths_from, with_link_rules
 
@@ -47,6 +48,7 @@ class Joined:
 
     mains: list[str]  # the tables that may be its main parent
     together: Positions  # the rows that have one number are held out together
+    people: Pairs
     copied: dict[str, KeyPath]
     is_timed: bool = False  # its moments are given
 
@@ -60,6 +62,7 @@ class Real:
     order: str | None = None  # if the user says by which column siblings ascend
     is_sequence: bool = False  # so that, without an order, its rows are in order as they stand
     joined: Joined | None = None
+    crowd: Crowd | None = None
 
 
 def _number(name: str) -> Column:
@@ -74,6 +77,7 @@ class Planner:
     def __init__(self, real: Mapping[str, Real], keys: Sequence[ForeignKey], kept: Collection[str]) -> None:
         frames = {name: each.plain for name, each in real.items()}
         self.columns = {name: dict(each.columns) for name, each in real.items()}
+        self.crowds = {name: crowd_of(each.plain, each.crowd) for name, each in real.items()}
         self.plan: dict[str, TablePlan] = {}
         self.joined = {name: each.joined for name, each in real.items() if each.joined}
         self.chains: dict[str, Positions] = {}  # the ranks of siblings that tie in their order
@@ -110,8 +114,10 @@ class Planner:
         for each in map(str, frame):
             if columns[each].kind == "date":  # on its own zone's clock, as the floats are
                 frame[each] = instants_at(frame[each])
+        for count in (link.count for table in self.plan.values() for link in table.links if link.parent == name):
+            frame[count] = evened_sizes(frame[count], self.crowds[name])
         declared = {each: Declared(columns[each].kind) for each in map(str, frame)}
-        return prepare(frame, declared).without_transformers() if declared else None
+        return prepare(frame, declared, self.crowds[name]).without_transformers() if declared else None
 
     def _inherited(self, name: str) -> dict[str, tuple[KeyPath, str]]:
         """Where several ancestors are equally near, they take turns."""
