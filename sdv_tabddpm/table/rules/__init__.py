@@ -14,9 +14,9 @@ import pandas as pd
 from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.rules.kinds import Cycle, Formula, Rewrite, Rule
 
-from ...schema.entities import codes_of, combined
+from ...schema.entities import NOBODY, codes_of, combined
 from ..context import Context
-from ..crowd import Crowd, crowd_of
+from ..crowd import COMMON, Crowd, crowd_of
 from . import across
 from .exemptions import with_exemptions
 from .formulas import judge, rates_within, with_range
@@ -28,7 +28,7 @@ from .words import Words
 MIN_ROWS = 30
 MAX_COLUMNS = 100  # searched together; a wider table is searched in blocks of neighbours, in linear time
 MAX_FORMULAS = 3  # for one column
-TELLING = 0.8  # of the different rows have their own value of a number or a date, if its repeats are copies
+TELLING = 0.8  # of the rows that repeat have their own value of a number or a date, if they are copied
 
 
 def _choose_formulas(search: Search) -> None:
@@ -132,11 +132,15 @@ def _without_copies(plain: pd.DataFrame, columns: Mapping[str, Column], crowd: C
     """A copy of a row is no further evidence. Rows of a few labels or small numbers are equal by chance, and are."""
     codes = {name: codes_of(plain[name]) + 1 for name in columns}
     kinds = combined(list(codes.values()))
-    firsts = np.unique(kinds, return_index=True)[1]
-    measures = [codes[name].max() for name, column in columns.items() if column.kind != "category"]
-    if len(firsts) == len(plain) or len(columns) < 3 or max(measures, default=0) < TELLING * len(firsts):
+    _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
+    repeated = firsts[counts > 1]
+    measures = [name for name, column in columns.items() if column.kind != "category"]
+    telling = [name for name in measures if len(np.unique(codes[name][repeated])) >= TELLING * len(repeated)]
+    if len(repeated) < COMMON or len(columns) < 3 or not telling:
         return plain, crowd
-    return plain.take(firsts).reset_index(drop=True), crowd.merged(kinds)
+    is_blank = ~np.any([codes[name] for name in telling], axis=0)
+    kinds = combined([kinds, np.where(is_blank, np.arange(len(kinds)), NOBODY)])
+    return plain.take(np.unique(kinds, return_index=True)[1]).reset_index(drop=True), crowd.merged(kinds)
 
 
 def find_rules(
