@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,13 @@ def plain_rows(synthesizer: Synthesizer, processed: pd.DataFrame) -> pd.DataFram
         if not isinstance(constraint, Programmed):
             frame = constraint.reverse(frame)
     frame = frame.assign(**{name: frame[companion(name)] for name in columns if companion(name) in frame})
-    return frame.assign(**{name: column.snap(frame[name]) for name, column in columns.items() if column.date_form})
+    # Real dates reach beyond the span of drawn ones.
+    forms = {
+        name: replace(form, span=form.span and each.bounds)
+        for name, each in columns.items()
+        if (form := each.date_form)
+    }
+    return frame.assign(**{name: form.snap(frame[name].astype("datetime64[ns]")) for name, form in forms.items()})
 
 
 class SdvPipeline(Pipeline):
