@@ -88,7 +88,7 @@ class TestAPrivateFit:
             return [trace for trace in traces if trace in content]
 
         assert not found(pickle.dumps(private.synthesizer)) + found(private.path.read_bytes())
-        assert LONE.encode() in found(pickle.dumps(fit(private.real[:200], find_rules=False)))
+        assert LONE.encode() in found(pickle.dumps(fit(private.real[:200], find_rules=False, min_count=1)))
 
     def test_its_files_state_the_guarantee(self, private, tmp_path, capsys):
         loaded, stated = pickle.loads(pickle.dumps(private.synthesizer)), {"epsilon": 20, "delta": 1e-6}.items()
@@ -179,7 +179,8 @@ def test_bad_options_are_refused(options, message):
 
 def test_a_constraint_that_an_ordinary_fit_shares_brings_no_real_values():
     real, constraint = staff(300)[["job"]].assign(site="north"), cag.FixedCombinations(["job", "site"])
-    private, ordinary = build(real, constraints=[constraint], **QUICK), build(real, constraints=[constraint])
+    private = build(real, constraints=[constraint], **QUICK)
+    ordinary = build(real, constraints=[constraint], min_count=1)
     ordinary.preprocess(given(ordinary, real))
     assert LONE.encode() in pickle.dumps(constraint)
     assert LONE.encode() not in pickle.dumps(private)
