@@ -85,7 +85,7 @@ def test_the_exports_contents_betray_a_row_with_a_category_of_its_own():
         rows.assign(illness=[f"{mark}{row}" for row in rows.index]) for mark, rows in enumerate([REAL, UNSEEN])
     )
     with pytest.warns(UserWarning, match="illness"):
-        synthesizer = fit(real, find_rules=False)
+        synthesizer = fit(real, find_rules=False, min_count=1)
     assert evaluation.audit(synthesizer, real, test=unseen).figures["membership"]["contents"]["at_1"]["value"] == 1
 
 
