@@ -65,7 +65,7 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--epochs", type=count, help="passes over the table; chosen from it by default")
     group.add_argument("--max-fit-seconds", type=float, metavar="SECONDS", help="train for this long")
     group.add_argument(
-        "--min-count", type=count, metavar="N", help="hide categories with under N rows, and extreme numbers"
+        "--min-count", type=count, metavar="N", help="hide what under N people share (default: 5); 1 keeps it"
     )
     group.add_argument("--checkpoint", metavar="FILE", help="keep progress here, and resume from it")
     group.add_argument("--settings", metavar="FILE", help="JSON from `tune`; the other flags override it")

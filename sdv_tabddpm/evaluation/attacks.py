@@ -18,7 +18,7 @@ from tabddpm_onnx.core.columns.layout import Flags, Floats, Positions
 from ..adapter.auditing import field_origins, field_values, fitted_table, flat_contents
 from ..measures.neighbours import nearest
 from ..model.fitted_table import FittedTable
-from ..table.ranges import COMMON
+from ..table.crowd import COMMON
 from . import model_attacks
 from .closeness import QUERY_ROWS, TIE, Ranked
 from .coding import MIN_ROWS, Coding, at_most

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from tabddpm_onnx.core.columns.layout import Positions
 
 from ..measures.neighbours import min_max_scaled, nearest
-from ..table.ranges import COMMON
+from ..table.crowd import COMMON
 from .chance import auc_deviation, independent_rows
 from .coding import at_most, row_hashes
 

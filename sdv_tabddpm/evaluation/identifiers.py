@@ -14,7 +14,7 @@ from tabddpm_onnx.core.families.keys import Key
 
 from ..detect.keyless import NOT_OF_PEOPLE
 from ..schema.entities import NOBODY, Entities, codes_of, combined
-from ..table.ranges import COMMON
+from ..table.crowd import COMMON
 from .people import Side
 
 COUNTED_SHARE = 0.5  # of the numbers in its range: a column that has so many only counts, and any copy repeats it

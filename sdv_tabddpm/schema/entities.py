@@ -21,8 +21,8 @@ def codes_of(values: pd.Series) -> Positions:
     """Equal cells have one number, and null has `NOBODY`."""
     try:
         return pd.factorize(values)[0].astype(np.int64)
-    except TypeError:  # lists in cells
-        return pd.factorize(values.map(repr, na_action="ignore"))[0].astype(np.int64)
+    except (TypeError, NotImplementedError):  # lists in cells, or a type of Arrow's that has no hash
+        return pd.factorize(values.astype(object).map(repr, na_action="ignore"))[0].astype(np.int64)
 
 
 def combined(parts: list[Positions]) -> Positions:
