@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.families.keys import Tables
 from tabddpm_onnx.core.io.progress import say, stage
 
-from .detect.datasets import describe, describe_alike
+from .detect.datasets import Choices, describe, describe_alike
 from .detect.declared import declare
 from .evaluation import needing_the_extra
 from .io.folders import METADATA
@@ -162,8 +163,13 @@ def read_real(source: Source, job: Job) -> tuple[Dataset, Schema | None]:
 def describe_real(real: Dataset, given: Schema | None, job: Job, wanted: dict[str, int] | None = None) -> None:
     if job.is_private:
         return declare(real, job, given, job.fitting.get("public"))
+    choices = Choices(**{each.name: getattr(job, each.name) for each in fields(Choices)})
+    if os.path.isfile(checkpoint := job.fitting.get("checkpoint_path") or ""):
+        from .storage.checkpoint import is_of_unhidden_rows
+
+        choices = replace(choices, person=False) if is_of_unhidden_rows(checkpoint) else choices  # as its fit began
     with stage("Detecting", shown=not job.quiet):
-        describe(real, job, given, wanted)
+        describe(real, choices, given, wanted)
 
 
 def read_alike(source: Source, real: Dataset, job: Job, name: str | None = None) -> Dataset:

@@ -21,6 +21,7 @@ from tabddpm_onnx.core.drawing.pipeline import companion
 from ..detect.columns import Evidence, as_id
 from ..schema.dataset import Schema
 from ..storage.checkpoint import is_of_unhidden_rows
+from ..storage.clipped_rows import as_version_2_hid
 from ..table.columns import Declared, to_plain
 from ..table.crowd import COMMON, Crowd, Pairs, crowd_of
 from ..table.guards import warn_of_emptied, warn_of_leaks, warn_of_strays, with_text_names
@@ -88,7 +89,7 @@ class PreprocessingSynthesizer(Synthesizer):
 
     def _min_count(self) -> int:
         """Private rows are nobody's, and a fit resumes on the rows that it began with."""
-        return self.min_count or (1 if self.epsilon is not None or self._resumes_unhidden() else COMMON)
+        return 1 if self._resumes_unhidden() else self.min_count or (COMMON if self.epsilon is None else 1)
 
     def _read(self, frame: pd.DataFrame) -> tuple[Prepared, dict[str, Declared]]:
         """Every row as it is, with its people; and what is to become of each column."""
@@ -100,8 +101,11 @@ class PreprocessingSynthesizer(Synthesizer):
 
     def _hidden(self, read: Prepared, declared: dict[str, Declared]) -> Prepared:
         groups = [columns_of(each) for each in self._chained_constraints + self._reject_sampling_constraints]
+        ties = Ties(list(filter(None, groups)), None in groups)
+        if self.min_count and self._resumes_unhidden():
+            read = as_version_2_hid(read, ties, self.min_count)
         with as_invalid_data():
-            return prepare(hide_rare(read, declared, Ties(list(filter(None, groups)), None in groups)), declared)
+            return prepare(hide_rare(read, declared, ties), declared)
 
     def _as_it_is(self, frame: pd.DataFrame) -> Prepared:
         with as_invalid_data():

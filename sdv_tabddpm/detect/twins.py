@@ -15,9 +15,7 @@ from tabddpm_onnx.core.rules.floats import to_floats
 
 from ..schema.dataset import LEARNED, ColumnEntry
 from ..schema.entities import NOBODY, codes_of
-from ..table.columns import Declared
-from ..table.guards import TableError
-from ..table.preparation import read_plain
+from ..table.columns import Declared, find_forms, to_plain
 
 PAIRS, PAIRS_OF_ONE = 4_000, 8  # in all, and of one key: a giant must not speak for the others
 EXCEPTIONS = 0.12  # of the pairs, which about half as many rows make
@@ -47,11 +45,10 @@ class Cells:
         sdtype, format = self.sdtype(name), self.entries[name].get("datetime_format")
         if sdtype in ("numerical", "datetime"):
             declared = Declared("date" if sdtype == "datetime" else "number", sdtype, False, format, self.decimal)
-            with suppress(TableError):
-                read = read_plain(self.frame[[name]], {name: declared})
-                column = read.columns[name]
+            with suppress(ValueError):
+                [column] = find_forms(self.frame[[name]], [name], {name: declared}).values()
                 dates = column.dates and column.dates | ({"zone": None} if in_utc else {})
-                return to_floats(replace(column, dates=dates), read.plain[name])
+                return to_floats(replace(column, dates=dates), to_plain(self.frame[[name]], {name: column})[name])
         return None
 
 

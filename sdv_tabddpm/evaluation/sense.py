@@ -53,7 +53,8 @@ class RealRules:
         self._coding = coding
         plain = pd.DataFrame({name: self._plain(coding.real[name]) for name in coding.entries})
         self._columns = {name: self._column(plain[name]) for name in coding.entries}
-        self._book = Rulebook(find_rules(plain, self._columns), self._columns)
+        crowd = Crowd.of(len(plain), (np.arange(len(plain)), coding.people.to_numpy()))
+        self._book = Rulebook(find_rules(plain, self._columns, crowd), self._columns)
         self._rules = [rule for rule in self._book.rules if not self._lists_people(rule)]
 
     def _lists_people(self, rule: Rule) -> bool:

@@ -119,7 +119,7 @@ def test_a_pickle_names_only_classes_that_never_move(fitted):
     names = set()
     Reader(io.BytesIO(cloudpickle.dumps(fitted[2]))).load()
     assert {name for name in names if "tabddpm" in name} == {
-        *("sdv_tabddpm.TabDDPMMultiTableSynthesizer", "sdv_tabddpm.TabDDPMSynthesizer"),
+        *("sdv_tabddpm.TabDDPMMultiTableSynthesizer", "sdv_tabddpm.adapter.rows.RowSynthesizer"),
         "sdv_tabddpm.table.encoder.CategoryEncoder",
     }
 

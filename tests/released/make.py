@@ -15,7 +15,7 @@ from sdv.metadata import Metadata
 
 from businesses import invoices
 from helpers import fit
-from released import make_datasets, make_related
+from released import make_datasets, make_flat, make_related
 from released.surface import write_surface
 from sdv_tabddpm import SMOTESynthesizer, TabDDPMSynthesizer, hookimpl, plugin_manager
 from tabddpm_onnx import Sampler
@@ -26,7 +26,7 @@ RECIPES = {
     "default": {"train_steps": 60},
     "paper": {"train_steps": 60, "recipe": "paper", "target_column": "kind", "timesteps": 10},
 }
-CHECKPOINTS = {"half": {"train_steps": 60}, "watching": {}}
+CHECKPOINTS = {"half": {"train_steps": 60}, "watching": {}, "hiding": {"train_steps": 60, "min_count": 8}}
 KNOWN = pd.DataFrame({"kind": ["web", "shop"] * 5})
 
 
@@ -126,6 +126,7 @@ def main(folder):
     with_a_guarantee(folder / "private")  # from version 2
     make_related.main(folder / "related")  # from version 2
     make_datasets.main(folder / "datasets")  # from version 3
+    make_flat.main(folder / "flat")  # from version 3
     write_surface(folder / "surface.json")
 
     for name, options in CHECKPOINTS.items():

@@ -12,7 +12,7 @@ from sdv.utils import load_synthesizer
 import sdv_tabddpm
 import tabddpm_onnx
 from helpers import RELEASED
-from released import make, make_datasets, make_related
+from released import make, make_datasets, make_flat, make_related
 from released.surface import public_surface
 from sdv_tabddpm.cli import main
 from shop_databases import Database
@@ -133,6 +133,14 @@ def test_a_model_of_a_dataset_gives_the_rows_that_it_gave(path, tmp_path):
     make_datasets.DRAWS[path.name](path).to_csv(tmp_path / "rows.csv", index=False)
     rows, expected = (pd.read_csv(each, dtype=str).fillna("") for each in (tmp_path / "rows.csv", f"{path}.csv"))
     assert (rows == expected).all(axis=1).mean() >= 0.8
+
+
+@stored("flat/*.*[lx]")
+def test_a_model_of_a_flat_table_gives_the_rows_that_it_gave(path, tmp_path):
+    """Most of their cells: another processor may tip a draw."""
+    make_flat.DRAWS[path.suffix](path).to_csv(tmp_path / "rows.csv", index=False)
+    rows, expected = (pd.read_csv(each, dtype=str) for each in (tmp_path / "rows.csv", f"{path}.csv"))
+    assert (rows == expected).mean(axis=None) >= 0.8
 
 
 @stored("datasets/shop.pkl")
