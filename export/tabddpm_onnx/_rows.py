@@ -69,7 +69,7 @@ class RowSource:
                 for name in names
                 if name in request.cells
             }
-            return table.restore(plain.assign(**made_up) if made_up else plain, request.cells)
+            return table.restore(plain.assign(**made_up) if made_up else plain, request.take(np.array(wanted)).cells)
         # No row can be turned down, so none of the frames that track them is needed.
         processed = self._draw(table.layout.unknown(request.rows), np.arange(request.rows), 0)
         arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated

@@ -46,15 +46,18 @@ def _has_memory(cells: Cells, order: Positions) -> bool:
     """Whether some measure is like that of the row before."""
     measures = (each[order] for name in cells.of_sdtype("numerical") if (each := cells.floats(name)) is not None)
     measures = (each for each in measures if np.ptp(np.diff(each)) != 0)  # a counter is none
-    return any(abs(rank_correlation(each[1:], each[:-1])) * len(order) ** 0.5 > DEVIATIONS for each in measures)
+    return any(rank_correlation(each[1:], each[:-1]) * len(order) ** 0.5 > DEVIATIONS for each in measures)
 
 
 def find_series(cells: Cells) -> Entities:
-    """Rows that have nothing to do with their neighbours, and an id or a name each, are people who came one a day."""
+    """Rows with further dates of their own are events. Unlike their neighbours and with an id each, they are people."""
     rows = len(cells.frame)
     for name in cells.of_sdtype("datetime") if rows >= FEWEST_ROWS and len(cells.entries) > 1 else ():
         floats = cells.floats(name) if cells.codes[name].max() + 1 == rows else None
         if floats is None or not np.isfinite(floats).all():
+            continue
+        others = [each for other in cells.of_sdtype("datetime") if (each := cells.floats(other)) is not None]
+        if not all(np.ptp(each - floats) == 0 for each in others):
             continue
         moments = floats[order := np.argsort(floats)]
         clock = _monthly(name, moments) or _regular(name, moments)

@@ -199,6 +199,8 @@ def _text_form(form: DateForm, present: pd.Series) -> DateForm:
 
     for spelling in (each for each in SPELLINGS if not (is_uneven and each.startswith("unpadded"))):
         form = max(form, replace(form, spellings=[*form.spellings, spelling]), key=likeness)
+    for spelling in form.spellings[len(spellings) :]:  # a later one may have done its work
+        form = max(replace(form, spellings=[each for each in form.spellings if each != spelling]), form, key=likeness)
     return form
 
 

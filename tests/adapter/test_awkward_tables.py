@@ -54,7 +54,7 @@ def test_one_epoch_piles_no_rows_at_the_ends(recipe, tmp_path):
 def test_too_many_levels_are_refused_with_a_remedy():
     frame = pd.DataFrame({"account": [f"A{index // 2}" for index in range(60_000)]})
     with pytest.raises(InvalidDataError, match=r"'account' has 30,000 categories.*sdtype"):
-        fit(frame, min_count=1)
+        fit(frame, min_count=1, person=False)
 
 
 def test_too_many_levels_in_all_or_too_many_columns_are_refused(monkeypatch):

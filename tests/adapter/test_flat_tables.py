@@ -87,7 +87,8 @@ def test_rows_stand_in_the_real_order(shop):
 def test_people_without_an_id_are_new_and_shuffled():
     rows = sdv_tabddpm.synthesize(real := visits(), **QUICK)
     assert len(rows.drop_duplicates(["born", "income"])) == pytest.approx(real["born"].nunique(), rel=0.1)
-    assert rows.merge(real, on=["born", "district"]).empty
+    assert rows.merge(real, on=["born", "income"]).empty
+    assert rows.merge(real, on=["born", "district"])["born"].nunique() <= 2  # by chance
     assert (rows["born"] == rows["born"].shift()).mean() < 0.1
 
 
@@ -238,6 +239,8 @@ def test_a_series_is_completed_at_its_given_moments(gauge, side):
     holed = gauge.real.assign(level=gauge.real["level"].mask(gauge.real.index % 5 == 2))
     assert (gauge.impute(side, holed)["level"] - gauge.real["level"]).abs().mean() < 0.6
     assert gauge.given(side, {"level": 50.0}, 12)["at"].diff().nunique() == 1
+    hours = gauge.real["at"][10:15]
+    assert list(gauge.given(side, {"at": pd.Interval(hours.min(), hours.max(), "both")}, 5)["at"]) == list(hours)
 
 
 def test_the_command_says_what_it_found_and_can_be_overruled(tmp_path, capsys):

@@ -109,11 +109,18 @@ def _signups(random):
     return {"id": np.arange(300), "day": pd.date_range("2023-01-01", periods=300), "score": random.normal(size=300)}
 
 
+def _contracts(random):
+    starts = pd.date_range("2023-01-01", periods=300)
+    return {"start": starts, "end": starts + pd.to_timedelta(random.integers(30, 90, 300), "D")}
+
+
 def _events(random):
     return {"at": days(500, random, 5000).sort_values(), "level": random.normal(size=500).cumsum()}
 
 
-@pytest.mark.parametrize("make", [_survey, _formulas, _totals, _weather, _towns, _products, _signups, _events])
+@pytest.mark.parametrize(
+    "make", [_survey, _formulas, _totals, _weather, _towns, _products, _signups, _contracts, _events]
+)
 def test_repeats_that_are_nobodys(make):
     assert not found_in(pd.DataFrame(make(rng())))
 

@@ -119,7 +119,7 @@ def test_copied_labels_are_blamed_and_kept_off_the_page(tmp_path):
 def test_a_rule_names_no_rare_label():
     towns = np.repeat(["Hamlet", "Thorp", "Leeds", "York", "Hull"], [4, 4, 300, 300, 2392])
     real = pd.DataFrame({"town": towns, "toll": np.where(np.arange(3000) < 8, np.nan, rng().random(3000))})
-    assert [rule["rule"] for rule in rules_kept(real, real)] == ["toll is null exactly where town is a rare label"]
+    assert [rule["rule"] for rule in rules_kept(real, real)] == ["Where toll is null, town is a rare label"]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

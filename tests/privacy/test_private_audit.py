@@ -186,6 +186,7 @@ def plant_reading_by_dtype(patch):
 
 def plant_detected_ranges(patch):
     patch.setattr(rows_module, "without_contents", lambda metadata: metadata)
+    patch.setattr("sdv_tabddpm.adapter.pickling.without_detected", lambda part, copies: part)
 
 
 @pytest.mark.parametrize(

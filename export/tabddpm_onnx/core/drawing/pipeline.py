@@ -187,9 +187,11 @@ class Pipeline:
             columns[name] = values if isinstance(columns, dict) else as_series(values).set_axis(columns.index)
         return columns
 
-    def restore(self, plain: pd.DataFrame, given: Iterable[str] = ()) -> pd.DataFrame:
-        """Finished rows, with the user's column names, order and dtypes. The `given` columns hold the user's cells."""
-        people = agreeing(self.columns.values(), plain, dict.fromkeys(given, True))
+    def restore(self, plain: pd.DataFrame, given: Cells | None = None) -> pd.DataFrame:
+        """Finished rows, with the user's column names, order and dtypes. `given` are the user's cells."""
+        people = agreeing(
+            self.columns.values(), plain, {name: plain.index.isin(cells.index) for name, cells in (given or {}).items()}
+        )
         if people:
             plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in people.items()})
         plain = self.with_nulls(plain, plain)

@@ -254,8 +254,7 @@ class Drawing:
                 if name not in made and name not in rows.plain:
                     made[name] = self._made_up(table, name, rows.plain.index, given.get(name))
             plain = rows.plain.assign(**{name: values.set_axis(rows.plain.index) for name, values in made.items()})
-            whole = [name for name, cells in given.items() if plain.index.isin(cells.index).all()]
-            frame = pipeline.restore(plain, whole).reset_index(drop=True)
+            frame = pipeline.restore(plain, given).reset_index(drop=True)
         else:
             frame = empty(pipeline.columns.values())
         return frame[[name for name in pipeline.columns if not is_of_family(name)]]

@@ -10,8 +10,10 @@ import pandas as pd
 
 from ..columns.cells import Cells, Request, merged
 from ..columns.layout import Flags, Positions
+from ..drawing.completion import Unreachable
 from ..drawing.imputation import filled
 from ..drawing.pipeline import Pipeline, is_of_family
+from ..drawing.predicates import by_predicate
 from ..drawing.requests import Conditions, check_conditions, check_keys, for_imputation
 from ..families.database import NO_PARENT
 from ..families.drawing import Drawing, Order
@@ -23,6 +25,8 @@ from .drawing import timed
 from .joining import columns_of, joined
 from .neighbours import Pilot
 from .plan import LISTED, PREFIX_AND_NUMBER, FlatPlan, prefix_of
+
+MOST_TICKS = 1_000_000  # of a series, that are searched for those within a range
 
 
 def _parts(flat: FlatPlan, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -204,9 +208,23 @@ class Completer:
             request.cells = merged(request.cells, request.left_open({LISTED: pd.Series(False, range(request.rows))}))
         return Order(request.rows, given=request, parents=parents), np.argsort(ranks)
 
+    def _time_predicates(self, first: int) -> None:
+        """A range of a series' moments gives those that lie within it, over and over."""
+        clock, request = self.flat.clock, self.asked[self.flat.rows]
+        if not (clock and clock.column in request.predicates):
+            return
+        pipeline, asked = self.drawing.drawers[self.flat.rows].pipeline, request.predicates.pop(clock.column)
+        ticks = timed(self.flat, pipeline, min(clock.length, MOST_TICKS), 0)[clock.column]
+        for predicate, rows in by_predicate(asked):
+            if (inside := ticks[predicate.holds(ticks)]).empty:
+                raise Unreachable(f"the series has no {clock.column!r} that meets it.")
+            moments = inside.iloc[(first + np.arange(len(rows))) % len(inside)].set_axis(rows)
+            self._give(self.flat.rows, {clock.column: moments})
+
     def completed(self, first: int) -> pd.DataFrame:
         """Indexed by position. As in SDV, rows that keep failing a constraint are left out."""
         flat, orders = self.flat, {}
+        self._time_predicates(first)
         self._give(flat.rows, timed(flat, self.drawing.drawers[flat.rows].pipeline, self.rows, first))
         for name in [*self.chain[1:], *(each for each in self.plan if each not in self.chain)]:
             self._group(name)

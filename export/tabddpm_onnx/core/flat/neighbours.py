@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns.cells import Cells, Request
-from ..columns.column import Column
+from ..columns.column import Column, as_series
 from ..columns.layout import Flags, Floats, Positions
 from ..drawing.predicates import by_predicate
 from ..families.database import NO_PARENT
@@ -63,7 +63,8 @@ class Pilot:
             ordered = np.sort(floats[0])
             scores = [np.where(np.isnan(each), -1, ordered.searchsorted(each) / len(ordered)) for each in floats]
         else:
-            texts = key_text(pd.concat([free.astype(object), given.astype(object)]).fillna(""))
+            cells = np.concatenate([free.to_numpy(object), given.to_numpy(object)])
+            texts = key_text(as_series(np.where(pd.isna(cells), "", cells)))
             scores = np.split(pd.factorize(texts)[0].astype(float), [len(free)])
         return np.where(self.positions[name] == NO_PARENT, -2, scores[0][self.positions[name]]), scores[1]
 
