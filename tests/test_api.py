@@ -46,6 +46,19 @@ def test_a_frame_a_path_and_the_command_give_the_same_rows():
         assert_frame_equal(pd.read_csv(name), rows)
 
 
+def test_a_copy_spells_missing_numbers_as_its_file_does():
+    real = pd.DataFrame(rng().normal(size=(200, 2)).round(2), columns=["worded", "blank"]).astype(object)
+    real.iloc[:80] = ["NA", ""]
+    real.assign(label=["a", "b", "", "a"] * 50).to_csv("real.csv", index=False)
+    sdv_tabddpm.fit("real.csv", "model.pkl", **QUICK)
+    for output in ("copy.csv", "copy.parquet"):
+        assert main(["sample", "model.pkl", "-o", output, "--rows", "100", "-q"]) == 0
+    copy = pd.read_csv("copy.csv", dtype=str, keep_default_na=False)
+    words = {name: set(cells[~cells.str.contains(r"\d")]) for name, cells in copy.items()}
+    assert words == {"worded": {"NA"}, "blank": {""}, "label": {"a", "b", ""}}
+    assert pd.read_parquet("copy.parquet")["worded"].dtype == float
+
+
 @pytest.mark.contract
 def test_a_dict_of_frames_gives_the_rows_of_its_folder():
     os.mkdir("real")

@@ -155,6 +155,12 @@ def _of_sheet(cells: pd.Series, text: pd.Series, sdtype: str | None) -> pd.Serie
     return _of_text(text, ".", sdtype)
 
 
+def null_word(cells: pd.Series, typed: pd.Series) -> str:
+    """The commonest spelling of the nulls in a text file's column."""
+    words = cells[typed.isna()].fillna("").astype(str)
+    return str(next(iter(words[words.str.lower().isin(NULL_WORDS)].mode()), ""))
+
+
 def typed_table(
     rows: pd.DataFrame, table: TableSchema, sdtypes: Mapping[str, str], decimal: str | None
 ) -> tuple[pd.DataFrame, str | None]:

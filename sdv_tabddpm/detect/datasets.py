@@ -13,7 +13,7 @@ from tabddpm_onnx.core.io.progress import say
 
 from ..schema.dataset import LEARNED, ColumnPath, Dataset, Schema, listed
 from ..schema.metadata import to_metadata
-from .cells import typed_table
+from .cells import null_word, typed_table
 from .columns import Doubt
 from .entities import Person, find_entities
 from .headers import Header
@@ -155,7 +155,11 @@ def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: M
     schema = dataset.schema
     if given:
         adopt(dataset, given)
+    texts = {name: rows for name, rows in dataset.tables.items() if schema.tables[name].format == "csv"}
     _type_cells(dataset, (_entries_of(given) if given else {}) | choices.sdtypes(dataset), choices.decimal)
+    for name, cells in texts.items():
+        for each, column in schema.tables[name].columns.items():
+            column.null_word = null_word(cells[each], dataset.tables[name][each])
     doubts, remedy = detect(dataset, choices, given, wanted), f"Mend it, or give its type with {option('type')}"
     if not (dataset.is_related or doubts):
         _find_entities(dataset, choices.person, given)

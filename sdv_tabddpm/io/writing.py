@@ -20,7 +20,7 @@ from tabddpm_onnx.core.io.files import (
 )
 from tabddpm_onnx.core.io.output import opened, write_rows
 
-from ..schema.dataset import DATABASES, Dataset, Place, Schema, listed
+from ..schema.dataset import DATABASES, Dataset, Place, Schema, TableSchema, listed
 from ..schema.metadata import to_metadata
 from .copies import DatabaseCopy
 from .folders import METADATA
@@ -35,6 +35,7 @@ NOT_IN_A_FILE_NAME = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^[._~]')
 class FileCopy:
     place: Place
     name: str  # of the sheet
+    table: TableSchema
     raw: bool
 
     @property
@@ -64,7 +65,8 @@ class FileCopy:
         self.check_other_sheets()  # a fit may take hours
         frames = (chunk[self.name] for chunk in chunks)
         if self.place.format != "xlsx":
-            return write_rows(frames, self.place.address, self.place.format, raw=self.raw)
+            null_words = {name: column.null_word for name, column in self.table.columns.items()}
+            return write_rows(frames, self.place.address, self.place.format, raw=self.raw, null_words=null_words)
         with opened([self.place.address]) as [file]:
             write_workbook(frames, file, self._sheet)
 
@@ -81,7 +83,7 @@ class FolderCopy:
         table = self.schema.tables[name]
         own = "tsv" if table.separator == "\t" else table.format if table.format in ("parquet", "xlsx") else "csv"
         format = self.writing.format or own
-        return FileCopy(Place(str(self.folder / f"{name}.{format}"), format), name, self.writing.raw)
+        return FileCopy(Place(str(self.folder / f"{name}.{format}"), format), name, table, self.writing.raw)
 
     @property
     def _paths(self) -> list[str]:
@@ -152,7 +154,7 @@ class Writing:
             return DatabaseCopy(place, schema, self.replace)
         if place.format == "folder":
             return FolderCopy(Path(self.output), schema, self)
-        return FileCopy(place, next(iter(schema.tables)), self.raw)
+        return FileCopy(place, *next(iter(schema.tables.items())), self.raw)
 
     def check(self, schema: Schema, rows: int, *sources: Dataset) -> None:
         """Refuse what could not be written, before the rows are made. The `sources` are never written over."""

@@ -61,6 +61,7 @@ class ColumnSchema:
     identity: str | None = None  # how the server generates it: ALWAYS or BY DEFAULT
     entry: ColumnEntry = field(default_factory=dict)  # a foreign key has none of its own
     is_chosen: bool = False  # its sdtype or its pattern is the user's
+    null_word: str = ""  # how its text file spells a missing number
 
 
 @dataclass

@@ -14,7 +14,9 @@ SETTINGS = Record(
     learning_rate batch_size train_steps warm_up_steps cool_down held_out_share""",
 )
 _TYPE = Record(ColumnType, "kind size scale", "specials")
-_COLUMN = Record(ColumnSchema, "type is_required is_computed sequence identity entry is_chosen", type=_TYPE)
+_COLUMN = Record(
+    ColumnSchema, "type is_required is_computed sequence identity entry is_chosen", "null_word", type=_TYPE
+)
 _KEYS = "columns primary_key unique indexes detected is_reference format separator metadata"
 _TABLES = {"*": Record(TableSchema, _KEYS, columns={"*": _COLUMN})}
 SCHEMA = Record(

@@ -59,8 +59,8 @@ def as_written(value: Any) -> str:
 
 
 class _CsvWriter:
-    def __init__(self, separator: str, raw: bool) -> None:
-        self.separator, self.raw, self.has_escaped = separator, raw, False
+    def __init__(self, separator: str, raw: bool, null_words: Mapping[str, str]) -> None:
+        self.separator, self.raw, self.null_words, self.has_escaped = separator, raw, null_words, False
 
     def field(self, value: Any) -> str:
         text = as_written(value)
@@ -69,12 +69,15 @@ class _CsvWriter:
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
     def fields(self, values: pd.Series) -> list[str]:
+        null = self.null_words.get(str(values.name), "")
         if values.dtype.kind in "iufbM":
-            return np.where(values.isna(), "", values.astype(str).to_numpy(dtype=object)).tolist()
+            return np.where(values.isna(), null, values.astype(str).to_numpy(dtype=object)).tolist()
         if pd.api.types.infer_dtype(values) not in ("string", "categorical"):  # factorize takes 1 for True
-            return ["" if is_null else self.field(value) for value, is_null in zip(values, values.isna(), strict=True)]
+            return [
+                null if is_null else self.field(value) for value, is_null in zip(values, values.isna(), strict=True)
+            ]
         written = {value: self.field(value) for value in set(values.dropna().tolist())}
-        return [written.get(value, "") for value in values.tolist()]
+        return [written.get(value, null) for value in values.tolist()]
 
     def lines(self, rows: Iterable[Iterable[str]]) -> bytes:
         # A lone null is quoted, or its row would be an empty line, which readers skip.
@@ -82,8 +85,7 @@ class _CsvWriter:
 
 
 @contextmanager
-def _csv(first: pd.DataFrame, file: BinaryIO, separator: str, raw: bool) -> Iterator[Write]:
-    writer = _CsvWriter(separator, raw)
+def _csv(first: pd.DataFrame, file: BinaryIO, writer: _CsvWriter) -> Iterator[Write]:
     file.write(writer.lines([map(writer.field, first.columns)]))
     yield lambda frame: file.write(writer.lines(zip(*(writer.fields(each) for _, each in frame.items()), strict=True)))
     if writer.has_escaped:
@@ -144,7 +146,12 @@ def counted(
 
 
 def write_tables(
-    chunks: Iterable[Mapping[str, pd.DataFrame]], paths: Mapping[str, str], format: str, *, raw: bool
+    chunks: Iterable[Mapping[str, pd.DataFrame]],
+    paths: Mapping[str, str],
+    format: str,
+    *,
+    raw: bool,
+    null_words: Mapping[str, str] | None = None,
 ) -> None:
     """Each chunk has a frame, which may be empty, for each table. No file is replaced until all rows are written."""
     with opened(list(paths.values())) as open_files, ExitStack() as writers:
@@ -154,8 +161,8 @@ def write_tables(
 
         def write(name: str, frame: pd.DataFrame) -> None:
             if name not in writes:
-                file = files[name]
-                writer = _parquet(frame, file) if format == "parquet" else _csv(frame, file, separator, raw)
+                file, text = files[name], _CsvWriter(separator, raw, null_words or {})
+                writer = _parquet(frame, file) if format == "parquet" else _csv(frame, file, text)
                 writes[name] = writers.enter_context(writer)
             writes[name](frame)
 
@@ -166,9 +173,11 @@ def write_tables(
             write(name, chunk[name])
 
 
-def write_rows(frames: Iterable[pd.DataFrame], path: str, format: str, *, raw: bool) -> None:
-    """`frames` holds at least one frame, which may be empty."""
-    write_tables(({path: frame} for frame in frames), {path: path}, format, raw=raw)
+def write_rows(
+    frames: Iterable[pd.DataFrame], path: str, format: str, *, raw: bool, null_words: Mapping[str, str] | None = None
+) -> None:
+    """`frames` holds at least one frame, which may be empty. `null_words` stand for a column's nulls in text."""
+    write_tables(({path: frame} for frame in frames), {path: path}, format, raw=raw, null_words=null_words)
 
 
 def paths_in(folder: str, names: Iterable[str], format: str) -> dict[str, str]:
