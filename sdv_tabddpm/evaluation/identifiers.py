@@ -20,6 +20,7 @@ from .people import Side
 COUNTED_SHARE = 0.5  # of the numbers in its range: a column that has so many only counts, and any copy repeats it
 TELLING = 0.2  # of the people have their own value, if a number or a combination tells them apart
 COMBINED = 4  # columns of an entity, those of the most values, are tried in twos and threes
+SHUFFLES = 8  # a single one adds as much noise as the rows have
 
 Returned = dict[str, dict[str, float]]
 
@@ -83,12 +84,16 @@ class Returns:
     def _values(self, columns: Key, *, beyond_parts: bool = False) -> pd.DataFrame:
         """A row for each that one side alone has. `beyond_parts` takes off what shuffled synthetic columns give."""
         random, count = np.random.default_rng(0), len(self._rows)
-        parts = [np.append(self._codes[name], random.permutation(self._codes[name][count:])) for name in columns]
+        shuffles = SHUFFLES * beyond_parts
+        parts = [
+            np.concatenate([codes, *(random.permutation(codes[count:]) for _ in range(shuffles))])
+            for codes in map(self._codes.__getitem__, columns)
+        ]
         codes, others = np.split(combined(parts), [count])
-        made, shuffled = np.split(others, 2)
+        made, *shuffled = np.split(others, 1 + shuffles)
         rows = self._rows[codes != NOBODY].groupby(codes[codes != NOBODY])
         values = rows.agg(group=("group", "first"), people=("person", "nunique"), fitted=("fitted", "mean"))
-        back = 1.0 * values.index.isin(made) - beyond_parts * values.index.isin(shuffled)
+        back = 1.0 * values.index.isin(made) - sum(values.index.isin(each) / shuffles for each in shuffled)
         return values.assign(back=back)[values["fitted"].isin([0, 1])]
 
     def of_identifiers(self) -> Returned:
