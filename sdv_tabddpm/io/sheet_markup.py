@@ -18,7 +18,7 @@ FREE_CELLS, CELLS_FOR_EACH_FILLED = 10_000_000, 100
 @dataclass
 class Markup:
     uncomputed: list[Position] = field(default_factory=list)
-    merged: list[tuple[Position, Position]] = field(default_factory=list)  # first and last cells
+    merged: list[tuple[Position, Position]] | None = None  # first and last cells, where calamine has none
 
 
 def _xlsx(archive: zipfile.ZipFile, name: str) -> Markup:
@@ -55,18 +55,18 @@ def _xlsx(archive: zipfile.ZipFile, name: str) -> Markup:
 
 def _ods(archive: zipfile.ZipFile, name: str) -> Markup:
     tables = ElementTree.fromstring(archive.read("content.xml")).iter(f"{TABLE}table")
-    markup, number = Markup(), 0
+    uncomputed, merged, number = [], [], 0
     for row in next(each for each in tables if each.get(f"{TABLE}name") == name).iter(f"{TABLE}table-row"):
         column = 0
         for cell in row:
             down, across = (int(cell.get(f"{TABLE}number-{each}-spanned", 1)) for each in ("rows", "columns"))
             if down * across > 1:
-                markup.merged.append(((number, column), (number + down - 1, column + across - 1)))
+                merged.append(((number, column), (number + down - 1, column + across - 1)))
             if cell.get(f"{TABLE}formula") and not len(cell) and not any("value" in key for key in cell.attrib):
-                markup.uncomputed.append((number, column))
+                uncomputed.append((number, column))
             column += int(cell.get(f"{TABLE}number-columns-repeated", 1))
         number += int(row.get(f"{TABLE}number-rows-repeated", 1))
-    return markup
+    return Markup(uncomputed, merged)
 
 
 def read_markup(path: str, name: str) -> Markup:

@@ -99,5 +99,6 @@ def read_sheet(path: str, wanted: str | None, *, only_one_will_do: bool = False)
             cells[number] = [*[""] * left, *row, *[""] * (width - right - 1)]
     for number, column in markup.uncomputed:
         cells.setdefault(number, [""] * width)[column] = UNCOMPUTED
-    merged = [each for each in sheet.merged_cell_ranges or markup.merged if each[0][0] in cells and each[0][1] < width]
+    merged = (sheet.merged_cell_ranges or []) if markup.merged is None else markup.merged
+    merged = [each for each in merged if each[0][0] in cells and each[0][1] < width]
     return Sheet(name, dict(sorted(cells.items())), merged)
