@@ -74,3 +74,9 @@ def test_a_null_and_an_exception_are_left_alone():
 
 def test_a_factor_of_zero_gives_no_nonsense():
     assert solved(["*", "a", "b"], (A,), {"total": 40, "a": 10, "b": 0}) == ({"total": 40, "a": 10, "b": 0}, False)
+
+
+@pytest.mark.parametrize(("total", "b"), [(10.3, 30), (40, 20), (5, 20)])
+def test_a_weak_term_moves_only_if_that_meets_the_target(total, b):
+    cells, cost = {"total": total, "a": 10, "b": 20}, ["+", "a", ["*", 0.01, "b"]]
+    assert solved(cost, (A, B), cells, ["total", "a"], step=0.01, weak=["b"])[0] == cells | {"b": b}

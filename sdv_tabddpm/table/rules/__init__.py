@@ -18,9 +18,12 @@ from ...schema.entities import NOBODY, codes_of, combined
 from ..context import Context
 from ..crowd import COMMON, Crowd, crowd_of
 from . import across
+from .adjustable import with_adjustable
+from .curved import curved_formulas
 from .exemptions import with_exemptions
 from .formulas import judge, rates_within, with_range
 from .lookups import lookups
+from .periods import period_lookups
 from .search import Candidate, Search
 from .terms import Proposer
 from .words import Words
@@ -51,9 +54,15 @@ def _choose_formulas(search: Search) -> None:
 
     for name in search.own:
         consider(proposer.of(name))
-    for each in lookups(search):
+    for each in (*lookups(search), *period_lookups(search)):
         offer(each)
-    while queue:
+    are_curves_due = True
+    while queue or are_curves_due:
+        if are_curves_due and (not queue or not queue[0][-1].is_exact):  # a curve would only mimic an exact formula
+            are_curves_due = False
+            for each in curved_formulas(search):
+                offer(each)
+            continue
         *_, rivals, candidate = heapq.heappop(queue)
         rule, target = candidate.rule, candidate.rule.target
         earlier = len(search.formulas(target))
@@ -103,28 +112,11 @@ def _in_order(search: Search) -> list[Rewrite]:
     return [rule for _, rule in sorted(enumerate(search.rewrites), key=turn)]
 
 
-def _with_adjustable(rule: Rewrite, search: Search) -> Rewrite:
-    """The free columns and residuals that a formula is made from, the most finely graded first."""
-    if not isinstance(rule, Formula) or rule.is_lookup:
-        return rule
-    sources = search.sources(rule.inputs) & set(search.own)
-    steps = {name: search.unit(name) for name in search.of_kind("number", "date") if name in sources - search.settled}
-    steps |= {
-        each.field or "": each.grain for name in sorted(sources) for each in search.formulas(name) if not each.levels
-    }
-    distinct = {name: np.unique(search.values[name][~np.isnan(search.values[name])]) for name in steps}
-    # Between a few scattered levels lie values that no row has.
-    names = [name for name, each in distinct.items() if len(each) > 30 or np.ptp(each) < 1.2 * len(each) * steps[name]]
-    names.sort(key=lambda name: -len(distinct[name]))
-    adjustable = tuple((name, steps[name], *search.ends(name)) for name in names)
-    return replace(rule, adjustable=adjustable, is_dated=rule.target in search.of_kind("date"))
-
-
 def _rules_of(search: Search) -> list[Rule]:
     _choose_formulas(search)
     across.learn_steps(search)
     checks = list(across.checks(search))  # at once, since finding them adds cycles to the rewrites
-    rules = [*(_with_adjustable(rule, search) for rule in _in_order(search)), *checks]
+    rules = [*with_adjustable(_in_order(search), search), *checks]
     return across.finished(list(map(Words(search).named, with_exemptions(rules, search))), search)
 
 

@@ -18,6 +18,7 @@ from tabddpm_onnx.core.rules.kinds import Exclusion, Formula, Rule
 from ..crowd import COMMON
 from ..fields import spikes_of
 from .bits import bits_of_choices
+from .bounds import find_bounds
 from .cycles import find_cycles
 from .exclusions import find_exclusions
 from .formulas import with_range
@@ -108,7 +109,7 @@ def _is_shown_by_families(rule: Exclusion, search: Search) -> bool:
 def checks(search: Search) -> Iterator[Rule]:
     """Cycles, limits and exclusions."""
     if not (context := search.context):
-        yield from (*find_cycles(search), *find_limits(search), *find_exclusions(search))
+        yield from (*find_cycles(search), *find_limits(search), *find_bounds(search), *find_exclusions(search))
         return
     yield from find_cycles(search.without(context.values))
     # A first child has no sibling, so what its siblings' limits imply of the parent's must still be checked.
@@ -117,6 +118,7 @@ def checks(search: Search) -> Iterator[Rule]:
     for rule in limits.values():
         if not is_context(rule.target) or (rule.by == "+" and not is_context(rule.expression)):
             yield rule
+    yield from find_bounds(search.without(context.values))
     view = search.without(())
     view.values = {name: values for name, values in search.values.items() if name not in context.identifying}
     for exclusion in find_exclusions(view):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from tabddpm_onnx.core.columns.layout import Flags, Positions
-from tabddpm_onnx.core.rules.kinds import Cycle, Exclusion, states_of
+from tabddpm_onnx.core.rules.kinds import Cycle, Exclusion, Formula, states_of
 
 from ..curves import mostly_repeats
 from .search import Search
@@ -103,7 +103,10 @@ def find_exclusions(search: Search) -> list[Exclusion]:
         for field, rule in residuals.items()
         if isinstance(rule, Cycle) and rule.target in search.of_kind("number")
     }
-    names = [name for name in search.values if name not in endings]
+    errors = {
+        field for field, rule in residuals.items() if isinstance(rule, Formula) and rule.is_curve and not rule.levels
+    }
+    names = [name for name in search.values if name not in endings | errors]
     variables = sorted((discretized(search, name) for name in names), key=lambda variable: variable.rank)
     variables = [each for each in variables if (each.counts > 0).sum() > 1]
     needed = SURPRISE + math.log(max(1, len(variables) * sum(len(each.counts) for each in variables))) / 2

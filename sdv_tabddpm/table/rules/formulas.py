@@ -46,6 +46,8 @@ def with_range(rule: Rewrite, values: Values, crowd: Crowd | None = None) -> Rew
     is_listed = crowd.is_common(distinct, residual)
     is_scattered = np.ptp(distinct) > 2 * len(distinct) * np.diff(distinct).min(initial=np.inf)
     spared = max(COMMON - 1, (SCATTERED_RARE if is_scattered else EXCEPTIONS) * len(residual))
+    if isinstance(rule, Formula) and rule.is_curve and len(distinct) > 1:  # its errors are no levels
+        return replace(rule, levels=(), low=low, high=high)
     if not 0 < is_listed.sum() <= MAX_LEVELS or counts[~is_listed].sum() > spared or not mostly_repeats(counts):
         return replace(rule, levels=(), low=low, high=high)
     order = np.argsort(-counts, kind="stable")

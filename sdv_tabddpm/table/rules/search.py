@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.columns.column import Column
-from tabddpm_onnx.core.columns.layout import Floats
+from tabddpm_onnx.core.columns.layout import Floats, Positions
 from tabddpm_onnx.core.rules.expressions import DAY, Values, decimals_of
 from tabddpm_onnx.core.rules.floats import to_floats
 from tabddpm_onnx.core.rules.kinds import PRECISION, Formula, Rewrite
@@ -120,6 +120,11 @@ class Search:
             found.add(name := pending.pop())
             pending += [each for rule in self.formulas(name) for each in rule.inputs if each not in found]
         return found
+
+    def unbarred(self, target: str, terms: Sequence[Collection[str]]) -> Positions:
+        """The places of the terms, each given by its names, from which `target` can be made without a circle."""
+        barred = {name for name in self.columns if target in self.sources([name])}
+        return np.flatnonzero([barred.isdisjoint(names) for names in terms])
 
     def learn(self, rule: Rewrite) -> Rewrite:
         """Give the rule a field, whose values later rules may use."""

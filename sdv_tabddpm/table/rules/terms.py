@@ -18,7 +18,7 @@ from tabddpm_onnx.core.rules.kinds import Formula
 from ..crowd import COMMON
 from .bits import bits_of
 from .regression import sparse_weights
-from .search import Search
+from .search import EXCEPTIONS, Search
 
 ROWS = 400  # on which formulas are proposed
 MAX_DATES = 8  # that are paired with each other
@@ -26,6 +26,8 @@ MAX_PAIRED_NUMBERS = 16  # whose products may be terms of a sum
 MAX_LABELS = 32  # a category with more numbers than this is a code
 SIGNED_SHARE = 0.8  # of the rows, that must keep a signed sum for it to be judged
 TERM_BITS = 0.5  # what one more term must save in each row
+CLEAR = 10  # of its target's units, that a term with a fitted weight must typically be worth, unless the sum is exact
+USUAL_SHARE = 0.9  # of a total's values, that must have no more digits than its parts
 # The length of an age's unit, and its number of months if it goes by the calendar.
 AGE_UNITS = ((366 * DAY, 12), (31 * DAY, 1), *((days * DAY, 0) for days in (365.25, 365, 30, 7, 1)))
 
@@ -41,7 +43,7 @@ def difference(later: Expression, earlier: Expression) -> Expression:
     return ["+", later, ["*", -1, earlier]]
 
 
-def _date_pairs(search: Search) -> Iterator[tuple[str, str]]:
+def date_pairs(search: Search) -> Iterator[tuple[str, str]]:
     """The earlier of each first. Means alone mislead: the latest orders have no delivery yet."""
     dates = sorted(search.of_kind("date")[:MAX_DATES], key=lambda name: float(np.nanmean(search.values[name])))
     for first, second in itertools.combinations(dates, 2):
@@ -51,10 +53,10 @@ def _date_pairs(search: Search) -> Iterator[tuple[str, str]]:
 
 def quantities(search: Search) -> list[Expression]:
     """The numbers, and the days from each date to each later one."""
-    return [*search.of_kind("number"), *(["/", difference(end, start), DAY] for start, end in _date_pairs(search))]
+    return [*search.of_kind("number"), *(["/", difference(end, start), DAY] for start, end in date_pairs(search))]
 
 
-def _labels(search: Search) -> Iterator[Expression]:
+def numeric_labels(search: Search) -> Iterator[Expression]:
     """Categories that are numbers. A count or a term with few values is detected as one."""
     for name in search.of_kind("category"):
         labels = {place: each for place, each in enumerate(search.columns[name].categories or []) if each is not None}
@@ -76,7 +78,7 @@ def _signs_by(labels: Floats, signs: Floats) -> dict[str, Any] | None:
 
 
 def _whole_spans(search: Search) -> Iterator[Expression]:
-    for start, end in _date_pairs(search):
+    for start, end in date_pairs(search):
         yield from (["whole months", start, end], ["//", ["whole months", start, end], 12])
         yield from (difference([part, end], [part, start]) for part in ("year", "month number"))
         units = [365.25 * DAY, 365 * DAY, 30 * DAY, 7 * DAY, DAY, 3600.0, 60.0]
@@ -88,14 +90,20 @@ def _whole_spans(search: Search) -> Iterator[Expression]:
 
 def _shares(search: Search) -> Iterator[Expression]:
     """One plus or minus a column that looks like a share or a percentage, as a discount or a tax rate does."""
-    for term in [*search.of_kind("number"), *_labels(search)]:
+    for term in [*search.of_kind("number"), *numeric_labels(search)]:
         values = evaluate(term, search.sample)
         values = values[~np.isnan(values)]
         if len(values) and values.min() >= 0 and values.max() <= (100 if len(np.unique(values)) <= 50 else 1):
             yield from (["+", 1, ["*", sign * (1 if values.max() <= 1 else 0.01), term]] for sign in (-1, 1))
 
 
-def _rounded(value: float, tolerance: float) -> float:
+def typical(changes: Floats) -> float:
+    """The size of those that are not nothing."""
+    sizes = np.abs(changes[np.isfinite(changes) & (changes != 0)])
+    return float(np.median(sizes)) if len(sizes) else 0.0
+
+
+def shortest(value: float, tolerance: float) -> float:
     """With the fewest digits."""
     options = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 13)))
     return next((option for option in options if abs(option - value) <= tolerance), value)
@@ -114,8 +122,7 @@ class Pool:
         return values if self.by == "+" else np.log(np.where(values == 0, np.nan, np.abs(values)))
 
     def others(self, target: str) -> Any:
-        barred = {name for name in self.search.columns if target in self.search.sources([name])}
-        return np.flatnonzero([barred.isdisjoint(names) for names in self.names])
+        return self.search.unbarred(target, self.names)
 
     def formula(self, target: str, weights: Weights, constant: float = 0.0) -> Formula:
         expression: Expression
@@ -146,15 +153,28 @@ class Pool:
         for boldness in (1, 1 / 3) if fitted and error <= unit else ():  # in rounding the weights
             slack = max(error, unit / 20) * boldness
             weights = {
-                place: _rounded(weight, slack / max(np.nanstd(self.features[place]), 1e-30))
+                place: shortest(weight, slack / max(np.nanstd(self.features[place]), 1e-30))
                 for place, weight in fitted.items()
             }
             weights = {place: weight for place, weight in weights.items() if weight}
             left = self.values[target] - sum(weight * self.features[place] for place, weight in weights.items())
             if weights and np.isfinite(left).any():
-                constant = _rounded(float(np.nanmedian(left)), unit / 10)
+                constant = shortest(float(np.nanmedian(left)), unit / 10)
                 is_residual = not error and np.isclose(on_grid(np.array(constant), self.search.steps[target]), constant)
-                yield self.formula(target, weights, 0.0 if is_residual else constant)
+                formula = self.formula(target, weights, 0.0 if is_residual else constant)
+                if not self._is_loose(formula, weights):
+                    yield formula
+
+    def _is_loose(self, formula: Formula, weights: Weights) -> bool:
+        """A mere regression hits a coarse target in many rows, with terms that are hardly more than its rounding."""
+        unit = self.search.unit(formula.target)
+        for place, weight in weights.items():
+            term = weight * self.features[place][np.isfinite(self.features[place])]
+            if not np.allclose(term, on_grid(term, formula.step)) and typical(term - np.roll(term, 1)) < CLEAR * unit:
+                residual = formula.residual(self.search.sample)
+                counts = np.unique(residual[np.isfinite(residual)], return_counts=True)[1]
+                return bool(counts.max(initial=0) < (1 - EXCEPTIONS) * counts.sum())
+        return False
 
     def whole_weights(self, target: str, weights: Weights) -> Iterator[Formula]:
         """From `weights` on, add or take away one term at a time, for as long as that leaves fewer bits."""
@@ -207,7 +227,7 @@ class Proposer:
 
     def __init__(self, search: Search) -> None:
         self.search, self.shares, amounts = search, list(_shares(search)), quantities(search)
-        paired, labels = MAX_PAIRED_NUMBERS * (len(amounts) <= MAX_PAIRED_NUMBERS), list(_labels(search))
+        paired, labels = MAX_PAIRED_NUMBERS * (len(amounts) <= MAX_PAIRED_NUMBERS), list(numeric_labels(search))
         amounts += labels
         pairs = itertools.combinations(amounts[:paired], 2)
         of_dates = [*_whole_spans(search), *date_parts(search)]
@@ -239,6 +259,15 @@ class Proposer:
         for formula in found:
             yield formula
             yield replace(formula, expression=_blanks_as_zero(self.search, formula.expression))
+            yield from self._with_usual_digits(formula)
+
+    def _with_usual_digits(self, total: Formula) -> Iterator[Formula]:
+        """A few totals may have more digits than their parts. A part would then be derived, as a small difference."""
+        step = max((self.search.steps[name] for name in total.inputs), default=0)
+        if total.by == "+" and len(total.inputs) > 1 and total.step < step < 1:
+            own = self.sums.values[total.target]
+            if (on_grid(own, step) == own).sum() >= USUAL_SHARE * np.isfinite(own).sum():
+                yield replace(total, step=step)
 
     def _lengths(self, target: str) -> Iterator[Formula]:
         """The root of a sum of squares, as a speed or a distance is."""
@@ -305,13 +334,13 @@ class Proposer:
 
     def with_shares(self, product: Formula) -> Iterator[Formula]:
         """A discount changes its product so little that only a closer look shows it."""
-        for share in self.shares if product.by == "*" else []:
+        for share in self.shares if product.by == "*" and not product.is_curve else []:
             if not set(names_in(share)) & {product.target, *product.inputs}:
                 yield replace(product, expression=["*", product.expression, share], levels=())
 
     def of_date(self, target: str) -> Iterator[Formula]:
         steps = self.search.steps
-        for start, end in _date_pairs(self.search):
+        for start, end in date_pairs(self.search):
             other = start if target == end else end
             if target == end:
                 yield Formula(target=end, step=steps[end], expression=start, is_dated=True)

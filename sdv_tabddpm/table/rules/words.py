@@ -107,8 +107,11 @@ class Words:
                 return f"{self._spell(above, is_inner=True)} / ({self._spell(below)})"
             case ["//", ["whole months", start, end], 12]:
                 return f"the whole years from {start} to {_moment(end)}"
-            case ["band" | "or zero" | "label", *_, name]:
-                return name
+            case ["band" | "or zero" | "label", *_, inner]:
+                return self._spell(inner)
+            case ["curve", _, label, *numbers]:
+                listed = " and ".join(", ".join(map(self._spell, numbers)).rsplit(", ", 1))
+                return f"a curve of {listed}" + f" for each {label}" * isinstance(label, str)
             case ["+", *terms, str(last)] if last in self.residuals:  # a sum's residual, with all parts but one
                 total = self.residuals[last]
                 part = next(name for name in total.inputs if name not in names_in(["+", *terms]))
@@ -171,9 +174,15 @@ class Words:
         base = self._spell(rule.expression, is_inner=rule.by == "*")
         if rule.field is None and rule.by == "*":
             return f"{target} is at most {_number(rule.high)} * {base}"
+        if rule.field is None and isinstance(rule.expression, list):
+            return f"{target} is at {'least' if np.isfinite(rule.low) else 'most'} a bound that {base} sets"
         if rule.field is None:
             words = ("is not before", "is after") if self._is_date(target) else ("is at least", "is above")
             return f"{target} {words[rule.low > 0]} {base}"
+        if rule.is_curve and not rule.levels:
+            error = max(abs(end - (rule.by == "*")) for end in (rule.low, rule.high))
+            within = np.format_float_positional(100 * error if rule.by == "*" else error, 2, fractional=False, trim="-")
+            return f"{target} = {base}" + f", to within {within}{'%' * (rule.by == '*')}" * (error > 0)
         if rule.levels == (float(rule.by == "*"),):
             return f"{target} = {base}"
         residual = _allowed(rule, spell) if len(rule.levels) == 1 else f"({_allowed(rule, spell)})"

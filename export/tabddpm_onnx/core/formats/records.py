@@ -60,7 +60,7 @@ FIELD = Record(Field, "column nullable levels scores quantiles null_column one_h
 REQUIREMENTS = Record(Requirements, "keys foreign serials counters lengths required trees")
 _REWRITE = "text columns share target step field levels low high"
 RULES: dict[str, Record[Any]] = {
-    "formula": Record(Formula, f"{_REWRITE} expression by grain knobs:adjustable is_dated", "unless"),
+    "formula": Record(Formula, f"{_REWRITE} expression by grain knobs:adjustable is_dated", "unless weak"),
     "cycle": Record(Cycle, f"{_REWRITE} tick period", "unless"),
     "exclusion": Record(Exclusion, "text columns share names ranks levels nulls shares forbidden", "unless"),
 }

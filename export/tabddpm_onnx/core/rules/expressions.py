@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,24 @@ def _lookup(table: Mapping[str, Any], *keys: Floats) -> Floats:
     return np.where(listed[places] == wanted, np.asarray(table["values"], dtype=float)[places], unlisted)
 
 
+def curve_terms(axes: Sequence[Any], powers: Sequence[Sequence[int]], numbers: Sequence[Floats]) -> Floats:
+    """(terms, rows). Each axis says whether a number's logarithm is taken, and then its centre and its scale."""
+    terms = np.ones((len(powers), len(numbers[0])))
+    for (is_log, centre, scale), number, own in zip(axes, numbers, np.transpose(powers), strict=True):
+        place = ((np.log(np.where(number > 0, number, np.nan)) if is_log else number) - centre) / scale
+        terms *= np.vander(place, own.max() + 1, increasing=True).T[own]
+    return terms
+
+
+def _curve(table: Mapping[str, Any], label: Any, *numbers: Floats) -> Floats:
+    """A polynomial for each listed label, or e to its power."""
+    terms, result = curve_terms(table["axes"], table["powers"], numbers), np.nan
+    for key, weights in zip(table["keys"], table["weights"], strict=True):
+        # Term by term, since a matrix product's last digit depends on the other rows.
+        result = np.where(label == key, sum(map(operator.mul, weights, terms)), result)  # type: ignore[assignment]
+    return np.exp(result) if table["is_log"] else np.asarray(result)
+
+
 DATE_PARTS = {
     "year": lambda seconds: month_number(seconds) // 12 + 1970,
     "month": lambda seconds: month_number(seconds) % 12 + 1,
@@ -105,6 +123,7 @@ OPERATIONS: dict[str, Any] = {
     "/": np.divide,
     "//": np.floor_divide,
     "length": lambda *sides: np.sqrt(sum(side**2 for side in sides)),
+    "curve": _curve,
     "compare": lambda first, second: np.sign(first - second),
     "or zero": np.nan_to_num,
     "whole months": _whole_months,

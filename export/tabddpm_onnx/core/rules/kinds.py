@@ -107,11 +107,16 @@ class Formula(Rewrite):
     grain: float = 0.0  # the residual's last digit, where it has one of its own, as a price does
 
     adjustable: tuple[tuple[str, float, float, float], ...] = ()  # what may move to keep the rule: name, step, range
+    weak: Sequence[str] = ()  # those of them that have little say in the target
     is_dated: bool = False
 
     @property
     def is_lookup(self) -> bool:
         return isinstance(self.expression, list) and self.expression[0] == "lookup"
+
+    @property
+    def is_curve(self) -> bool:
+        return isinstance(self.expression, list) and self.expression[0] == "curve"
 
     @property
     def inputs(self) -> list[str]:

@@ -84,6 +84,20 @@ def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values
     return moved
 
 
+def set_apart(rewrites: Mapping[str, Rewrite], values: Values, held: Fixed, chances: Floats) -> Values:
+    """Other labels for a lookup's exceptions that have its label by chance, and so would be no exceptions."""
+    changed = {}
+    for field, rule in rewrites.items():
+        if not isinstance(rule, Formula) or not rule.is_lookup or not (shares := rule.expression[1].get("exceptions")):
+            continue
+        rows = np.flatnonzero(np.isnan(values[field]) & ~held[rule.target] & (rule.residual(values) == 0))
+        weights = shares * (np.arange(len(shares)) != values[rule.target][rows, None])
+        labels, is_usable = pick(weights, (chances := next_chances(1 - chances))[rows]), weights.any(axis=1)
+        changed[rule.target] = values[rule.target].copy()
+        changed[rule.target][rows[is_usable]] = labels[is_usable]
+    return changed
+
+
 def solve(
     rewrites: Mapping[str, Rewrite],
     drawn: Values,
@@ -112,7 +126,10 @@ def solve(
             name, rows = rule.adjustable[0][0], fixed[rule.target] & ~is_open & np.isfinite(missed)
             drawn[name], fixed[name] = np.where(rows, forward(drawn, fixed)[name], drawn[name]), fixed[name] | rows
         for name, step, *ends in [*rule.adjustable, *rule.adjustable[:1]]:  # the finest takes up what the others leave
-            if not (rows := is_open & ~given[name] & ~np.isnan(drawn[name])).any():
+            rows = is_open & ~given[name] & ~np.isnan(drawn[name])
+            if name in rule.weak and rows.any():
+                rows &= ~rule.keeps(forward(drawn, fixed))
+            if not rows.any():
                 continue
             held, start = fixed | {name: fixed[name] | rows}, forward(drawn, fixed)[name]
             offset = np.where(start % 1 == 0, start % step, 0) if step > 1 else 0  # every Monday is a grid too
@@ -126,6 +143,8 @@ def solve(
             point = on_grid(point - offset, step) + offset
             error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
             rows &= np.abs(error) < np.abs(missed)
+            if name in rule.weak:  # it would go all the way to its end for next to nothing
+                rows &= rule.keeps(forward(drawn | {name: np.where(rows, point, drawn[name])}, held))
             drawn[name], fixed[name] = np.where(rows, point, drawn[name]), fixed[name] | rows
             missed = np.where(rows, error, missed)
             is_open &= ~(rows & rule.keeps(forward(drawn, fixed)))

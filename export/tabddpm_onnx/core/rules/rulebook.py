@@ -14,7 +14,7 @@ from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
 from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule, kept_exclusions
 from .naming import in_users_words, is_hidden
-from .repair import Fixed, change_signs, reflect, repair, solve, solve_by_entries, solve_lookups
+from .repair import Fixed, change_signs, reflect, repair, set_apart, solve, solve_by_entries, solve_lookups
 
 HINT_POINTS = 4_096
 
@@ -168,6 +168,8 @@ class Rulebook:
         is_near = solve(self.rewrites, drawn, held, self._forward, self.bounds, is_extreme)
         held = {name: held[name] & ~proposed[name] for name in held}
         values = self._forward(drawn, held)
+        if apart := set_apart(self.rewrites, values, {name: held[name] | proposed[name] for name in held}, chances):
+            values = self._forward(drawn := drawn | apart, held)
         derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
         settled = {name: held[name] | proposed[name] | derived.get(name, False) for name in held}
         repaired = reflect(self.limits, values, settled)
