@@ -34,3 +34,7 @@ def test_conditions_are_met_by_the_strong_terms(fitted, side):
     assert instalment(rows).to_numpy() == pytest.approx(500, rel=1e-3)
     assert (rows["base"] + 0.0002 * rows["price"]).to_numpy() == pytest.approx(202.1)
     assert rows["price"].median() == pytest.approx(10_500, abs=5_000)
+
+
+def test_a_given_label_has_its_dates_as_often(fitted, side):
+    assert (fitted.given(side, {"half": "b"}, 400)["day"].dt.month > 6).mean() == pytest.approx(0.85, abs=0.1)

@@ -17,6 +17,7 @@ from .search import EVIDENCE, EXCEPTIONS, Candidate, Search
 from .terms import MAX_DATES, MAX_LABELS, date_pairs, date_parts, difference
 
 MIN_SHARE = 0.8  # of the rows have their date's label
+CLEAR_SHARE = 2 / 3  # of a period's rows: with fewer, labels overlap there, which the network learns better
 MAX_MISSED = 0.6  # of the rows that the commonest label alone would miss
 MAX_CUTS = 1_000  # places at which one band may end
 CUT_BITS = 10  # to write down where it does
@@ -73,7 +74,8 @@ def _candidate(search: Search, target: str, key: Expression, values: Floats) -> 
     saved -= len(keys) * (np.log2(counts.shape[1]) + CUT_BITS * (key[0] == "band"))
     crowd = search.crowd[: len(values)][applies]
     is_listed = crowd[is_kept].behind(places[is_kept], len(keys)) >= crowd.to_list
-    if saved < 2 * EVIDENCE or is_listed[places].mean() < MIN_SHARE:
+    is_clear = counts.max(axis=1) >= CLEAR_SHARE * counts.sum(axis=1)
+    if saved < 2 * EVIDENCE or (is_listed & is_clear)[places].mean() < MIN_SHARE:
         return None
     is_shared = crowd[~is_kept].behind(own[~is_kept], counts.shape[1]) >= crowd.to_list
     exceptions = is_shared * np.bincount(own[~is_kept], minlength=len(is_shared)) / (~is_kept).sum()

@@ -84,20 +84,6 @@ def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values
     return moved
 
 
-def set_apart(rewrites: Mapping[str, Rewrite], values: Values, held: Fixed, chances: Floats) -> Values:
-    """Other labels for a lookup's exceptions that have its label by chance, and so would be no exceptions."""
-    changed = {}
-    for field, rule in rewrites.items():
-        if not isinstance(rule, Formula) or not rule.is_lookup or not (shares := rule.expression[1].get("exceptions")):
-            continue
-        rows = np.flatnonzero(np.isnan(values[field]) & ~held[rule.target] & (rule.residual(values) == 0))
-        weights = shares * (np.arange(len(shares)) != values[rule.target][rows, None])
-        labels, is_usable = pick(weights, (chances := next_chances(1 - chances))[rows]), weights.any(axis=1)
-        changed[rule.target] = values[rule.target].copy()
-        changed[rule.target][rows[is_usable]] = labels[is_usable]
-    return changed
-
-
 def solve(
     rewrites: Mapping[str, Rewrite],
     drawn: Values,

@@ -14,7 +14,8 @@ from .expressions import Values
 from .floats import bounds_of, from_floats, to_floats
 from .kinds import Cycle, Exclusion, Formula, Rewrite, Rule, kept_exclusions
 from .naming import in_users_words, is_hidden
-from .repair import Fixed, change_signs, reflect, repair, set_apart, solve, solve_by_entries, solve_lookups
+from .periods import move_date, set_apart
+from .repair import Fixed, change_signs, reflect, repair, solve, solve_by_entries, solve_lookups
 
 HINT_POINTS = 4_096
 
@@ -26,6 +27,8 @@ class Rulebook:
         self.rewrites = {rule.field: rule for rule in rules if isinstance(rule, Rewrite) and rule.field}
         self.exclusions = [rule for rule in rules if isinstance(rule, Exclusion)]
         self.limits = [rule for rule in rules if isinstance(rule, Formula) and not rule.field]
+        lookups = [rule for rule in rules if isinstance(rule, Formula) and rule.is_lookup]
+        self.periods = [rule for rule in lookups if "exceptions" in rule.expression[1]]
         read = [rule.inputs for rule in rules if isinstance(rule, Rewrite)] + [rule.names for rule in self.exclusions]
         self._read_residuals = self.rewrites.keys() & {name for names in read for name in names}
         self.ends = {rule.target: bounds_of(columns[rule.target], is_drawn=True) for rule in self.rewrites.values()}
@@ -168,8 +171,11 @@ class Rulebook:
         is_near = solve(self.rewrites, drawn, held, self._forward, self.bounds, is_extreme)
         held = {name: held[name] & ~proposed[name] for name in held}
         values = self._forward(drawn, held)
-        if apart := set_apart(self.rewrites, values, {name: held[name] | proposed[name] for name in held}, chances):
-            values = self._forward(drawn := drawn | apart, held)
+        for period in self.periods:
+            asked = {name: held[name] | proposed[name] for name in period.columns}
+            drawn |= move_date(period, drawn, asked, bounds_of(self.columns[period.inputs[0]], is_drawn=True))
+            drawn |= set_apart(period, self._forward(drawn, held), asked, chances)
+            values = self._forward(drawn, held)
         derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
         settled = {name: held[name] | proposed[name] | derived.get(name, False) for name in held}
         repaired = reflect(self.limits, values, settled)
