@@ -112,7 +112,10 @@ def solve(
             name, rows = rule.adjustable[0][0], fixed[rule.target] & ~is_open & np.isfinite(missed)
             drawn[name], fixed[name] = np.where(rows, forward(drawn, fixed)[name], drawn[name]), fixed[name] | rows
         for name, step, *ends in [*rule.adjustable, *rule.adjustable[:1]]:  # the finest takes up what the others leave
-            if not (rows := is_open & ~given[name] & ~np.isnan(drawn[name])).any():
+            rows = is_open & ~given[name] & ~np.isnan(drawn[name])
+            if name in rule.weak and rows.any():
+                rows &= ~rule.keeps(forward(drawn, fixed))
+            if not rows.any():
                 continue
             held, start = fixed | {name: fixed[name] | rows}, forward(drawn, fixed)[name]
             offset = np.where(start % 1 == 0, start % step, 0) if step > 1 else 0  # every Monday is a grid too
@@ -126,6 +129,8 @@ def solve(
             point = on_grid(point - offset, step) + offset
             error = miss(drawn | {name: np.where(rows, point, drawn[name])}, held)
             rows &= np.abs(error) < np.abs(missed)
+            if name in rule.weak:  # it would go all the way to its end for next to nothing
+                rows &= rule.keeps(forward(drawn | {name: np.where(rows, point, drawn[name])}, held))
             drawn[name], fixed[name] = np.where(rows, point, drawn[name]), fixed[name] | rows
             missed = np.where(rows, error, missed)
             is_open &= ~(rows & rule.keeps(forward(drawn, fixed)))
