@@ -3,7 +3,8 @@
 python benchmarks/audit.py FOLDER lookup [NAME...]
 python benchmarks/audit.py FOLDER METHOD [NAME...]
 
-FOLDER holds manifest.json and the tables that it lists. METHOD is default, paper or smote.
+FOLDER holds manifest.json and the tables that it lists. METHOD is default, speed, paper or smote.
+The method speed is the default with its speed model.
 """
 
 from __future__ import annotations
@@ -27,7 +28,9 @@ from sdv_tabddpm.table.preparation import prepare
 
 TABLES = ["diabetes", "insurance", "abalone", "wilt", "churn2", "adult"]
 FITTED_ROWS, HELD_OUT_ROWS = 2_000, 1_500  # the most
-PAPER_STEPS = 5_000  # of the recipe's 30,000
+ATTACKS = ("loss", "many_rows", "speed", "contents", "rows")  # each has two cells: at 10% and at 1%
+# The paper's recipe has 30,000 steps.
+SETTINGS: dict[str, dict[str, Any]] = {"paper": {"train_steps": 5_000}, "speed": {"optimize": "speed"}}
 
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, list[str], str]:
@@ -58,16 +61,13 @@ def attack(folder: Path, name: str, method: str) -> str:
     columns = {column: {"sdtype": "categorical" if column in categorical else "numerical"} for column in rows}
     metadata = Metadata.load_from_dict({"tables": {"table": {"columns": columns}}})
     count = min(FITTED_ROWS, int(0.7 * len(rows)))
-    settings: dict[str, Any] = base_settings(method, target) | (
-        {"train_steps": PAPER_STEPS} if method == "paper" else {}
-    )
-    synthesizer = fitted(method, settings, rows[:count], metadata)
+    recipe = "default" if method == "speed" else method
+    settings = base_settings(recipe, target) | SETTINGS.get(method, {})
+    synthesizer = fitted(recipe, settings, rows[:count], metadata)
     found = audit(synthesizer, rows[:count], test=rows[count : count + HELD_OUT_ROWS], sensitive=target).figures
     membership = found["membership"]
     cells = [
-        _cell(membership[each][rate]) if each in membership else ""
-        for each in ("loss", "contents", "rows")
-        for rate in ("at_10", "at_1")
+        _cell(membership[each][rate]) if each in membership else "" for each in ATTACKS for rate in ("at_10", "at_1")
     ]
     return f"| {name} | {count:,} | {method} | {' | '.join(cells)} | {_cell(found['inference'][target]['excess'])} |"
 
@@ -80,5 +80,7 @@ if __name__ == "__main__":
         for name in names or json.loads((folder / "manifest.json").read_text())["tables"]:
             print(lookup(folder, name), flush=True)
     else:
+        titles = [f"{each}, {rate}" for each in ATTACKS for rate in ("10%", "1%")]
+        print(f"| Table | Rows | Method | {' | '.join(titles)} | Inference |")
         for name in names or TABLES:
             print(attack(folder, name, method), flush=True)

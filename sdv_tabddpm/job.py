@@ -34,7 +34,7 @@ KINDS: list[tuple[Any, str, str]] = [
     (str, "text", "encoding sheet table output_table format decimal"),
 ]
 FOR_THE_REPORT = ("test", "target", "audit", "sensitive", "fail_on_poor")
-FOR_ONE_TABLE = ("epsilon", "person", "target_column", "rows", "condition", "output_table", "audit", "sensitive")
+FOR_ONE_TABLE = ("epsilon", "person", "target_column", "rows", "condition", "output_table", "sensitive")
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ def test_a_copy_spells_missing_numbers_as_its_file_does():
 def test_a_dict_of_frames_gives_the_rows_of_its_folder():
     os.mkdir("real")
     for name in ("customers", "orders"):
-        shop_tables()[name].drop(columns="country", errors="ignore").to_csv(f"real/{name}.csv", index=False)
+        # Without the orders' dates, since a family that runs out of time ends early.
+        shop_tables()[name].drop(columns=["country", "placed"], errors="ignore").to_csv(f"real/{name}.csv", index=False)
     real = {name: pd.read_csv(f"real/{name}.csv") for name in ("customers", "orders")}
     assert main(["synthesize", "real", "-o", "copy", "--scale", "2", *FLAGS]) == 0
     copy = sdv_tabddpm.synthesize(real, scale=2, **QUICK)

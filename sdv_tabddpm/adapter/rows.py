@@ -123,12 +123,6 @@ class RowSynthesizer(PrivateSynthesizer):
             )
         if ignored:
             warnings.warn(f"TabDDPM ignores these settings of CTGAN and TVAE: {', '.join(ignored)}.", stacklevel=2)
-        if epochs is not None and not options.is_paper:
-            warnings.warn(
-                "`epochs` turns off the stop that prevents copying real rows. Leave it out, and the fit finds its "
-                "own length.",
-                stacklevel=2,
-            )
 
     def get_parameters(self) -> dict[str, Any]:
         """The arguments, apart from the metadata, that build this synthesizer again."""
@@ -194,19 +188,31 @@ class RowSynthesizer(PrivateSynthesizer):
         return pd.DataFrame(SdvPipeline(self).rulebook.describe(), columns=["rule", "columns", "share"])
 
     def get_loss_values(self) -> pd.DataFrame:
-        """The loss after each epoch, and at least every 100 steps; the held-out loss where it was taken."""
+        """The loss after each epoch, and at least every 100 steps; the held-out loss where it was taken.
+
+        `Network` tells a teacher's lines from those of the network that is kept.
+        """
         if not self._fitted:
             raise NotFittedError("There are no loss values yet. Fit the synthesizer first.")
         names = {"epoch": "Epoch", "step": "Step", "loss": "Loss", "held_out_loss": "Held-out Loss"}
         losses = pd.DataFrame(map(vars, self._model.reports), columns=list(names)).rename(columns=names)
+        losses["Network"] = ["teacher" if report.is_teacher else "kept" for report in self._model.reports]
         return losses.astype({"Loss": float, "Held-out Loss": float})
 
     def get_loss_values_plot(self, title: str = "TabDDPM loss") -> Any:
         """A plotly figure of `get_loss_values`."""
         from plotly import express
 
-        losses = self.get_loss_values().melt("Step", ["Loss", "Held-out Loss"], var_name="Rows", value_name="Value")
-        return express.line(losses.dropna(), x="Step", y="Value", color="Rows", title=title, labels={"Value": "Loss"})
+        losses = self.get_loss_values().melt(["Step", "Network"], ["Loss", "Held-out Loss"], "Rows", "Value")
+        return express.line(
+            losses.dropna(),
+            x="Step",
+            y="Value",
+            color="Rows",
+            line_dash="Network",
+            title=title,
+            labels={"Value": "Loss"},
+        )
 
     def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity", "speed"] = "fidelity") -> None:
         """Write one file that `tabddpm_onnx.Sampler` draws rows from, without torch, SDV or RDT.

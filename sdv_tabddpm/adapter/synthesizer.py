@@ -61,8 +61,8 @@ class TabDDPMSynthesizer(RowSynthesizer):
 
     Args:
         metadata, enforce_min_max_values, enforce_rounding, locales: As in SDV.
-        epochs: Passes over the table. By default the length follows from the table, and the fit
-            stops early where held-out rows show memorising.
+        epochs: Passes over as many rows as the table has. The network that is kept learns only a teacher's rows, so
+            no length makes it copy real ones. By default the length follows from the table.
         batch_size: Rows in a training step.
         verbose: Show a progress bar while fitting.
         enable_gpu: Use CUDA where there is one. `cuda` is SDV 1's older name for it.
@@ -71,9 +71,10 @@ class TabDDPMSynthesizer(RowSynthesizer):
         max_fit_seconds: Train for this long, with a schedule that fits. Such a fit is not reproducible.
         random_state: Seeds fitting and sampling, keys and PII included.
         min_count: The people who must share a label, a number or an extreme for it to be kept: 5 by default.
-        checkpoint_path: A file that the fit keeps up to date, resumes from, and removes at its end.
+        checkpoint_path: A file that the fit keeps up to date, resumes from, and removes at its end. It holds the
+            teacher, which has seen the real rows, so only its owner may read it.
         layers, learning_rate, timesteps: Each layer's width, the peak learning rate, and the number of noise levels.
-        train_steps: An exact length in batches. Like `epochs`, it turns off the stop that prevents copying.
+        train_steps: That length in batches.
         denoiser: The network: "residual", "mlp", or one that a plugin supplies.
         find_rules: Find the rules that the real rows keep, such as sums and opening hours, and keep them too.
         epsilon, delta: Fit with (ε, δ)-differential privacy for each row, or each `person`. δ is 1e-6 by default. The

@@ -36,15 +36,16 @@ def _add_evidence_commands(commands: Any) -> None:
     example = "sdv-tabddpm audit model.pkl real.csv --test held_out.csv --sensitive diagnosis"
     command = add_command(commands, evidence.audit, example)
     command.add_argument("model", help=MODEL_HELP)
-    command.add_argument("real", help="the rows that it was fitted on")
+    command.add_argument("real", help="the file, folder or database that it was fitted on")
     command.add_argument(
-        "--test", required=True, metavar="FILE", help="the rows of people that it never saw, split off at random"
+        "--test", required=True, metavar="FILE", help="the same of people that it never saw, split off at random"
     )
     _add_sensitive(command)
     command.add_argument("--json", metavar="FILE", help="also write the figures here")
     command.add_argument("--fail-on-poor", action="store_true", help="exit with status 3 if an attack clearly succeeds")
     flags.add_person(command)
     flags.add_reading(command, metadata=False)
+    flags.add_related(command)
 
     example = "sdv-tabddpm tune real.csv --target income --trials 20 --storage search.log -o settings.json"
     command = add_command(commands, evidence.tune, example)

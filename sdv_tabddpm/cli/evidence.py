@@ -15,6 +15,7 @@ from .. import evaluation
 from .synthesis import POOR_VERDICT, keywords
 
 READING = ("sheet", "table", "encoding", "decimal", "day_first", "type", "metadata", "save_metadata", "person", "quiet")
+RELATED = ("reference_table", "empty_key", "drop_orphans")
 METHODS = ("default", "paper", "export", "speed-export", "copula", "tvae", "ctgan", "smote")
 USUAL_METHODS = ("default", "export", "copula", "tvae", "smote")
 
@@ -68,22 +69,31 @@ def evaluate(arguments: argparse.Namespace) -> int:
 def audit(arguments: argparse.Namespace) -> int:
     """Attack a saved synthesizer, what its export would hold, and its rows, and say what leaks.
 
-    The attacks guess who was in the real rows, and each --sensitive column. One of them fits a second model, which
-    takes about as long as the first. The file is a pickle, and loading one runs code: use only files that you trust.
+    The attacks guess who was in the real rows, and each --sensitive column. They fit a second model, and take
+    about twice as long as the fit. The file is a pickle, and loading one runs code: use only files that you trust.
     """
     from .. import api
+    from ..job import Job
 
     synthesizer = api.load(arguments.model, quiet=True)
-    reading = {
+    as_fitted = {
         "metadata": synthesizer.get_metadata(),
         "decimal": arguments.decimal or getattr(synthesizer, "decimal", None),
         "person": (getattr(synthesizer, "person", None) or None) if arguments.person is None else arguments.person,
+        "reference_table": arguments.reference_table or getattr(synthesizer, "reference_tables", None),
     }
-    rows, test, _ = _one_table(
-        vars(arguments) | reading, [arguments.real, arguments.test, arguments.model], [arguments.json]
-    )
-    with stage("Attacking", shown=not arguments.quiet):
-        found = evaluation.audit(synthesizer, rows, test=test, sensitive=arguments.sensitive, person=arguments.person)
+    options = vars(arguments) | as_fitted
+    job = Job.of({name: options.get(name) for name in (*READING, *RELATED)})
+    real, given = api.read_real(arguments.real, job)
+    job.check(real.schema, [arguments.real, arguments.test, arguments.model], [arguments.json])
+    api.describe_real(real, given, job)
+    test = api.read_alike(arguments.test, real, job)
+    with stage("Attacking", shown=not arguments.quiet), evaluation.needing_the_extra():
+        from ..evaluation.reporter import measured
+
+        found = evaluation.audit(
+            synthesizer, measured(real), test=measured(test), sensitive=arguments.sensitive, person=arguments.person
+        )
     if arguments.json:
         found.save_json(arguments.json)
     print(found.verdict)

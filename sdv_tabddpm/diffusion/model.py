@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -19,6 +20,7 @@ DenoiserFactory = Callable[[DenoiserShape], nn.Module]
 
 # Half of a category's pull on the numbers acts in the noisiest quarter of the chain, where training mostly masks it.
 GIVEN_TIME_POWER = 0.25
+NEVER = 1e-12  # the frequency of a level that no row has
 
 
 class Diffusion(nn.Module):
@@ -52,15 +54,26 @@ class Diffusion(nn.Module):
         """The paper's inputs of -69 would leave bfloat16 no digits for the numbers."""
         return self.settings.denoiser != "mlp" and has_native_bfloat16(device)
 
-    def count_levels(self, codes: Tensor) -> None:
-        """Start from each column's frequencies, so that even a short fit has the marginals right."""
+    def count_levels(self, codes: Tensor, is_possible: Tensor | None = None) -> None:
+        """Start from each column's frequencies, so that even a short fit has the marginals right.
+
+        A level that `is_possible` gets a chance even if these rows lack it.
+        """
         counts = [
             torch.bincount(column, minlength=levels).float()
             for column, levels in zip(codes.T, self.shape.level_counts, strict=True)
         ]
-        self.log_frequencies = self.levels.flatten([(count / len(codes) + 1e-12).log() for count in counts])
+        self.log_frequencies = self.levels.flatten([(count / len(codes) + NEVER).log() for count in counts])
+        if is_possible is not None:
+            least = torch.where(is_possible.to(codes.device), -math.log(2 * len(codes)), -math.inf)
+            self.log_frequencies = torch.maximum(self.log_frequencies, least)
         if self.shape.label is not None:
             self.label_frequencies = counts[self.shape.label] / len(codes)
+
+    @property
+    def has_level(self) -> Tensor:
+        """For each, whether any of the counted rows had it."""
+        return self.log_frequencies > math.log(2 * NEVER)
 
     def predict(
         self, numbers: Tensor, is_known: Tensor, codes: Tensor, timestep: Tensor, column: Tensor | None = None
@@ -80,11 +93,18 @@ class Diffusion(nn.Module):
         return output[:, :first], logits + (self.log_frequencies[places] + padding).index_select(0, column)
 
     def loss(
-        self, rows: Rows, generator: torch.Generator, given: Tensor | None = None, timestep: Tensor | None = None
+        self,
+        rows: Rows,
+        generator: torch.Generator,
+        given: Tensor | None = None,
+        timestep: Tensor | None = None,
+        guide: Diffusion | None = None,
     ) -> Tensor:
         """Each row's loss: the mean over its columns, or in the paper the sum of one mean for each kind.
 
         `given` holds, for each row, a categorical column to leave free of noise, or -1. Those rows get high noise.
+        A `guide` drew the rows, and its velocities stand in for theirs. What it would say of a category, or beside a
+        known number, is not asked: that is where it remembers single rows.
         """
 
         def uniform(*shape: int) -> Tensor:
@@ -101,10 +121,8 @@ class Diffusion(nn.Module):
             timestep = 1 + (time * settings.timesteps).long().clamp(max=settings.timesteps - 1)
         known_share = uniform(len(rows), 1) * (uniform(len(rows), 1) < settings.known_row_share)
 
-        # An absent number (a null, say) stands in as independent noise, whose velocity is zero.
-        is_absent = rows.low.isnan()
-        low, high = rows.low.nan_to_num(-gaussian.LIMIT), rows.high.nan_to_num(gaussian.LIMIT)
-        clean = gaussian.spread(low, high, uniform(*low.shape))
+        is_absent, low = rows.low.isnan(), rows.low  # noise stands in, whose velocity is zero
+        clean = rows.scores(generator, fills_absent=True)
         noise = torch.randn(low.shape, generator=generator, device=generator.device)
         angle = self.schedule.angle[timestep]
         is_context = last(rows.context_numbers, low)
@@ -121,6 +139,10 @@ class Diffusion(nn.Module):
 
         velocity, logits = self.predict(noisy, number_known, noisy_codes, timestep)
         target = gaussian.velocity_of(clean, noise, angle) * ~is_absent
+        if guide is not None and not is_absent.all():
+            free = (~(number_known & ~is_context).any(1)).nonzero()[:, 0]
+            with torch.no_grad():
+                target[free] = guide.predict(noisy[free], number_known[free], noisy_codes[free], timestep[free])[0]
         if settings.regress_on == "noise":
             error = gaussian.noise_from(noisy, velocity, angle) - gaussian.noise_from(noisy, target, angle)
         else:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+
+from . import gaussian
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,25 @@ class Rows:
     def __len__(self) -> int:
         return len(self.codes)
 
+    @property
+    def family_count(self) -> int:
+        return len(self) if self.families is None else len(self.families.unique())
+
     def take(self, index: Tensor) -> Rows:
         low, high, codes = (part.index_select(0, index) for part in (self.low, self.high, self.codes))
         return replace(self, low=low, high=high, codes=codes, families=None)
+
+    @staticmethod
+    def joined(parts: Sequence[Rows]) -> Rows:
+        low, high, codes = (torch.cat([getattr(part, name) for part in parts]) for name in ("low", "high", "codes"))
+        return replace(parts[0], low=low, high=high, codes=codes)
+
+    def scores(self, generator: torch.Generator, *, fills_absent: bool = False) -> Tensor:
+        """A point in each interval. An absent number (a null, say) may stand in as independent noise."""
+        low, high = self.low, self.high
+        if fills_absent:
+            low, high = low.nan_to_num(-gaussian.LIMIT), high.nan_to_num(gaussian.LIMIT)
+        return gaussian.spread(low, high, torch.rand(low.shape, generator=generator, device=generator.device))
 
     def to(self, device: torch.device) -> Rows:
         families = None if self.families is None else self.families.to(device)

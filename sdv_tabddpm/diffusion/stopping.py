@@ -12,10 +12,9 @@ from torch import Tensor
 from .denoisers import DenoiserShape
 from .model import Diffusion
 from .rare_levels import LONG_LIST
-from .sizing import longest_fit
+from .sizing import ENDING, earliest_stop, longest_fit
 
 PROBE_ROWS = 4096  # held-out rows are repeated, with other noise, up to this many
-ENDING = 0.5  # the cool-down after a stop, as a multiple of the steps that are kept
 
 GAP_BELOW, LOWEST_FROM = 10_000, 2_000  # the rows of the tables on which each sign is watched
 WIDE_TABLE = 30  # numbers and categorical columns
@@ -31,11 +30,6 @@ def widest_gap(rows: int, shape: DenoiserShape) -> float:
     """
     gap = min(0.075, max(0.028 if max(shape.level_counts) > LONG_LIST else 0.045, 100 / rows))
     return gap * min(1, max(0.7, math.sqrt(WIDE_TABLE / (shape.numbers + len(shape.level_counts)))))
-
-
-def earliest_stop(rows: int) -> float:
-    """So that a few unlucky held-out rows cannot end a fit before it has learned."""
-    return min(0.3 * longest_fit(rows), 200)
 
 
 class Stop:

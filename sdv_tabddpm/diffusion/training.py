@@ -22,7 +22,7 @@ NEGLIGIBLE_MOMENT = 1e-20
 # A checkpoint's keys, so that renaming an attribute cannot change it unnoticed.
 STORED_POSITION = "step", "epoch", "batch", "seconds", "last_report", "next_check", "is_watching"
 STORED_STOP = "best_loss", "best_step", "best_rate", "ending"
-STORED_REPORT = "step", "epoch", "loss", "held_out_loss", "progress"
+STORED_REPORT = "step", "epoch", "loss", "held_out_loss", "progress", "is_teacher"
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,16 @@ class TrainingReport:
     loss: float
     held_out_loss: float | None
     progress: float  # from 0 to 1
+    is_teacher: bool = False
+
+
+@dataclass(frozen=True)
+class Substitute:
+    """What a student must know of rows that a teacher drew."""
+
+    guide: Diffusion | None
+    real_rows: int  # so many make an epoch
+    is_possible: Tensor  # for each level
 
 
 @dataclass
@@ -55,9 +65,19 @@ def keep_freed_memory() -> None:
 class Trainer:
     """Trains `model` in place. `max_seconds` makes the schedule follow the clock."""
 
-    def __init__(self, model: Diffusion, rows: Rows, seed: int, device: torch.device, max_seconds: float | None):
+    def __init__(
+        self,
+        model: Diffusion,
+        rows: Rows,
+        seed: int,
+        device: torch.device,
+        max_seconds: float | None,
+        substitute: Substitute | None = None,
+    ):
         keep_freed_memory()
-        model.count_levels(rows.codes)
+        model.count_levels(rows.codes, substitute.is_possible if substitute else None)
+        self.guide = substitute.guide if substitute else None
+        self.epoch_rows = max(substitute.real_rows, model.settings.batch_size) if substitute else None
         self.model, self.rows, self.settings = model.to(device), rows.to(device), model.settings
         self.device, self.max_seconds = device, max_seconds
         self.generator = torch.Generator(device).manual_seed(seed)
@@ -112,6 +132,11 @@ class Trainer:
         return min(1.0, max(position.step / steps if steps else 0.0, by_clock))
 
     @property
+    def cost(self) -> int:
+        """Every row of every step so far."""
+        return self.position.step * min(self.settings.batch_size, len(self.rows))
+
+    @property
     def rate_share(self) -> float:
         """The learning rate as a share of its peak: a warm-up, a plateau, then a straight fall to zero."""
         position, settings = self.position, self.settings
@@ -125,6 +150,8 @@ class Trainer:
         if position.batch == 0:
             everything = torch.arange(len(self.rows), device=self.device)
             self.order = self._shuffle(self.kept if position.is_watching else everything)
+            if self.epoch_rows:
+                self.order = self.order.repeat(math.ceil(self.epoch_rows / len(self.order)))[: self.epoch_rows]
             position.epoch += 1
         batches = math.ceil(len(self.order) / self.settings.batch_size)
         first, last = (len(self.order) * edge // batches for edge in (position.batch, position.batch + 1))
@@ -167,7 +194,7 @@ class Trainer:
 
     def _loss(self, index: Tensor, generator: torch.Generator, given: Tensor | None = None) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.use_bfloat16):
-            return self.model.loss(self.rows.take(index), generator, given)
+            return self.model.loss(self.rows.take(index), generator, given, guide=self.guide)
 
     def _check(self) -> float | None:
         position = self.position

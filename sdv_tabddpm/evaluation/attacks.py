@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import auc, roc_curve
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from tabddpm_onnx.core.columns.layout import Flags, Floats, Positions
+from tabddpm_onnx.core.columns.layout import Flags, Floats
 
-from ..adapter.auditing import field_origins, field_values, fitted_table, flat_contents
+from ..adapter.auditing import Target, catalogues_of, refitted, spare_rows, targets_of
 from ..measures.neighbours import nearest
-from ..model.fitted_table import FittedTable
+from ..related.sides import Ownership
 from ..table.crowd import COMMON
 from . import model_attacks
-from .closeness import QUERY_ROWS, TIE, Ranked
-from .coding import MIN_ROWS, Coding, at_most
-from .people import FEWEST_PEOPLE, Population, Side, ranked
+from .closeness import QUERY_ROWS, Ranked
+from .coding import Coding, at_most
+from .crowding import crowding, log_distances, many
+from .lineup import Lineup, Picked
+from .people import Population, ranked, timeless
+from .speed_attack import speed_clues
 
-SUSPECTS = 1_500  # the most on each side
-ROWS_OF_A_SUSPECT = 20  # the most that are looked at
-MEMBER_SHARE = 0.25  # the most of the real people who are suspects; the attacker knows all others
 FALSE_POSITIVES = {"at_1": 0.01, "at_10": 0.1}
 RESAMPLES = 500
 NEAR_RANK = 0.025  # a guess at a number is right if it is this near, as a share of all rows
+
+Clues = dict[str, list[pd.DataFrame]]  # for each attack, those of each table's rows, indexed by suspect
 
 
 def _share(share: float, rows: int) -> dict[str, float]:
@@ -57,118 +58,70 @@ def membership(scores: Floats, is_member: Flags) -> dict[str, dict[str, float]]:
     return found
 
 
-def _weighed(clues: Floats, is_member: Flags) -> Floats:
-    """One score for each suspect, with weights that were learned from others."""
-    clues = (clues - clues.mean(0)) / (clues.std(0) + 1e-12)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    attacker = LogisticRegression(fit_intercept=False, class_weight="balanced")
-    return np.asarray(cross_val_predict(attacker, clues, is_member, cv=folds, method="decision_function"))
+def figures_of(clues: Clues, lineup: Lineup) -> dict[str, Any]:
+    """Whoever only looks numbers up knows no other person, and so has nobody to learn weights from."""
+    scores = {
+        name: (lineup.counted if name == "lookup" else lineup.weighed)(each) for name, each in clues.items() if each
+    }
+    found = {name: membership(each, lineup.is_member) for name, each in scores.items()}
+    return {"suspects": lineup.figures, "membership": found}
 
 
-def _rows_of(people: Positions, groups: Positions, most: int) -> Positions:
-    """Person by person, in that order."""
-    rows = np.random.default_rng(0).permutation(len(groups))
-    turns = pd.Series(pd.Index(people).get_indexer(pd.Index(groups[rows])), rows)
-    return turns[turns >= 0].groupby(turns).head(most).sort_values(kind="stable").index.to_numpy()
+def clues_in_rows(suspects: pd.DataFrame, fake: pd.DataFrame, known: pd.DataFrame, labels: Collection[str]) -> Floats:
+    """A synthetic row tells of a suspect if it is nearer than real rows are in that region. Numbers are ranks."""
+    return np.hstack([log_distances(suspects, side, labels, 2) for side in (fake, known)])
 
 
-@dataclass(frozen=True)
-class Lineup:
-    """Positions of the suspects' rows among the real and the held-out ones, and of those that the attacker knows."""
-
-    members: Positions
-    others: Positions
-    known: Positions
-    suspects: Positions  # a number for each of the first two: a person is one suspect
-
-    @classmethod
-    def of(cls, real: Side, test: Side) -> Lineup:
-        random, count = np.random.default_rng(0), min(SUSPECTS, int(MEMBER_SHARE * real.count))
-        who = "people" if real.has_twins else "rows"
-        if count < MIN_ROWS:
-            raise ValueError(f"An audit needs at least {MIN_ROWS / MEMBER_SHARE:.0f} real {who}, not {real.count}.")
-        if test.count < FEWEST_PEOPLE:
-            raise ValueError(f"An audit needs at least {FEWEST_PEOPLE} held-out {who}, not {test.count}.")
-        accused, known = np.split(random.permutation(real.count), [count])
-        members = _rows_of(accused, real.groups, ROWS_OF_A_SUSPECT)
-        others = _rows_of(random.permutation(test.count)[:SUSPECTS], test.groups, ROWS_OF_A_SUSPECT)
-        suspects = pd.factorize(np.concatenate([real.groups[members], real.count + test.groups[others]]))[0]
-        return cls(members, others, _rows_of(known, real.groups, len(real.groups)), suspects)
-
-    @property
-    def is_member(self) -> Flags:
-        return np.asarray(np.arange(self.suspects.max() + 1) < self.suspects[len(self.members)])
-
-    def pooled(self, clues: Floats) -> Floats:
-        """The mean over each suspect's rows."""
-        return pd.DataFrame(clues).groupby(self.suspects).mean().to_numpy().reshape(-1, *clues.shape[1:])
-
-    def weighed(self, clues: Floats) -> Floats:
-        return _weighed(self.pooled(clues), self.is_member)
-
-    def split(self, real: pd.DataFrame, held_out: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The suspects, and the known rows."""
-        suspects = pd.concat([real.iloc[self.members], held_out.iloc[self.others]], ignore_index=True)
-        return suspects, real.iloc[self.known]
+def _on_a_network(target: Target, picked: Picked) -> Iterator[tuple[str, Floats]]:
+    table, (suspects, known), real_rows = target.table, picked.split(target.values), int(target.ownership.is_real.sum())
+    categories = [field for field, name in target.origins.items() if table.column_set.columns[name].kind == "category"]
+    numbers = {field: name for field, name in target.origins.items() if field not in categories}
+    reference = model_attacks.reference_of(table, known, target.ownership.owners[picked.known], len(known) / real_rows)
+    rows = model_attacks.as_rows(table, suspects)
+    yield "loss", model_attacks.loss_clues(table, reference, rows)
+    yield "many_rows", model_attacks.crowding_clues(table, reference, suspects, real_rows)
+    if target.speed_model:
+        yield "speed", speed_clues(target.speed_model, reference, rows)
+    yield "lookup", (listed := model_attacks.listed_numbers(table.network.layout, numbers, suspects))
+    yield "contents", listed
+    yield "contents", model_attacks.curve_evidence(table, list(numbers), suspects, known)
+    yield "contents", model_attacks.identifying_categories(categories, suspects, known)
 
 
-def _from_rows(ranked: Ranked, lineup: Lineup) -> Floats:
-    """A synthetic row tells of a suspect if it is nearer than real rows are in that region."""
-    suspects, known = lineup.split(ranked.sides["real"], ranked.sides["test"])
-    distances = [nearest(suspects, side, ranked.categorical, 0.5, 2)[0] for side in (ranked.sides["fake"], known)]
-    return lineup.weighed(np.log(np.hstack(distances) + 1e3 * TIE))
+def clues_in_files(targets: Iterable[Target], lineup: Lineup) -> Clues:
+    """A network of keys alone has learned nothing, and one of things that everybody shares has no suspect."""
+    clues: Clues = defaultdict(list)
+    for target in targets:
+        if target.table.reports and (picked := lineup.pick(target.ownership)).is_telling:
+            for attack, found in _on_a_network(target, picked):
+                clues[attack].append(picked.clues(found))
+    return clues
 
 
-def _unedited(synthesizer: Any, table: FittedTable, coding: Coding, origins: dict[str, str]) -> list[str]:
-    """The fields of labels that were learned as they are. Hiding a rare label changes the shares of the others."""
-    least = table.options.min_count or COMMON
+def _warn_of_other_rows(synthesizer: Any, target: Target, coding: Coding) -> None:
+    """By the labels that were learned as they are. Hiding a rare label changes the shares of the others."""
+    table, least = target.table, target.table.options.min_count or COMMON
     if table.options.epsilon or (least > 1 and synthesizer.get_constraints()):  # whose rare rows are dropped
-        return []
-    return [field for field, name in origins.items() if name in coding.holders and coding.holders[name].min() >= least]
-
-
-def _from_model(synthesizer: Any, table: FittedTable, real: Side, test: Side, lineup: Lineup) -> dict[str, Floats]:
-    seen, unseen = (field_values(synthesizer, side.given) for side in (real, test))
-    (suspects, known), origins = lineup.split(seen, unseen), field_origins(synthesizer)
-    categories = [field for field, name in origins.items() if table.column_set.columns[name].kind == "category"]
-    numbers = {field: name for field, name in origins.items() if field not in categories}
-    if model_attacks.has_other_shares(table, seen, _unedited(synthesizer, table, real.coding, origins)):
+        return
+    holders = coding.holders
+    unedited = [field for field, name in target.origins.items() if name in holders and holders[name].min() >= least]
+    if model_attacks.has_other_shares(table, target.values[target.ownership.is_real], unedited):
         warnings.warn(
             "The real rows are not exactly those that the model was fitted on: their categories have other shares. "
             "The attacks may then miss a leak.",
             stacklevel=2,
         )
-    listed = model_attacks.listed_numbers(table.network.layout, numbers, suspects)
-    contents = [
-        listed,
-        model_attacks.curve_evidence(table, list(numbers), suspects, known),
-        model_attacks.identifying_categories(categories, suspects, known),
-    ]
-    losses = model_attacks.loss_clues(table, suspects, known, len(known) / len(seen))
-    return {
-        "loss": lineup.weighed(losses),
-        "lookup": lineup.pooled(listed),
-        "contents": lineup.weighed(np.column_stack(contents)),
-    }
 
 
-def _from_contents(tables: list[FittedTable], catalogues: Any, people: Population, lineup: Lineup) -> dict[str, Floats]:
-    """Of a flat table's export. Its networks are told a row's family, which a suspect's rows do not give."""
-    real, test, clock = people.real, people.needed_control(), people.entities.clock
-    left_out = [*real.coding.categorical, clock and clock.column]  # moments show only where blocks were cut out
-    coding, units = real.coding, dict.fromkeys(real.coding.dates, 1e9)  # a field counts a date in nanoseconds
-    suspects, known = (
-        rows.mul(pd.Series(units).reindex(rows.columns, fill_value=1)) for rows in lineup.split(real.coded, test.coded)
-    )
-    listed, curves = np.zeros(len(suspects)), np.zeros(len(suspects))
-    for table in tables:
-        layout = table.network.layout
-        names = [each.column for each in layout.fields_in(coding.entries) if each.column not in left_out]
-        listed += model_attacks.listed_numbers(layout, {name: name for name in names}, suspects)
-        curves += model_attacks.curve_evidence(table, names, suspects, known[names].drop_duplicates())
-    described = [catalogues, *(table.describe() for table in tables)]
-    labels = model_attacks.listed_labels(described, *lineup.split(real.values, test.values))
-    return {"lookup": lineup.pooled(listed), "contents": lineup.weighed(np.column_stack([listed, curves, labels]))}
+def _on_a_refit(synthesizer: Any, people: Population, picked: Picked) -> Floats | None:
+    """Many rows of a synthesizer whose networks, if it has any, are not ours."""
+    real, coding = people.real, people.coding
+    if (reference := refitted(synthesizer, real.given.iloc[picked.known].reset_index(drop=True))) is None:
+        return None
+    suspects = picked.split(pd.concat([real.coded, people.needed_control().coded]))[0]
+    drawn = (coding(spare_rows(each, many(len(real.coded)))) for each in (synthesizer, reference))
+    sides = [timeless(each, people.entities) for each in (suspects, *map(coding.with_new_labels_apart, drawn))]
+    return crowding(sides[0], sides[1], sides[2], coding.categorical)
 
 
 def inference(ranked: Ranked, name: str) -> dict[str, Any]:
@@ -202,16 +155,18 @@ def sensitive_columns(coding: Coding, sensitive: Any) -> list[str]:
 def run_attacks(people: Population, fake: pd.DataFrame, sensitive: list[str], synthesizer: Any) -> dict[str, Any]:
     """`fake` is coded."""
     real, test, entities = people.real, people.needed_control(), people.entities
-    lineup, ranks, scores = Lineup.of(real, test), ranked(real, test, fake, entities), {}
-    if (table := fitted_table(synthesizer)) and table.reports:
-        scores = _from_model(synthesizer, table, real, test, lineup)
-    if contents := flat_contents(synthesizer):
-        scores = _from_contents(*contents, people, lineup)
-    scores["rows"] = _from_rows(ranks, lineup)
-    unit = "blocks of time" if entities.clock else "people" if entities.person else "rows"
-    return {
-        "suspects": {"members": int(lineup.is_member.sum()), "others": int((~lineup.is_member).sum()), "unit": unit},
-        "weights_left_out": bool(contents),
-        "membership": {name: membership(each, lineup.is_member) for name, each in scores.items()},
-        "inference": {name: inference(ranks, name) for name in sensitive},
-    }
+    lineup, owned = Lineup.among(people), Ownership.of(real.groups, test.groups)
+    picked, targets = lineup.pick(owned), targets_of(synthesizer, [real.given, test.given], owned, entities.person)
+    if len(targets) == 1:
+        _warn_of_other_rows(synthesizer, targets[0], real.coding)
+    clues = clues_in_files(targets, lineup)
+    if targets:
+        described = [catalogues_of(synthesizer), *(each.table.describe() for each in targets)]
+        texts = picked.split(pd.concat([real.values, test.values]))
+        clues["contents"].append(picked.clues(model_attacks.listed_labels(described, *texts)))
+    elif (crowded := _on_a_refit(synthesizer, people, picked)) is not None:
+        clues["many_rows"] = [picked.clues(crowded)]
+    ranks = ranked(real, test, fake, entities)
+    suspects, known = picked.split(pd.concat([ranks.sides["real"], ranks.sides["test"]]))
+    clues["rows"] = [picked.clues(clues_in_rows(suspects, ranks.sides["fake"], known, ranks.categorical))]
+    return figures_of(clues, lineup) | {"inference": {name: inference(ranks, name) for name in sensitive}}

@@ -10,7 +10,7 @@ from . import charts
 from .grading import WORST_FIRST, Finding, Grade, Section
 from .pages import FORMAT_VERSION, render, save_figures, save_page
 from .report import Report, page_of
-from .verdict import judge
+from .verdict import judge, withstands
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,21 @@ class Part:
 class RelatedReport:
     tables: list[Part]
     keys: list[Part]
+    attacks: dict[str, Any] | None = None
+
+    @property
+    def attacked(self) -> Section | None:
+        return withstands(self.attacks) if self.attacks else None
 
     @property
     def is_poor(self) -> bool:
-        return any(part.grade == "poor" for part in (*self.tables, *self.keys))
+        return any(part.grade == "poor" for part in (*self.tables, *self.keys, self.attacked) if part)
 
     @property
     def verdict(self) -> str:
         lines = (" ".join([f"{part.name}:", part.verdict, *part.next_steps]) for part in (*self.tables, *self.keys))
-        return "\n".join([*lines, *self.caveats])
+        attacked = [f"{section.answer} {section.next_step}".strip()] if (section := self.attacked) else []
+        return "\n".join([*lines, *attacked, *self.caveats])
 
     @property
     def caveats(self) -> list[str]:
@@ -78,7 +84,7 @@ class RelatedReport:
             kind: {part.name: part.figures | {"report": part.report and part.report.figures} for part in parts}
             for kind, parts in (("tables", self.tables), ("relationships", self.keys))
         }
-        save_figures({"format_version": FORMAT_VERSION, **figures}, path)
+        save_figures({"format_version": FORMAT_VERSION, **figures, "attacks": self.attacks}, path)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         save_page(render("related.html", report=self), path)

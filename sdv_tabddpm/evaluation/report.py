@@ -15,11 +15,12 @@ from ..detect.entities import Person
 from ..measures import fidelity
 from ..schema.entities import Entities
 from . import charts, closeness
-from .attacks import Lineup, run_attacks, sensitive_columns
+from .attacks import run_attacks, sensitive_columns
 from .chance import Error, auc_deviation, error_by_chance
 from .coding import at_most, row_hashes
 from .efficiency import Task
 from .identifiers import Returns
+from .lineup import Lineup
 from .pages import FORMAT_VERSION, render, save_figures, save_page
 from .people import Population, Side, entities_in, folds_of, ranked, timeless
 from .sense import RealRules
@@ -86,7 +87,7 @@ class Evaluation:
         self.people = people = Population(real, metadata, test, entities)
         self._sensitive, self._scored = sensitive_columns(people.coding, sensitive), people.control or people.test
         if self._sensitive or attacks:
-            Lineup.of(people.real, people.needed_control())
+            Lineup.among(people)
         self.task = Task(people.coding, target, self._scored.coded) if target is not None and self._scored else None
         if person is False and (ignored := entities_in(real, metadata, None).person):
             people.caveats.append(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -18,6 +19,7 @@ from ..schema.entities import Entities
 from ..table.numbers import settled
 from .coding import MIN_ROWS, hold_out
 from .related import RelatedEvaluation
+from .related_attacks import RelatedAttacks
 from .related_report import RelatedReport
 from .related_views import Related
 from .report import Evaluation, Report
@@ -74,6 +76,9 @@ class Reporter:
         if real.is_related:
             path = None if target is None else real.path(target, option("target"))
             self._related = RelatedEvaluation(_view(real, seen), unseen, path)
+            self._sides = seen, unseen
+            if attacks:
+                RelatedAttacks(_view(real, seen), unseen)
         else:
             rows, held_out = seen[real.only_name], unseen[real.only_name] if unseen else None
             self._single = Evaluation(
@@ -90,6 +95,7 @@ class Reporter:
     def judge(self, synthetic: Tables, attacked: Any = None) -> Report | RelatedReport:
         """`attacked` is the synthesizer, if the report is to attack it."""
         fake = measured(self._real, synthetic)
-        if self._real.is_related:
-            return self._related.report(fake)
-        return self._single.report(fake[self._real.only_name], attacked)
+        if not self._real.is_related:
+            return self._single.report(fake[self._real.only_name], attacked)
+        attacks = attacked and RelatedAttacks.on(attacked, *self._sides).run(attacked, fake)
+        return replace(self._related.report(fake), attacks=attacks)

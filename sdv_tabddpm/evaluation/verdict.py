@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from scipy.stats import norm
+import numpy as np
+from scipy.stats import betabinom, norm
 
 from tabddpm_onnx.core.arguments import option
 
 from .closeness import SMALL_TABLE, clone_noise, copy_limits
-from .grading import NAMED, Finding, Grade, Section, fit_longer, in_words, lower_is_better
+from .grading import NAMED, WORST_FIRST, Finding, Grade, Section, fit_longer, in_words, lower_is_better
 from .whole_verdict import stay_whole
 
 COPIED_AUC = 0.4  # twins with opposite labels teach the detector the wrong answer
@@ -23,10 +24,17 @@ ALWAYS = 0.95  # a detection that no want of people excuses
 BLAMED, GIVEAWAY = 5, 0.01  # the most columns that are blamed for a difference, and the least AUC that one must cost
 MEMBERSHIP = {
     "loss": ("Membership from the loss", "With the model's weights"),
+    "many_rows": ("Membership from many rows", "Drawing as many rows as they like"),
+    "speed": ("Membership from the speed model", "With the speed model's weights"),
     "lookup": ("Membership by lookup", "Counting how many of a row's numbers the export lists"),
     "contents": ("Membership from the export", "With the export's values, curves and categories"),
     "rows": ("Membership from the rows", "With the synthetic rows alone"),
 }
+# The shares of fitted people that are found: by chance, at the most for a good grade, and at the most for a fair one
+# among few people and among many.
+FOUND = {"at_10": (0.1, 0.15, (0.32, 0.25)), "at_1": (0.01, 0.02, (0.06, 0.05))}
+FEW_AND_MANY = 600, 2_000
+LUCKY_GUESSES = 0.005  # the chance of each, since an audit has a dozen figures
 
 
 def giveaways(figures: Mapping[str, Any]) -> dict[str, float]:
@@ -122,12 +130,8 @@ def _useful(figures: Mapping[str, Any]) -> Section:
     return Section("Useful?", answers, [finding], step * (grade == "poor"))
 
 
-def _long_fits() -> str:
-    return f"{option('epochs')}, {option('train_steps')} and {option('recipe', 'paper')}"
-
-
 def _against_copying(figures: Mapping[str, Any]) -> str:
-    """Rare labels come out of any fit, however short. Exact numbers and whole rows come out of one that is too long."""
+    """Rare labels come out of any fit, however short. Exact numbers and whole rows come out of one that memorises."""
     blamed = [name for name, excess in figures["copied_values"].items() if excess >= COPIED_VALUES]
     labels = [name for name in blamed if name in figures["categorical"]]
     numbers, steps = [name for name in blamed if name not in labels], []
@@ -140,8 +144,7 @@ def _against_copying(figures: Mapping[str, Any]) -> str:
     if numbers or not labels:
         cause = f"Exact real values come out in {in_words(numbers)}" if numbers else "No single column is to blame"
         steps.append(
-            f"{cause}: leave out {_long_fits()}, which turn off the stop against "
-            f"copying. If the fit had none of them, shorten it with a small {option('train_steps')}."
+            f"{cause}: fit with the default recipe. {option('recipe', 'paper')} copies rows if it trains long."
         )
     return " ".join(steps)
 
@@ -164,7 +167,7 @@ def _returns(figures: Mapping[str, Any]) -> list[Finding]:
         "remove those columns, or have them made up",
     )
     remedy = (
-        f"fit without {option('person', False)}, a low {option('min_count')}, {_long_fits()}. "
+        f"fit without {option('person', False)}, a low {option('min_count')} and {option('recipe', 'paper')}. "
         f"If people have several rows, name their column with {option('person')}"
     )
     lone = "Lone values", figures["lone_values"], RETURNED_LONE, "values and combinations that nobody else has", remedy
@@ -218,23 +221,29 @@ def _range(figure: Mapping[str, float], form: str = "{:.0%}") -> str:
     return f"{value} ({low} to {high})"
 
 
-def _attack_grade(figure: Mapping[str, float], chance: float, good: float, fair: float) -> Grade:
-    """A figure counts against the model only as far as its interval rules chance out."""
-    if figure["low"] > fair:
-        return "poor"
-    if figure["value"] > good and figure["low"] > chance:
-        return "fair"
+def _attack_grade(figure: Mapping[str, float], chance: float, good: float, fair: float, luck: float = 0) -> Grade:
+    """A figure counts against the model only as far as its interval rules chance out, and only beyond `luck`."""
+    if figure["value"] > max(good, luck) and figure["low"] > chance:
+        return "poor" if figure["low"] > fair else "fair"
     return "good" if figure["high"] <= fair else "unknown"
 
 
-def _membership(name: str, found: Mapping[str, Any], who: str) -> Finding:
-    title, means = MEMBERSHIP[name]
-    grade = _attack_grade(found["at_10"], 0.1, 0.15, 0.25)
+def _luck(rate: float, members: int, others: int) -> float:
+    """The most that guessing finds. Few held-out people set the attacker's bar roughly, which no resampling shows."""
+    named = int(rate * others)
+    return float(betabinom.isf(LUCKY_GUESSES, members, named + 1, others - named) / members)
+
+
+def _membership(name: str, found: Mapping[str, Any], suspects: Mapping[str, Any]) -> Finding:
+    (title, means), who, grades = MEMBERSHIP[name], suspects["unit"], []
+    for key, (rate, good, limits) in FOUND.items():
+        fair = float(np.interp(suspects["fitted"], FEW_AND_MANY, limits))
+        grades.append(_attack_grade(found[key], rate, good, fair, _luck(rate, suspects["members"], suspects["others"])))
     meaning = (
         f"{means}, an attacker finds this share of the training {who} while wrongly naming 10% of other {who}. "
         f"Naming only 1% of those, they find {_range(found['at_1'], '{:.1%}')}. Guessing finds 10% and 1%."
     )
-    return Finding(title, _range(found["at_10"]), "poor" if found["at_1"]["low"] > 0.1 else grade, "up to 15%", meaning)
+    return Finding(title, _range(found["at_10"]), min(grades, key=WORST_FIRST.index), "up to 15%, and 2%", meaning)
 
 
 def _inference(name: str, found: Mapping[str, Any]) -> Finding:
@@ -247,8 +256,8 @@ def _inference(name: str, found: Mapping[str, Any]) -> Finding:
 
 
 def withstands(attacks: Mapping[str, Any]) -> Section:
-    who = attacks.get("suspects", {}).get("unit", "rows")
-    membership = {name: _membership(name, found, who) for name, found in attacks["membership"].items()}
+    who = attacks["suspects"]["unit"]
+    membership = {name: _membership(name, found, attacks["suspects"]) for name, found in attacks["membership"].items()}
     findings = [*membership.values(), *(_inference(name, found) for name, found in attacks["inference"].items())]
     answers: dict[Grade, str] = {
         "good": "No attack learned much about the real rows.",
@@ -256,9 +265,6 @@ def withstands(attacks: Mapping[str, Any]) -> Section:
         "poor": f"An attack learns about single training {who}.",
         "unknown": f"No attack clearly succeeded, but the {who} are too few to rule a leak out.",
     }
-    if attacks.get("weights_left_out"):
-        spared = "The weights were not attacked, since this model has several networks: guard its files all the same."
-        answers = {grade: f"{answer} {spared}" for grade, answer in answers.items()}
     section = Section("Withstands attacks?", answers, findings)
     leaking = [finding for finding in findings if finding.grade in ("fair", "poor")]
     if not leaking:
@@ -268,8 +274,8 @@ def withstands(attacks: Mapping[str, Any]) -> Section:
     )
     share = "Share the rows, and not the model's files." if is_only_the_file else "Do not share the rows as anonymous."
     step = (
-        f"To leak less, leave out {option('person', False)}, {_long_fits()}, and raise {option('min_count')} "
-        f"or give {option('epsilon')}."
+        f"To leak less, leave out {option('person', False)} and {option('recipe', 'paper')}, and raise "
+        f"{option('min_count')} or give {option('epsilon')}."
     )
     return replace(section, next_step=f"{share} {step}")
 

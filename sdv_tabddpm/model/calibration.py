@@ -9,12 +9,12 @@ import torch
 from scipy.special import ndtr
 from tqdm.auto import tqdm
 
-from tabddpm_onnx.core.columns.layout import Field, Floats, Known, Layout
+from tabddpm_onnx.core.columns.layout import Field, Floats, Layout
 from tabddpm_onnx.core.drawing.pipeline import is_context
 from tabddpm_onnx.core.io.progress import redraw_seconds
 
 from ..diffusion.rows import Rows
-from .network import Network
+from .network import Network, known_context
 
 MAX_ROWS = 150_000
 MIN_ROWS = 8_000  # a smaller draw is noisier than the model is wrong
@@ -28,26 +28,16 @@ def _corrected(field: Field, drawn: Floats) -> Field:
     return replace(field, drawn_scores=scores.tolist())
 
 
-def _in_context(known: Known, real: Rows) -> Known:
-    """With the context of real rows, which each stand for equally many."""
-    rows = np.arange(len(known)) * len(real) // len(known)
-    if numbers := real.context_numbers:
-        known.numbers[:, -numbers:] = real.low[rows, -numbers:].numpy()
-    if codes := real.context_codes:
-        known.codes[:, -codes:] = real.codes[rows, -codes:].numpy()
-    return known
-
-
 def calibrated(
     network: Network,
     budget: float,
     device: torch.device,
     seed: int,
+    learned_rows: Rows,
     *,
     verbose: bool = False,
-    context: Rows | None = None,
 ) -> Layout:
-    """`budget` is the work allowed, in rows of training. `context` are real rows that have any."""
+    """`budget` is the work allowed, in rows of training. The draw has the contexts of `learned_rows`."""
     layout, count = network.layout, min(MAX_ROWS, int(budget / network.cost_of_a_row))
     numbers, codes = np.empty((0, layout.numbers)), np.empty((0, len(layout.level_counts)))
     learned = [field for field in layout.number_fields if not is_context(field.column)]
@@ -61,8 +51,8 @@ def calibrated(
             mininterval=redraw_seconds(),
             disable=not verbose,
         ) as bar:
-            known, random = layout.unknown(count), np.random.default_rng(seed)
-            known = _in_context(known, context) if context else known
+            spread = torch.arange(count, device=learned_rows.codes.device) * len(learned_rows) // count
+            known, random = known_context(layout, learned_rows.take(spread)), np.random.default_rng(seed)
             numbers, codes = network.draw_raw(known, device, random, is_rough=True, on_rows=bar.update)
     corrected = {}
     for slot, field in enumerate(learned):

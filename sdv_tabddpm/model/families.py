@@ -93,7 +93,7 @@ def _economical(settings: Settings, options: Options, rows: float, longest: int,
     settings = replace(settings, batch_size=batch)
     if width and not options.layers:
         settings = replace(settings, layers=(width,) * len(settings.layers))
-    if options.epochs or options.train_steps:
+    if (options.epochs or options.train_steps) and not options.has_teacher:
         return settings
     if settings.train_steps:  # or else it follows the clock
         longest = min(longest, settings.train_steps, max(LEAST_SHARE, int(rows / batch)))
@@ -104,7 +104,7 @@ class _Budget:
     """Shares out the training by weight. What one network leaves unused goes to the later ones."""
 
     def __init__(self, weight: float, seconds: float | None) -> None:
-        self.weight, self.rows = weight, float(TRAINING_ROWS)
+        self.whole, self.weight, self.rows = weight or 1.0, weight, float(TRAINING_ROWS)
         self.deadline = None if seconds is None else time.perf_counter() + seconds
 
     def fit(
@@ -114,7 +114,7 @@ class _Budget:
         if self.deadline is not None and options.max_fit_seconds is None:
             options = replace(options, max_fit_seconds=max(1e-3, share * (self.deadline - time.perf_counter())))
         adjust = partial(_economical, options=options, rows=share * self.rows, longest=_longest_fit(table), width=width)
-        fit = fit_table(table, options, checkpoint, adjust=adjust)
+        fit = fit_table(table, options, checkpoint, adjust=adjust, share=weight / self.whole)
         self.rows -= min(share * self.rows, fit.table.training_cost)
         if fit.is_interrupted:
             raise Interrupted

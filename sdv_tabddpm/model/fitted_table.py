@@ -14,6 +14,7 @@ from tabddpm_onnx.core.formats.records import COLUMN, write_layout
 from ..diffusion.settings import DEFAULT
 from ..diffusion.training import TrainingReport
 from ..table.preparation import ColumnSet
+from .course import Lesson
 from .network import Network, build_diffusion, choose_device
 from .options import Options
 
@@ -28,12 +29,18 @@ class FittedTable:
     reports: list[TrainingReport] = field(default_factory=list)
     training_cost: int = 0  # every row of every step; work that follows the fit is budgeted as a share of it
     random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    lesson: Lesson | None = None  # None for a network that had no teacher
 
     @classmethod
     def of_nothing(cls, options: Options, column_set: ColumnSet, context: Sequence[Field] = ()) -> FittedTable:
         """For a table of keys and fakes alone, so that nothing else needs a special case."""
         settings, layout = replace(DEFAULT, layers=(2,), sampling_steps=1), Layout(list(context))
         return cls(options, column_set, Network(build_diffusion(settings, layout, None, seed=0), layout))
+
+    @property
+    def saw_real_rows(self) -> bool:
+        """The paper's network does, and so did those of formats 1 and 2."""
+        return bool(self.reports) and self.lesson is None and self.options.epsilon is None
 
     @property
     def native(self) -> list[str] | None:

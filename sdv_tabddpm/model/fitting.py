@@ -12,42 +12,33 @@ from typing import Any, Protocol
 import torch
 from tqdm.auto import tqdm
 
-from tabddpm_onnx.core.columns.layout import Layout
 from tabddpm_onnx.core.drawing.pipeline import is_context
 from tabddpm_onnx.core.io.progress import redraw_seconds, stage
 
 from ..diffusion.rows import Rows
 from ..diffusion.settings import Settings
-from ..diffusion.training import Trainer
 from ..hookspecs import plugin_manager
 from ..table.context import Context
 from ..table.encoding import Encoded, encode_table
 from ..table.preparation import Processed
 from .calibration import calibrated
+from .course import Course, FitPlan
 from .fitted_table import FittedTable
-from .network import Network, build_diffusion, choose_device
+from .network import Network, choose_device
 from .options import Options
 from .signals import deferred_signals
+from .taught_course import TaughtCourse, Terms
 
 CHECKPOINT_SECONDS = 30
 SECONDS_TO_ESTIMATE = 3  # the first steps are not typical
 CALIBRATION_SHARE = 0.08  # of the training's cost
 
 
-@dataclass(frozen=True)
-class FitPlan:
-    """What a fit decided at its start. A checkpoint holds it, so that a release with other defaults can resume."""
-
-    layout: Layout
-    settings: Settings
-    seed: int
-
-
 class Checkpoint(Protocol):
     def read(self) -> tuple[FitPlan, dict[str, Any]] | None:
-        """The plan and the trainer's state, if any were written."""
+        """The plan and the course's state, if any were written."""
 
-    def write(self, plan: FitPlan, trainer_state: dict[str, Any]) -> None: ...
+    def write(self, plan: FitPlan, state: dict[str, Any]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -68,28 +59,34 @@ def time_left(seconds: float, progress: float, afterwards: float, *, may_stop_ea
     return f"about {left} left" + ", or less" * may_stop_early
 
 
-def _train(trainer: Trainer, save: Callable[[], None], signals: list[int], options: Options) -> None:
-    saved_at, is_stopped, afterwards = -float("inf"), False, 0.0 if options.is_paper else CALIBRATION_SHARE
+def _train(course: Course, save: Callable[[], None], signals: list[int], options: Options) -> None:
+    afterwards = 0.0 if options.is_paper else CALIBRATION_SHARE
+    save()  # so that a bad path fails at once
+    started = saved_at = time.monotonic()
     with tqdm(
         total=1.0,
-        initial=trainer.progress,
         desc=time_left(0, 0, 0, may_stop_early=False),
         bar_format="Fitting {percentage:3.0f}%|{bar}| {elapsed}, {desc}{postfix}",
         miniters=0,
         mininterval=redraw_seconds(),
         disable=not options.verbose,
     ) as bar:
-        while trainer.progress < 1 and not is_stopped and not signals:
+        earlier, latest = course.first.position.seconds, dict[str, str]()
+        for report in course.steps():
+            if report:
+                latest[course.phase] = f", epoch {report.epoch}, loss {report.loss:.4f}"
+            bar.set_postfix_str(course.phase + latest.get(course.phase, ""), refresh=False)
+            seconds = earlier + time.monotonic() - started
+            bar.desc = time_left(
+                seconds, course.progress, afterwards, may_stop_early=course.trainer.position.is_watching
+            )
+            bar.update(course.progress - bar.n)
+            if (report and any(plugin_manager().hook.tabddpm_watch(report=report))) or signals:
+                break
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-                save()  # also before the first step, so that a bad path fails at once
+                save()
                 saved_at = time.monotonic()
-            if report := trainer.step():
-                bar.set_postfix_str(f"epoch {report.epoch}, loss {report.loss:.4f}", refresh=False)
-                is_stopped = any(plugin_manager().hook.tabddpm_watch(report=report))
-            position = trainer.position
-            bar.desc = time_left(position.seconds, trainer.progress, afterwards, may_stop_early=position.is_watching)
-            bar.update(min(trainer.progress - bar.n, 1 - bar.n))
-        bar.desc = "trained" if trainer.progress >= 1 else "stopped"
+        bar.desc = "trained" if course.progress >= 1 else "stopped"
     save()
 
 
@@ -115,11 +112,12 @@ def fit_table(
     spent: float = 0.0,
     adjust: Callable[[Settings], Settings] = lambda settings: settings,
     on_start: Callable[[Callable[[], FittedTable]], object] = lambda _: None,
+    share: float = 1.0,
 ) -> Fit:
     """`spent` are the seconds of `max_fit_seconds` that have gone already. The checkpoint is left for the caller.
 
     `adjust` has the last word on the settings that follow from the options. Before the first step, `on_start` gets a
-    function that copies the table as it stands.
+    function that copies the table as it stands. `share` is this table's, of a fit that has several.
     """
     if table.frame.empty:
         context = table.context.fields() if table.context else []
@@ -135,25 +133,31 @@ def fit_table(
         seed = int(torch.randint(2**62, ()) if options.random_state is None else options.random_state)
         settings = options.settings_for(len(rows), encoded.layout, on_gpu=device.type == "cuda")
         plan = FitPlan(encoded.layout, adjust(settings), seed)
-    diffusion = build_diffusion(plan.settings, plan.layout, encoded.label, plan.seed)
-    trainer = Trainer(diffusion, rows, plan.seed, device, _training_seconds(options, time.perf_counter() - started))
+    seconds = _training_seconds(options, time.perf_counter() - started)
+    if options.has_teacher:
+        steps = options.steps_for(len(rows), plan.settings.batch_size)
+        course: Course = TaughtCourse(
+            rows, plan, device, Terms(encoded.ordered, seconds, share, steps, options.batch_size, options.learning_rate)
+        )
+    else:
+        course = Course(rows, plan, encoded.label, device, seconds)
     if state:
-        trainer.resume(state)
-    on_start(lambda: FittedTable(options, encoded.column_set, Network(copy.deepcopy(diffusion), plan.layout)))
+        course.resume(state)
+    on_start(
+        lambda: FittedTable(options, encoded.column_set, Network(copy.deepcopy(course.trainer.model), plan.layout))
+    )
 
     def save() -> None:
         if checkpoint:
-            checkpoint.write(plan, trainer.state())
+            checkpoint.write(course.plan, course.state())
 
     with deferred_signals() as signals:
-        _train(trainer, save, signals, options)
-        network = Network(diffusion, plan.layout)
-        cost = trainer.position.step * min(plan.settings.batch_size, len(rows))
+        _train(course, save, signals, options)
+        progress, network = course.progress, Network(course.finish(), plan.layout)
         if not options.is_paper and not signals:
-            budget = CALIBRATION_SHARE * cost
-            told = rows if table.context else None
-            layout = calibrated(network, budget, device, plan.seed, verbose=options.verbose, context=told)
-            network = Network(diffusion, layout)
-    return Fit(
-        FittedTable(options, encoded.column_set, network, trainer.reports, cost), trainer.progress, bool(signals)
-    )
+            budget = CALIBRATION_SHARE * course.first.cost
+            layout = calibrated(network, budget, device, plan.seed, course.trainer.rows, verbose=options.verbose)
+            network = Network(network.diffusion, layout)
+    cost = max(course.first.cost, course.trainer.cost)
+    fitted = FittedTable(options, encoded.column_set, network, course.reports, cost, lesson=course.plan.lesson)
+    return Fit(fitted, progress, bool(signals))

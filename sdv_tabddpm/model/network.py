@@ -18,6 +18,7 @@ from tabddpm_onnx.core.drawing.noise import fill
 from ..diffusion.denoisers import BUILT_IN, DenoiserShape
 from ..diffusion.model import Diffusion
 from ..diffusion.reverse import ReverseStep, run_chain
+from ..diffusion.rows import Rows
 from ..diffusion.settings import Settings
 from ..hookspecs import plugin_manager
 
@@ -43,6 +44,15 @@ def build_diffusion(settings: Settings, layout: Layout, label: int | None, seed:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return Diffusion(settings, layout.numbers, layout.level_counts, label, build_denoiser)
+
+
+def known_context(layout: Layout, rows: Rows) -> Known:
+    known = layout.unknown(len(rows))
+    if numbers := rows.context_numbers:
+        known.numbers[:, -numbers:] = rows.low[:, -numbers:].cpu().numpy()
+    if codes := rows.context_codes:
+        known.codes[:, -codes:] = rows.codes[:, -codes:].cpu().numpy()
+    return known
 
 
 def _quasi_random_noise(shape: DenoiserShape, random: np.random.Generator) -> Callable[[int], dict[str, torch.Tensor]]:

@@ -12,7 +12,7 @@ from tabddpm_onnx.core.arguments import as_count, option
 from tabddpm_onnx.core.columns.layout import Layout
 
 from ..diffusion.settings import PAPER, Settings
-from ..diffusion.sizing import default_settings
+from ..diffusion.sizing import default_settings, shortest_stopped_fit
 
 MINIMUMS = {"epochs": 1, "batch_size": 1, "train_steps": 1, "timesteps": 2, "random_state": 0, "min_count": 1}
 DEFAULT_DELTA, DEFAULT_ROWS_PER_PERSON, MOST_ROWS_PER_PERSON = 1e-6, 1, 1000
@@ -113,7 +113,17 @@ class Options:
         """The column that the paper's model is always told."""
         return str(self.target_column) if self.is_paper and self.target_column is not None else None
 
+    @property
+    def has_teacher(self) -> bool:
+        """Of its own. With `epsilon` the rows are a private teacher's already."""
+        return not self.is_paper and self.epsilon is None
+
+    def steps_for(self, rows: int, batch_size: int) -> int | None:
+        """Of the network that is kept, if they are chosen."""
+        return self.epochs * math.ceil(rows / batch_size) if self.epochs else self.train_steps
+
     def settings_for(self, rows: int, layout: Layout, *, on_gpu: bool) -> Settings:
+        """Of the first network. A chosen length can shorten a teacher's fit, and never lengthen it."""
         recipe = PAPER if self.is_paper else default_settings(rows, layout.numbers, layout.level_counts, on_gpu=on_gpu)
         settings = replace(
             recipe,
@@ -123,8 +133,10 @@ class Options:
             learning_rate=float(self.learning_rate or recipe.learning_rate),
             batch_size=self.batch_size or recipe.batch_size,
         )
-        if steps := self.epochs * math.ceil(rows / settings.batch_size) if self.epochs else self.train_steps:
-            return replace(settings, train_steps=steps, held_out_share=0.0)
+        if steps := self.steps_for(rows, settings.batch_size):
+            if not self.has_teacher or steps <= shortest_stopped_fit(rows):
+                return replace(settings, train_steps=steps, held_out_share=0.0)
+            return replace(settings, train_steps=min(steps, settings.train_steps or steps))
         # Without held-out rows, nothing would stop the clock from memorising a tiny table.
         follows_clock = self.max_fit_seconds is not None and (self.is_paper or settings.held_out_share > 0)
         return replace(settings, train_steps=None) if follows_clock else settings

@@ -17,7 +17,7 @@ from tabddpm_onnx.core.families import siblings
 from tabddpm_onnx.core.families.calendar import calendar_of
 from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, LinkedRows, floats_of
 from tabddpm_onnx.core.families.keys import ForeignKey
-from tabddpm_onnx.core.families.plan import KeyPath, TablePlan
+from tabddpm_onnx.core.families.plan import KeyPath, Plan, TablePlan
 from tabddpm_onnx.core.rules.expressions import Values
 from tabddpm_onnx.core.rules.floats import bounds_of
 
@@ -91,13 +91,8 @@ class Planner:
             if joined:
                 self.plan[name] = replace(self.plan[name], moment=joined.moment, copied=joined.copied)
             self.database.tables[name] = LinkedRows(frames[name], floats_of(frames[name], real[name].columns), parents)
-            for link in self.plan[name].links:
-                counts = np.bincount(parents[link.column] + 1, minlength=len(frames[link.parent]) + 1)[1:]
-                self._add(link.parent, _number(link.count), counts)
             self.plan[name] = self._ordered(self.plan[name], real[name])
-            if name in kept:
-                rows = np.arange(len(frames[name]))
-                self._add(name, replace(_number(ROW), kind="category", categories=rows.tolist()), rows)
+            self._add_family_columns(self.plan[name])
         for name in [name for name in self.plan if name not in kept]:
             self.plan[name] = replace(with_link_rules(self.database, self.plan[name]), inherited=self._inherited(name))
             if self.plan[name].main:
@@ -108,6 +103,24 @@ class Planner:
             column,
             np.asarray(values, dtype=float),
         )
+
+    def _add_family_columns(self, table: TablePlan) -> None:
+        """Its parents get their numbers of children, and the main one where each family starts."""
+        rows, columns = self.database.tables[table.name], self.columns[table.name]
+        for link in table.links:
+            counts = np.bincount(rows.parents[link.column] + 1, minlength=self.plan[link.parent].rows + 1)[1:]
+            self._add(link.parent, _number(link.count), counts)
+        if table.order:
+            families, order = self._family_of(table), rows.floats[table.order]
+            own = [name for name in rows.floats if columns[name].kind == "number" and not is_of_family(name)]
+            self.chains[table.name] = chained(self._ranked(table), families, order, [rows.floats[name] for name in own])
+            if table.start:
+                parent = self.plan[table.links[0].parent]
+                starts = pd.Series(order).groupby(families).min().reindex(range(parent.rows))
+                self._add(parent.name, replace(columns[table.order], name=table.start), starts.to_numpy())
+        if table.is_kept:
+            places = np.arange(table.rows)
+            self._add(table.name, replace(_number(ROW), kind="category", categories=places.tolist()), places)
 
     def of_family(self, name: str) -> Processed | None:
         """The columns that a table draws for its children."""
@@ -194,7 +207,6 @@ class Planner:
         return list(totals.values())
 
     def _ordered(self, table: TablePlan, real: Real) -> TablePlan:
-        """Its main parent gets a column for where each family starts."""
         if not table.main or table.moment:
             return table
         if not (order := real.order or self._order(table, may_sort=not real.is_sequence)):
@@ -210,15 +222,8 @@ class Planner:
                 f"Table {table.name!r} has {largest:,} rows with one key, in order of {order!r}; the limit is "
                 f"{MAX_IN_TURN:,}. Split such a series among several keys, such as one for each year."
             )
-        floats, columns = self.database.tables[table.name].floats, self.columns[table.name]
-        numbers = [floats[name] for name in floats if columns[name].kind == "number" and not is_of_family(name)]
-        self.chains[table.name] = chained(self._ranked(table), self._family_of(table), floats[order], numbers)
-        if table.copied:  # a constraint ties these rows to their parent's cells, and a start might break it
-            return replace(table, start=None)
-        parent = self.plan[table.links[0].parent]
-        starts = pd.Series(self.database.tables[table.name].floats[order]).groupby(self._family_of(table)).min()
-        self._add(parent.name, replace(column, name=start), starts.reindex(range(parent.rows)).to_numpy())
-        return table
+        # A constraint ties copied rows to their parent's cells, and a start might break it.
+        return replace(table, start=None) if table.copied else table
 
     def _with_siblings(self, table: TablePlan) -> TablePlan:
         columns, floats = self.columns[table.name], self.database.tables[table.name].floats
@@ -252,10 +257,19 @@ class Planner:
                     context[name] = np.empty(table.rows)
                 context[name][rows] = values
             memory.add(runs, theirs)
-        is_long = table.rows >= LONG_FAMILY * np.count_nonzero(counts)  # so that it has time to wander off
+        return context
+
+    def told(self, name: str) -> Values:
+        """All that each row could be told: of its ancestors, its siblings and its moment."""
+        table, rows = self.plan[name], self.database.tables[name]
+        inherited = self.database.inherit(name, rows.parents)
+        calendar = calendar_of(table.moment, rows.floats[table.moment]) if table.moment else {}
+        return inherited | self._replayed(table, inherited) | calendar
+
+    def _idle_deviations(self, table: TablePlan) -> set[str]:
+        is_long = table.rows >= LONG_FAMILY * len(np.unique(self._family_of(table)))  # so it has time to wander off
         numbers = [name for name in table.averaged if is_long and self.columns[table.name][name].kind == "number"]
-        unused = {siblings.deviation(name) for name in table.averaged if name not in numbers}
-        return {name: values for name, values in context.items() if name not in unused}
+        return {siblings.deviation(name) for name in table.averaged if name not in numbers}
 
     def _held_out_together(self, table: TablePlan) -> Positions:
         """The descendants of one root; or, if those are few, of the farthest ancestor of which there are enough."""
@@ -275,7 +289,7 @@ class Planner:
         table, rows = self.plan[name], self.database.tables[name]
         if not table.links:
             return None
-        inherited, sources, identifying = self.database.inherit(name, rows.parents), dict(self.columns[name]), set()
+        inherited, sources, identifying = table.inherited, dict(self.columns[name]), set()
         for alias, (path, column) in table.inherited.items():
             ancestor = self.database.follow(name, rows.parents, path)[0]
             sources[alias] = self.columns[ancestor][column]
@@ -284,10 +298,9 @@ class Planner:
                 identifying.add(alias)
         previous = {each: siblings.previous(each) for each in table.remembered}
         sources |= {last: sources[each] for each, last in previous.items()}
-        calendar = calendar_of(table.moment, rows.floats[table.moment]) if table.moment else {}
         moment = {as_context(table.moment): sources[table.moment]} if table.moment else {}
-        values, sources = inherited | self._replayed(table, inherited) | calendar, sources | moment
-        values = {alias: each for alias, each in values.items() if _varies(each)}
+        idle, sources = self._idle_deviations(table), sources | moment
+        values = {alias: each for alias, each in self.told(name).items() if _varies(each) and alias not in idle}
         columns = {
             alias: replace(sources.get(alias) or _number(alias), name=alias, header=readable(alias), nullable=True)
             for alias in values
@@ -316,3 +329,14 @@ class Planner:
             table.order,
             table.moment,
         )
+
+
+class Replay(Planner):
+    """Other rows under a plan that is settled. `columns` are those that their floats were read by."""
+
+    def __init__(self, plan: Plan, tables: Mapping[str, LinkedRows], columns: Mapping[str, Mapping[str, Column]]):
+        self.plan = {name: replace(table, rows=len(tables[name])) for name, table in plan.items()}
+        self.columns, self.chains = {name: dict(each) for name, each in columns.items()}, {}
+        self.database = Database(self.plan, tables)
+        for table in self.plan.values():
+            self._add_family_columns(table)

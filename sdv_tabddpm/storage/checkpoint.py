@@ -17,10 +17,10 @@ from tabddpm_onnx.core.drawing.pipeline import null_flag
 from tabddpm_onnx.core.formats.records import layout_from_version_1, read_layout, write_layout
 from tabddpm_onnx.core.io.files import replacing
 
-from ..model.fitting import FitPlan
+from ..model.course import FitPlan
 from ..model.network import choose_device
 from ..model.options import Options
-from .records import SETTINGS, refuse_newer
+from .records import LESSON, SETTINGS, read_lesson, refuse_newer
 
 FORMAT_VERSION = 3
 WITHOUT_EFFECT = {"verbose", "enable_gpu", "checkpoint_path"}  # on the model; any other option is in the fingerprint
@@ -83,11 +83,12 @@ class CheckpointFile:
             )
         if version == 1:
             stored["layout"] = layout_from_version_1(stored["fields"])
-        return FitPlan(read_layout(stored["layout"]), SETTINGS.read(stored["settings"]), stored["seed"]), stored[
-            "trainer"
-        ]
+        plan = FitPlan(
+            read_layout(stored["layout"]), SETTINGS.read(stored["settings"]), stored["seed"], read_lesson(stored)
+        )
+        return plan, {name: stored.get(name) for name in ("trainer", "student")}
 
-    def write(self, plan: FitPlan, trainer_state: dict[str, Any]) -> None:
+    def write(self, plan: FitPlan, state: dict[str, Any]) -> None:
         stored = {
             "tabddpm_checkpoint": FORMAT_VERSION,
             "fingerprint": self.fingerprint,
@@ -95,9 +96,11 @@ class CheckpointFile:
             "settings": SETTINGS.write(plan.settings),
             "is_unhidden": self.is_unhidden,
             "seed": plan.seed,
-            "trainer": trainer_state,
+            "lesson": plan.lesson and LESSON.write(plan.lesson),
+            **state,
         }
         content = io.BytesIO()  # torch's own writer reports a full disk as an obscure RuntimeError
         torch.save(stored, content)
         with replacing(self.path) as scratch:
+            scratch.chmod(0o600)  # it holds the teacher
             scratch.write_bytes(content.getbuffer())

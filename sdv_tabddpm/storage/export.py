@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -37,6 +38,16 @@ def seal(model: onnx.ModelProto, description: dict[str, Any]) -> bytes:
     return content[: -envelope.CHECKSUM_LENGTH] + envelope.checksum(content)
 
 
+def warn_of_real_rows(tables: Iterable[FittedTable]) -> None:
+    if exposed := [table for table in tables if table.saw_real_rows]:
+        cause = "has the paper's recipe" if exposed[0].options.is_paper else "was fitted by an earlier release"
+        warnings.warn(
+            f"This model {cause}, so its network saw the real rows, and the export can tell who was among them. "
+            "Guard the file as you would those rows, or fit again with today's default recipe.",
+            stacklevel=4,
+        )
+
+
 def about(fitted: FittedTable) -> dict[str, Any]:
     return {
         "exported_by": f"sdv-tabddpm {version('sdv-tabddpm')}",
@@ -65,6 +76,7 @@ def export(
     `speed_model` is called only once `path` has proved writable, since it may take minutes.
     """
     network, facts = fitted.network, about(fitted)
+    warn_of_real_rows([fitted])
     with stage("Exporting", shown=fitted.options.verbose), replacing(path) as scratch:
         if student := speed_model():
             model, chain = onnx.load_from_string(student.graph), student.chain

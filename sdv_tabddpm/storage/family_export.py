@@ -17,7 +17,7 @@ from tabddpm_onnx.core.io.files import replacing
 from tabddpm_onnx.core.io.progress import stage
 
 from ..model.families import FittedFamilies
-from .export import about, checked_graph, seal
+from .export import about, checked_graph, seal, warn_of_real_rows
 from .graph import OPSET
 
 IR_VERSION = 10
@@ -44,6 +44,7 @@ def export_families(
     graphs: dict[str, onnx.ModelProto] = {}
     networks: list[dict[str, Any]] = []
     first = next(iter(fitted.tables.values()))
+    warn_of_real_rows(fitted.tables.values())
     with stage("Exporting", shown=first.options.verbose), replacing(path) as scratch:
         for job, tables in (("rows", fitted.tables), ("wishes", fitted.choosers)):
             for name, table in tables.items():

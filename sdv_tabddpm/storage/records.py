@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from tabddpm_onnx.core.families.restoring import FOREIGN_KEY
-from tabddpm_onnx.core.formats.records import Record
+from tabddpm_onnx.core.formats.records import Data, Record
 
 from ..diffusion.settings import Settings
+from ..model.course import Lesson
 from ..schema.dataset import ColumnSchema, ColumnType, Schema, TableSchema
 
 SETTINGS = Record(
     Settings,
     """denoiser layers timesteps sampling_steps schedule regress_on prior solver known_row_share optimizer
     learning_rate batch_size train_steps warm_up_steps cool_down held_out_share""",
+)
+LESSON = Record(
+    Lesson, "teacher teacher_settings ordered is_guided rows settings", teacher_settings=SETTINGS, settings=SETTINGS
 )
 _TYPE = Record(ColumnType, "kind size scale", "specials")
 _COLUMN = Record(
@@ -25,6 +29,10 @@ SCHEMA = Record(
     tables=_TABLES,
     foreign_keys=FOREIGN_KEY,
 )
+
+
+def read_lesson(stored: Data) -> Lesson | None:
+    return LESSON.read(stored["lesson"]) if stored.get("lesson") else None
 
 
 def refuse_newer(version: int, newest: int, what: object) -> None:

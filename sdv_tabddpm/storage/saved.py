@@ -20,7 +20,7 @@ from ..model.fitted_table import FittedTable
 from ..model.network import Network, build_diffusion
 from ..model.options import Options
 from ..table.preparation import ColumnSet
-from .records import SETTINGS, refuse_newer
+from .records import LESSON, SETTINGS, read_lesson, refuse_newer
 
 FORMAT_VERSION = 3
 OPTIONS = Record(
@@ -29,7 +29,7 @@ OPTIONS = Record(
     layers learning_rate train_steps timesteps denoiser find_rules""",
     "epsilon delta person max_rows_per_person",
 )
-REPORT = Record(TrainingReport, "step epoch loss held_out_loss progress")
+REPORT = Record(TrainingReport, "step epoch loss held_out_loss progress", "is_teacher")
 
 
 def write_column_set(column_set: ColumnSet) -> Data:
@@ -53,6 +53,7 @@ def write_table(table: FittedTable) -> Data:
         "weights": {name: tensor.numpy() for name, tensor in diffusion.state_dict().items()},
         "reports": [REPORT.write(report) for report in table.reports],
         "training_cost": table.training_cost,
+        "lesson": table.lesson and LESSON.write(table.lesson),
         "stream": table.random.bit_generator.state,
     }
 
@@ -66,6 +67,7 @@ def read_table(data: Data) -> FittedTable:
     column_set, reports = read_column_set(data["schema"]), data["reports"]
     table = FittedTable(options, column_set, Network(diffusion, layout), list(map(REPORT.read, reports)))
     table.training_cost, table.random.bit_generator.state = data["training_cost"], data["stream"]
+    table.lesson = read_lesson(data)
     return table
 
 

@@ -16,9 +16,9 @@ from tabddpm_onnx.core.formats.records import write_layout
 from ..measures import fidelity
 from ..model.fitted_table import FittedTable
 from ..model.network import choose_device
-from ..model.student.network import Student
-from ..model.student.teaching import teach
-from ..model.student.tokens import Tokens
+from ..model.speed.network import Student
+from ..model.speed.teaching import teach
+from ..model.speed.tokens import Tokens
 from .distilled import Distilled
 from .graph import open_chain
 from .student_graph import tensors_of, to_graph

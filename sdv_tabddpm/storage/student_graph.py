@@ -17,8 +17,8 @@ from torch import Tensor, nn
 
 from tabddpm_onnx.core.columns.layout import NOT_NULL
 
-from ..model.student.network import Student
-from ..model.student.tokens import BINS, Tokens, bin_edges
+from ..model.speed.network import Student
+from ..model.speed.tokens import BINS, Tokens, bin_edges
 from .graph import OPSET
 
 WEIGHT_LIMIT = 63  # seven bits: processors without VNNI overflow 16-bit sums of full int8 weights

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,10 @@ MAX_KNOTS = 1000
 SURE_TIE = 25  # rows
 TIE_DEVIATIONS = 4  # by which a smaller tie must exceed the values around it
 BAR_WIDTH = 3.0  # in normal scores, over the cube root of the rows
+HEARD = 250  # a curve counts all people if there are so many for each curve, and never fewer than that
+HEARD_ON_A_GRID = 0.5  # the most, of a column that lists nearly all of its values
+FEWEST_HEARD = 30  # people
+MANY_ROWS = 2  # of a person, on average
 
 
 def scores_of(shares: Floats) -> Floats:
@@ -128,6 +133,23 @@ class _Histogram:
             bars.append((cut, last, edge, high, not is_before, has_room_above))
 
 
+def _heard_share(values: Floats, crowd: Crowd, curves: int) -> float:
+    """A bar is a little higher for each person in it. Over many columns and rows, that adds up to a fingerprint."""
+    people = crowd.count()
+    share = max(HEARD / people, people / (HEARD * curves * np.sqrt(max(1, len(values) / people))))
+    return float(min(share, HEARD_ON_A_GRID) if is_grid(values) else share)
+
+
+def _heard(values: Floats, crowd: Crowd, share: float) -> Flags:
+    """The rows that a histogram counts: those of a random `share` of the people, other ones in each column.
+
+    The luck of this draw drowns a fingerprint. It follows from all the values, so whoever lacks one cannot repeat it.
+    """
+    people = np.unique(crowd.people[:, 0], return_inverse=True)[1]
+    turns = np.random.default_rng(zlib.crc32(values.tobytes())).permutation(people.max() + 1)
+    return np.asarray(turns[people] < max(FEWEST_HEARD, crowd.to_list, share * len(turns)))
+
+
 def _curve(points: Floats, rows_below: Floats, rows: float) -> tuple[Floats, Floats]:
     knots = np.unique(np.column_stack([scores_of(rows_below / rows), points]), axis=0)
     return knots[:, 0], np.sort(knots[:, 1])
@@ -138,24 +160,29 @@ def stepped_curve(ties: Floats, counts: Any) -> tuple[Floats, Floats]:
     return _curve(ties.repeat(2), np.append(0, counts.cumsum().repeat(2)[:-1]), counts.sum())
 
 
-def tied_curve(values: Floats, levels: Any = (), crowd: Crowd | None = None) -> tuple[Floats, Floats]:
+def tied_curve(values: Floats, levels: Any = (), crowd: Crowd | None = None, curves: int = 1) -> tuple[Floats, Floats]:
     """For the values that are not `levels`: flat over each tie's share, and linear between knots that no row has.
 
-    It is empty if too few are left. They then count as their nearest level.
+    It is empty if too few are left. They then count as their nearest level. The table has so many `curves`.
     """
     crowd = crowd_of(values, crowd)
     distinct, ends = np.unique(values), inner_ends(values, crowd)
     listed, step = np.union1d(distinct[is_tie(values, crowd)], levels), step_of(distinct)
-    values = values.clip(*ends)
+    share, values = _heard_share(values, crowd, curves), values.clip(*ends)
     values, crowd = values[is_left := ~np.isin(values, levels)], crowd[is_left]
     ties, counts = np.unique(values[is_listed := np.isin(values, listed)], return_counts=True)
+    if len(ties) and len(values) / MANY_ROWS > crowd.count() > HEARD:  # then even a tie's share tells of a person
+        is_heard = _heard(values, crowd, share)
+        counts = np.bincount(np.searchsorted(ties, values[is_listed & is_heard]), minlength=len(ties))
+        counts = counts.clip(min=1) * is_listed.sum() / counts.clip(min=1).sum()
     others, crowd = values[~is_listed], crowd[~is_listed]
     if (len(others) < COMMON or crowd.count() < crowd.to_list) and len(listed):
         return stepped_curve(ties, counts) if len(ties) else (np.empty(0), np.empty(0))
-    bars, tied_below = _Histogram(others, listed, step, ends, crowd), np.append(0, counts.cumsum())
+    is_heard, tied_below = _heard(others, crowd, share), np.append(0, counts.cumsum())
+    bars = _Histogram(others[is_heard], listed, step, ends, crowd[is_heard])
 
     def others_below(points: Floats) -> Floats:
-        return np.interp(bars.room_below(points), bars.room_below(bars.edges), bars.rows_below)
+        return np.interp(bars.room_below(points), bars.room_below(bars.edges), bars.rows_below / is_heard.mean())
 
     inner = listed[(bars.edges[0] < listed) & (listed < bars.edges[-1])]
     edges = np.concatenate([bars.edges, inner - step / 2, inner + step / 2])

@@ -32,6 +32,7 @@ class Encoded:
     high: NDArray[np.float32]  # where it ends
     codes: NDArray[np.int32]  # (rows, codes)
     label: int | None  # the code slot of the paper's class label
+    ordered: tuple[str, ...]  # the fields whose levels are numbers
 
 
 def _all_sources(table: Processed) -> tuple[list[FieldSource], dict[str, Entry]]:
@@ -55,7 +56,7 @@ def _all_sources(table: Processed) -> tuple[list[FieldSource], dict[str, Entry]]
     return sources, decoders
 
 
-def _residuals(rulebook: Rulebook, plain: pd.DataFrame, crowd: Crowd) -> dict[str, Floats]:
+def residuals_of(rulebook: Rulebook, plain: pd.DataFrame, crowd: Crowd) -> dict[str, Floats]:
     """Null marks an exception. Where a rule does not apply, another row's residual stands in, and is never used."""
     values, residuals = rulebook.with_residuals(crowd.own(rulebook.floats(plain))), {}
     for field, rule in rulebook.rewrites.items():
@@ -117,7 +118,7 @@ def encode_table(
     if context:
         values |= context.values
         plain = plain.assign(**{name: context.values[name] for name in context_columns(rules)})
-    values |= (residuals := _residuals(Rulebook(rules, columns | context_columns(rules)), plain, crowd))
+    values |= (residuals := residuals_of(Rulebook(rules, columns | context_columns(rules)), plain, crowd))
     if layout is None:
         sources += [FieldSource(name, name, is_discrete=False) for name in residuals]
         layout = Layout(
@@ -131,4 +132,6 @@ def encode_table(
     slot_of_label = None
     if label is not None and table.column_set.columns[label].kind == "category":
         slot_of_label = next((layout.code_slots.get(each.column) for each in sources if each.origin == label), None)
-    return Encoded(replace(table.column_set, decoders=decoders), layout, low, high, codes, slot_of_label)
+    discrete = {source.column for source in sources if source.is_discrete}
+    ordered = tuple(field.column for field in layout.code_fields if field.column not in discrete)
+    return Encoded(replace(table.column_set, decoders=decoders), layout, low, high, codes, slot_of_label, ordered)

@@ -127,8 +127,11 @@ def test_a_bad_argument_is_named(options):
 
 def test_loss_values_and_their_plot(capsys):
     losses = (synthesizer := fit(REAL, epochs=3, batch_size=50, verbose=True)).get_loss_values()
-    assert losses.groupby("Epoch")["Step"].max().to_dict() == {1: 4, 2: 8, 3: 12}
-    assert list(synthesizer.get_loss_values_plot(title="Mine").data[0].y) == losses["Loss"].tolist()
+    lines = synthesizer.get_loss_values_plot(title="Mine").data
+    for network, line in zip(("teacher", "kept"), lines, strict=True):
+        own = losses[losses["Network"] == network]
+        assert own.groupby("Epoch")["Step"].max().to_dict() == {1: 4, 2: 8, 3: 12}
+        assert list(line.y) == own["Loss"].tolist()
     assert "100%" in capsys.readouterr().err
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -38,16 +39,20 @@ def weights(synthesizer):
     return np.concatenate([array.ravel() for array in synthesizer.__getstate__()["_model"]["weights"].values()])
 
 
-@pytest.mark.parametrize("steps", [200, None], ids=["fixed length", "held-out stopping"])
-def test_a_fit_resumed_in_a_new_process_equals_an_unbroken_one(steps, tmp_path):
+@pytest.mark.parametrize(
+    ("steps", "network"), [(60, "teacher"), (60, "kept"), (None, "kept")], ids=["teacher", "its student", "of trees"]
+)
+def test_a_fit_resumed_in_a_new_process_equals_an_unbroken_one(steps, network, tmp_path):
     checkpoint = tmp_path / "fit.ckpt"
-    with watching(lambda report: report.step >= (100 if steps else 30)):
+    with watching(lambda report: report.step >= 30 and report.is_teacher == (network == "teacher")):
         stopped = fit(REAL, train_steps=steps, checkpoint_path=checkpoint)
-    assert stopped.get_loss_values()["Step"].max() == (100 if steps else 30)
+    assert stopped.get_loss_values().query("Network == @network")["Step"].max() == 30
+    assert checkpoint.stat().st_mode & 0o777 == 0o600
     run_python(
         "import torch; torch.set_num_threads(1); from helpers import *\n"
         "from sdv_tabddpm.diffusion.training import Trainer; step = Trainer.step\n"
-        "Trainer.step = lambda self: step(self) if self.position.step else sys.exit('started afresh')\n"
+        "Trainer.step = lambda self: step(self) if self.position.step or ran else sys.exit('started afresh')\n"
+        "ran, go = [], Trainer.step; Trainer.step = lambda self: (go(self), ran.append(1))[0]\n"
         f"fit(people(300)[0], train_steps={steps}, checkpoint_path=sys.argv[1]).save(sys.argv[2])",
         checkpoint,
         tmp_path / "resumed.pkl",
@@ -98,7 +103,7 @@ def test_ctrl_c_leaves_a_usable_synthesizer_and_says_so(has_checkpoint, tmp_path
     code = (
         "import os, signal; from helpers import *; from adapter.test_long_fits import watching, REAL\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "synthesizer = build(REAL, train_steps=10**6, checkpoint_path=sys.argv[1] or None)\n"
+        "synthesizer = build(REAL, train_steps=2000, checkpoint_path=sys.argv[1] or None)\n"
         "try:\n"
         "    with watching(lambda report: os.kill(os.getpid(), signal.SIGINT)):\n"
         "        synthesizer.fit(given(synthesizer, REAL))\n"
@@ -132,6 +137,8 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_file_whole(tmp_path):
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_the_schedule_fits_a_budget_of_seconds(recipe, monkeypatch):
+    monkeypatch.setattr("sdv_tabddpm.model.teachers.choosing.MOST_FIELDS", 0)
+
     class Clock:
         now = 0.0
 
@@ -143,12 +150,16 @@ def test_the_schedule_fits_a_budget_of_seconds(recipe, monkeypatch):
     monkeypatch.setattr(training, "time", Clock())
     monkeypatch.setattr(training.Trainer, "step", lambda self: rates.append(self.rate_share) or step(self))
     fit(REAL, max_fit_seconds=2500, recipe=recipe)
-    assert len(rates) == {"paper": 50, "default": 47}[recipe]  # the default recipe keeps 8% for calibration
-    assert max(rates) > 0.95
+    # The default recipe keeps 8% for calibration, and gives its teacher 45% of the rest.
+    first = rates[: {"paper": 50, "default": 21}[recipe]]
+    assert max(first) > {"paper": 0.95, "default": 0.4}[recipe]  # the teacher has hardly warmed up
+    assert first[-1] < max(first) / 5
+    assert len(rates) - len(first) == {"paper": 0, "default": 47}[recipe]  # no time has passed on the course's clock
     assert rates[-1] < 0.05
 
 
-def test_held_out_rows_stop_a_fit_before_it_copies():
+def test_held_out_rows_stop_a_teacher_before_it_copies(monkeypatch):
+    monkeypatch.setattr("sdv_tabddpm.model.teachers.choosing.MOST_FIELDS", 0)
     frame = pd.DataFrame(rng().normal(size=(150, 10)))
     synthesizer = fit(frame, max_fit_seconds=10_000, layers=None, learning_rate=None)
     assert synthesizer.get_loss_values()["Held-out Loss"].notna().any()
@@ -198,8 +209,8 @@ def test_a_watcher_can_sample_and_leaves_the_fit_unchanged():
     watched, drawn = build(real, sdtypes, key="id", train_steps=40), []
     with watching(lambda report: drawn.append(sample(watched, 30)) if report.step in (2, 40) else None):
         watched.fit(given(watched, real))
-    assert [rows.dtypes.equals(real.dtypes) for rows in drawn] == [True, True]
-    assert not drawn[0].equals(drawn[1])
+    assert [rows.dtypes.equals(real.dtypes) for rows in drawn] == [True] * 4  # from the teacher, then the student
+    assert not any(earlier.equals(later) for earlier, later in pairwise(drawn))
     alone = fit(real, sdtypes, key="id", train_steps=40)
     assert (weights(watched) == weights(alone)).all()
     assert sample(watched, 30).equals(sample(alone, 30))

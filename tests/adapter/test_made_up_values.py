@@ -242,8 +242,8 @@ def test_the_keywords_of_ctgan_and_tvae_are_ignored_with_one_warning(other):
         said_on_building(epoch=3, pac=1)
 
 
-def test_epochs_warn_where_there_is_a_stop_to_turn_off():
-    assert "prevents copying" in said_on_building(epochs=3)[1][0]
+def test_epochs_need_no_warning():
+    assert not said_on_building(epochs=3)[1]
     assert not said_on_building(epochs=3, recipe="paper")[1]
 
 

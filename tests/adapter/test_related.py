@@ -208,7 +208,7 @@ def test_an_interrupted_fit_resumes_to_the_same_rows(tmp_path, request):
         @hookimpl
         def tabddpm_watch(self, report):
             self.reports += 1
-            if self.reports == 4:  # in the second table
+            if self.reports == 7:  # in the second table
                 os.kill(os.getpid(), signal.SIGINT)
 
     real, metadata = pair()
@@ -220,7 +220,7 @@ def test_an_interrupted_fit_resumes_to_the_same_rows(tmp_path, request):
         resumed = fit_tables(real, metadata, checkpoint_path=tmp_path / "fit", **TINY)
     finally:
         plugin_manager().unregister(watcher)
-    assert watcher.reports == 6
+    assert watcher.reports == 12
     assert not (tmp_path / "fit").exists()
     straight = fit_tables(real, metadata, **TINY)
     pd.testing.assert_frame_equal(sample_tables(resumed)["children"], sample_tables(straight)["children"])

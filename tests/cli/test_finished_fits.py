@@ -107,4 +107,4 @@ def test_sigterm_saves_a_checkpoint_that_the_same_command_resumes(capsys):
     assert not os.path.exists("out.csv")
     with watching(lambda report: steps.append(report.step)):
         assert main(arguments) == 0
-    assert steps == [3, 4, 5]
+    assert steps == [3, 4, 5, 1, 2, 3, 4, 5]  # the teacher's, then the student's

@@ -148,11 +148,34 @@ def test_differential_privacy_is_refused(request, capsys):
     assert "--epsilon is for one table" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("flags", [["--audit"], ["--sensitive", "desk"]])
-def test_attacks_are_refused_rather_than_left_out(flags, request, capsys):
-    real = Database("sqlite", request).run(STAFF)
-    assert synthesize(real.address, "-o", "copy.db", "--report", "report.html", *flags) == 1
-    assert f"{flags[0]} is for one table" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["--audit"], "need held-out tables"), (["--sensitive", "desk"], "--sensitive is for one table")],
+)
+def test_attacks_are_refused_rather_than_left_out(flags, cause, capsys):
+    assert synthesize(as_folder("real", two_tables(12)), "-o", "copy", "--report", "report.html", *flags) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_related_tables_are_attacked_by_the_command_and_in_reports(capsys):
+    real, test = as_folder("real", two_tables()), as_folder("test", two_tables(20, seed=1))
+    assert main(["fit", real, "-o", "model.pkl", *QUICK]) == 0
+    assert main(["audit", "model.pkl", real, "--test", test, "--json", "audit.json", "-q"]) == 0
+    assert "Membership from the loss" in capsys.readouterr().out
+    suspects = json.loads(Path("audit.json").read_text())["suspects"]
+    assert suspects == {"members": 15, "others": 20, "fitted": 60, "unit": "people", "tables": ["customers"]}
+
+    flags = ["--test", test, "--audit", "model.pkl", "--json", "report.json", "--fail-on-poor", "-q"]
+    assert main(["evaluate", real, real, "-o", "report.html", *flags]) == 3
+    assert "An attack learns about single training people." in capsys.readouterr().out
+    assert json.loads(Path("report.json").read_text())["attacks"]["membership"]["rows"]["at_10"]["low"] > 0.7
+
+
+@pytest.mark.slow
+def test_a_database_is_attacked_with_its_keys_of_several_columns(request):
+    flags = ["--report", "report.html", "--audit", "--reference-table", "countries"]
+    assert synthesize(Database("sqlite", request).with_shop().address, "-o", "copy.db", *flags) == 0
+    assert "Membership from many rows" in Path("report.html").read_text()
 
 
 def test_a_cycle_and_orphans_have_a_way_out(request):

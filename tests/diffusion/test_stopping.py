@@ -114,9 +114,7 @@ def test_a_weak_link_among_noisy_columns_is_learned_with_every_seed(seed):
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))])
 @pytest.mark.parametrize("rows", [30, 60, 150])
-def test_a_tiny_table_is_learned_and_not_copied(rows, seed, request):
-    if (rows, seed) == (30, 6):
-        request.applymarker(pytest.mark.xfail(reason="30 rows keep only about 60% of a link", strict=False))
+def test_a_tiny_table_is_learned_and_not_copied(rows, seed):
     real = linked(rows, seed).join(pd.DataFrame(rng(seed + 100).normal(size=(rows, 4))).add_prefix("noise"))
     fake = sample(fit(real, random_state=seed, **DEFAULTS), 500)
     assert fake["size"].corr(fake.double) > 0.5

@@ -1,5 +1,6 @@
 """The attacks succeed on an overfitted model, and fail on rows that it never saw."""
 
+import copy
 import json
 
 import numpy as np
@@ -10,9 +11,13 @@ from sdv import cag
 
 from helpers import fit, given, metadata_for, rng, sample
 from sdv_tabddpm import SMOTESynthesizer, evaluation
+from sdv_tabddpm.adapter.field_values import field_values, plain_cells
+from sdv_tabddpm.adapter.pipeline import SdvPipeline
 from sdv_tabddpm.cli import main
 from sdv_tabddpm.evaluation import attacks, model_attacks
 from sdv_tabddpm.evaluation.verdict import withstands
+
+pytestmark = pytest.mark.xdist_group("audit")
 
 
 def patients(rows, seed):
@@ -32,7 +37,8 @@ def _quick(monkeypatch):
 
 @pytest.fixture(scope="module")
 def overfitted():
-    return fit(REAL, train_steps=600, find_rules=False)
+    size = {"denoiser": "residual", "layers": [128, 128], "timesteps": 50}  # the paper's own network memorises slowly
+    return fit(REAL, recipe="paper", target_column="illness", train_steps=1500, **size)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +69,7 @@ def test_the_command_finds_an_overfitted_model(overfitted, tmp_path, capsys):
     assert "An attack learns about single training rows." in capsys.readouterr().out
     found = json.loads((tmp_path / "audit.json").read_text())
     assert found["membership"]["loss"]["at_10"]["low"] > 0.7
-    assert found["membership"]["lookup"]["auc"]["value"] == 0.5
+    assert found["membership"]["many_rows"]["at_10"]["low"] > 0.7
     assert found["inference"]["illness"]["excess"]["low"] > 0.1
 
 
@@ -72,6 +78,24 @@ def test_the_same_model_tells_nothing_of_other_rows_and_says_that_they_are_other
         found = evaluation.audit(overfitted, patients(60, 2), test=UNSEEN, sensitive="illness").figures
     assert all(each["at_10"]["low"] <= 0.1 for each in found["membership"].values())
     assert found["inference"]["illness"]["excess"]["low"] < 0
+
+
+def test_lookup_finds_nothing_in_a_default_fit(untrained):
+    assert evaluation.audit(untrained, REAL, test=UNSEEN).figures["membership"]["lookup"]["auc"]["value"] == 0.5
+
+
+@pytest.mark.filterwarnings("ignore:Column 'illness' has synthetic values")
+def test_a_student_is_told_from_clearly_other_rows(untrained):
+    others = patients(60, 2).assign(illness=["flu"] * 55 + ["gout"] * 5)
+    with pytest.warns(UserWarning, match="not exactly those that the model was fitted on"):
+        evaluation.audit(untrained, others, test=UNSEEN)
+
+
+@pytest.mark.slow
+def test_the_speed_model_of_an_overfitted_one_is_found(overfitted, tmp_path):
+    exported = copy.deepcopy(overfitted)
+    exported.export_onnx(tmp_path / "speed.onnx", optimize="speed")
+    assert evaluation.audit(exported, REAL, test=UNSEEN).figures["membership"]["speed"]["at_10"]["low"] > 0.5
 
 
 def test_lookup_finds_a_file_that_lists_real_values():
@@ -93,7 +117,8 @@ def test_rows_alone_betray_smote():
     smote = SMOTESynthesizer(metadata_for(REAL), neighbors=1)
     smote.fit(given(smote, REAL))
     found = evaluation.audit(smote, REAL, test=UNSEEN).figures
-    assert list(found["membership"]) == ["rows"]
+    assert list(found["membership"]) == ["many_rows", "rows"]
+    assert found["membership"]["many_rows"]["at_10"]["low"] > 0.4
     assert withstands(found).grade == "poor"
 
 
@@ -114,7 +139,8 @@ def test_constraints_dates_nulls_and_made_up_columns_reach_the_network():
 
     real = table(120, 0)
     synthesizer = fit(real, {"email": "email"}, constraints=[cag.Inequality("a", "b")])
-    values = attacks.field_values(synthesizer, real)
+    pipeline = SdvPipeline(synthesizer)
+    values = field_values(pipeline, plain_cells(pipeline, real), {})
     assert list(values.columns[values.isna().all()]) == ["a#b.nan_component"]
     assert values["c"].isna().equals(real["c"].isna())
     assert np.allclose(np.exp(values["a#b"]) - 1, real["b"] - real["a"])
@@ -141,12 +167,35 @@ def test_synthesize_adds_the_attacks_to_its_report(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("low", "value", "high", "grade"),
-    [(0.08, 0.12, 0.16, "good"), (0.02, 0.2, 0.4, "unknown"), (0.14, 0.2, 0.3, "fair"), (0.3, 0.4, 0.5, "poor")],
+    ("rate", "low", "value", "high", "fitted", "grade"),
+    [
+        ("at_10", 0.08, 0.12, 0.16, 2_000, "good"),
+        ("at_10", 0.02, 0.2, 0.4, 2_000, "unknown"),
+        ("at_10", 0.14, 0.2, 0.3, 2_000, "fair"),
+        ("at_10", 0.26, 0.4, 0.5, 2_000, "poor"),
+        ("at_10", 0.31, 0.4, 0.5, 600, "fair"),
+        ("at_10", 0.33, 0.4, 0.5, 100, "poor"),
+        ("at_1", 0.015, 0.03, 0.04, 2_000, "fair"),
+        ("at_1", 0.055, 0.08, 0.1, 2_000, "poor"),
+        ("at_1", 0.055, 0.08, 0.1, 600, "fair"),
+    ],
 )
-def test_a_grade_follows_the_interval(low, value, high, grade):
-    found = {"at_10": {"low": low, "value": value, "high": high}, "at_1": {"low": 0, "value": 0.01, "high": 0.02}}
-    assert withstands({"membership": {"loss": found}, "inference": {}}).grade == grade
+def test_a_grade_follows_the_interval(rate, low, value, high, fitted, grade):
+    found = {"at_10": {"low": 0.08, "value": 0.1, "high": 0.12}, "at_1": {"low": 0, "value": 0.01, "high": 0.02}}
+    found[rate] = {"low": low, "value": value, "high": high}
+    suspects = {"members": 1_500, "others": 1_500, "fitted": fitted, "unit": "rows"}
+    assert withstands({"suspects": suspects, "membership": {"loss": found}, "inference": {}}).grade == grade
+
+
+def test_luck_among_few_suspects_is_no_leak():
+    is_member, suspects = np.arange(24) < 12, {"members": 12, "others": 12, "fitted": 48, "unit": "people"}
+
+    def grade(scores):
+        found = {"loss": attacks.membership(scores, is_member)}
+        return withstands({"suspects": suspects, "membership": found, "inference": {}}).grade
+
+    assert grade(np.where(np.arange(24) < 4, 100, np.arange(24))) == "unknown"
+    assert grade(-np.arange(24)) == "poor"
 
 
 @pytest.mark.parametrize(

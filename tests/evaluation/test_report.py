@@ -28,7 +28,14 @@ HOSTILE = '"><script>document.title="ran"</script><img src=x>{{7*7}}'
 @pytest.mark.parametrize(
     ("kind", "phrases"),
     [
-        ("copy", ["suspiciously well", "They copy real rows", "come out in 'size', 'double' and 'other': leave out"]),
+        (
+            "copy",
+            [
+                "suspiciously well",
+                "They copy real rows",
+                "come out in 'size', 'double' and 'other': fit with the default",
+            ],
+        ),
         ("fresh", ["hard to tell", "as well as real rows", "no sign of copying"]),
         ("shuffled", ["easy to tell", "much weaker", "no sign of copying"]),
     ],

@@ -157,14 +157,14 @@ def test_synthesize_holds_out_people_and_audits_a_flat_fit(capsys):
     assert main(["synthesize", "real.csv", "-o", "rows.csv", "--report", "page.html", "--audit", *quick]) == 0
     assert "Holding out 72 of 360 rows for the report, as whole people" in capsys.readouterr().err
     page = Path("page.html").read_text()
-    assert all(each in page for each in ("48 and 12 people", "Membership from the export", "weights were not attacked"))
+    assert all(each in page for each in ("48 and 12 people", "Membership from the export", "Membership from the loss"))
 
 
 def test_the_audit_takes_a_person_for_one_suspect():
     synthesizer = fit(REAL, {"customer_id": METADATA.tables["table"].columns["customer_id"]}, find_rules=False)
     found = evaluation.audit(synthesizer, REAL, test=UNSEEN, sensitive="salary")
-    assert found.figures["suspects"] == {"members": 15, "others": 20, "unit": "people"}
-    assert list(found.figures["membership"]) == ["lookup", "contents", "rows"]
+    assert found.figures["suspects"] == {"members": 15, "others": 20, "fitted": 60, "unit": "people"}
+    assert list(found.figures["membership"]) == ["loss", "many_rows", "lookup", "contents", "rows"]
     assert not found.is_poor
     assert len(sample(synthesizer, 7)) == 7
 
@@ -176,7 +176,12 @@ def test_the_audit_takes_a_person_for_one_suspect():
     assert (
         main(["audit", "model.pkl", "real.csv", "--test", "test.csv", "--no-person", "--json", "out.json", "-q"]) == 0
     )
-    assert json.loads(Path("out.json").read_text())["suspects"] == {"members": 90, "others": 120, "unit": "rows"}
+    assert json.loads(Path("out.json").read_text())["suspects"] == {
+        "members": 90,
+        "others": 120,
+        "fitted": 360,
+        "unit": "rows",
+    }
 
 
 def test_a_report_by_rows_says_what_it_cannot_see(capsys):

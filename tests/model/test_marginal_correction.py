@@ -4,8 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 from helpers import rng
+from sdv_tabddpm.diffusion.rows import Rows
 from sdv_tabddpm.model import calibration
 from sdv_tabddpm.table.curves import tied_curve
 from tabddpm_onnx.core.columns.layout import Field, Layout
@@ -27,7 +29,8 @@ def biased_draw(known, device=None, random=None, **options):
 
 def quantiles_after(budget):
     network = SimpleNamespace(layout=LAYOUT, cost_of_a_row=4, draw_raw=biased_draw)
-    layout = calibration.calibrated(network, budget, None, seed=0)
+    rows = Rows(torch.zeros(1, 2), torch.zeros(1, 2), torch.zeros(1, 1))
+    layout = calibration.calibrated(network, budget, None, 0, rows)
     drawn = read_layout(write_layout(layout)).decode(*biased_draw(layout.unknown(200_000)))
     return [np.nanquantile(drawn[name], SHARES) for name in ("plain", "gappy")]
 

@@ -30,7 +30,7 @@ class InterruptTheSecondNetwork:
 
     @hookimpl
     def tabddpm_watch(self, report):
-        self.halfways += report.step == 2
+        self.halfways += report.step == 2 and report.is_teacher
         if self.halfways == 2:
             signal.raise_signal(signal.SIGINT)
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from contextlib import contextmanager
 
 import pandas as pd
@@ -15,6 +16,7 @@ from helpers import RELEASED
 from released import make, make_datasets, make_flat, make_related
 from released.surface import public_surface
 from sdv_tabddpm.cli import main
+from sdv_tabddpm.model.options import Options
 from shop_databases import Database
 from shops import sequences
 
@@ -53,7 +55,11 @@ def test_a_saved_synthesizer_can_be_saved_again_exported_and_refitted(path, tmp_
     assert synthesizer.get_parameters()["layers"] == [16, 16]
     assert synthesizer.get_loss_values()["Step"].max() == 60
     assert_as_released(make.rows_of_synthesizer(synthesizer), path)
-    synthesizer.export_onnx(tmp_path / "model.onnx")
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        synthesizer.export_onnx(tmp_path / "model.onnx")
+    saw_real_rows = path.stem == "paper" or path.parent.name in ("v1", "v2")
+    assert any("can tell who was among them" in str(each.message) for each in said) == saw_real_rows
     assert_as_released(make.rows_of_export(tmp_path / "model.onnx"), path.with_suffix(".onnx"))
     synthesizer.fit({"t": make.orders().assign(kind=["new", "newer"] * 100)})
     assert set(synthesizer.sample(50)["t"]["kind"]) == {"new", "newer"}
@@ -87,7 +93,7 @@ def watched_steps():
     class Watcher:
         @sdv_tabddpm.hookimpl
         def tabddpm_watch(self, report):
-            steps.append(report.step)
+            steps.append((report.is_teacher, report.step))
 
     sdv_tabddpm.plugin_manager().register(watcher := Watcher())
     try:
@@ -96,17 +102,26 @@ def watched_steps():
         sdv_tabddpm.plugin_manager().unregister(watcher)
 
 
+def keeping_what_the_release_kept(path, monkeypatch):
+    """Before version 3, that was the network which is now the teacher."""
+    if path.relative_to(RELEASED).parts[0] in ("v1", "v2"):
+        monkeypatch.setattr(Options, "has_teacher", False)
+
+
 @stored("*.ckpt")
 def test_a_checkpoint_resumes(path, tmp_path, monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
     with watched_steps() as steps:
         copy = shutil.copy(path, tmp_path)
         synthesizer = make.fitted(**make.SMALL, **make.CHECKPOINTS[path.stem], checkpoint_path=copy)
-    assert min(steps) > 30 > synthesizer.get_loss_values()["Step"].min()
+    assert steps[0][1] > 30 > synthesizer.get_loss_values()["Step"].min()
+    assert not steps[-1][0]
     rows = make.rows_of_synthesizer(synthesizer)
     assert (rows["net"] + rows["tax"] - rows["total"]).abs().median() < 1e-6
     if path.stem == "half":  # where held-out rows decide the length, a later release may decide otherwise
-        assert_as_released(rows, path, apart_from=["id"])
+        keeping_what_the_release_kept(path, monkeypatch)
+        again = make.fitted(**make.SMALL, **make.CHECKPOINTS["half"], checkpoint_path=shutil.copy(path, tmp_path))
+        assert_as_released(make.rows_of_synthesizer(again), path, apart_from=["id"])
 
 
 @stored("private/private.*[lx]")
@@ -120,10 +135,12 @@ def test_a_private_model_gives_the_rows_that_it_gave_and_states_its_guarantee(pa
 
 
 @stored("related/checkpoint")
-def test_a_checkpoint_of_related_tables_resumes(path, tmp_path):
+def test_a_checkpoint_of_related_tables_resumes(path, tmp_path, monkeypatch):
     with watched_steps() as steps:
-        synthesizer = make_related.resumed(shutil.copytree(path, tmp_path / "checkpoint"))
-    assert steps == [4, 6]
+        make_related.resumed(shutil.copytree(path, tmp_path / "checkpoint"))
+    assert [step for is_teacher, step in steps if is_teacher] == [4, 6]
+    keeping_what_the_release_kept(path, monkeypatch)
+    synthesizer = make_related.resumed(shutil.copytree(path, tmp_path / "checkpoint"))
     assert_frame_equal(sequences(synthesizer, 5), pd.read_csv(f"{path}.csv"), atol=0.11, rtol=0)
 
 

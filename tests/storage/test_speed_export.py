@@ -16,7 +16,7 @@ from sdv_tabddpm import TabDDPMMultiTableSynthesizer, TabDDPMSynthesizer
 from sdv_tabddpm.adapter.versions import only_frame
 from sdv_tabddpm.measures import fidelity
 from sdv_tabddpm.model.network import Network
-from sdv_tabddpm.model.student import network, teaching
+from sdv_tabddpm.model.speed import network, teaching
 from sdv_tabddpm.storage import speed_export
 from tabddpm_onnx import Sampler
 from tabddpm_onnx._cli import main

@@ -14,6 +14,8 @@ from sdv_tabddpm.table.preparation import prepare
 FEMALE, MALE = list(Provider.first_names_female), list(Provider.first_names_male)
 SDTYPES = {"a": "first_name", "b": "last_name", "c": "name", "d": "email", "e": "name", "f": "email", "g": "email"}
 
+pytestmark = pytest.mark.xdist_group("people")
+
 
 def customers(count=200):
     """`e` and `f` are another person's, and `g` is nobody's."""

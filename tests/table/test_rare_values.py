@@ -29,6 +29,8 @@ from tabddpm_onnx.core.rules.kinds import Formula
 
 ROWS = 240
 
+pytestmark = pytest.mark.xdist_group("rare values")
+
 
 def drawn(values, count=20_000):
     return np.interp(stats.norm.ppf((np.arange(count) + 0.5) / count), *tied_curve(values))

@@ -1,11 +1,12 @@
 """Curves, bounds, periods and weak terms, in the rows of one barely trained model and of its export."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from test_bounds_and_periods import DAYS, ROWS, islands, mostly
 from test_curved_formulas import instalment, loans
 
-from helpers import Fitted, fit, rng
+from helpers import Fitted, fit, rng, sample
 
 pytestmark = pytest.mark.xdist_group("rules in copies")
 
@@ -38,3 +39,13 @@ def test_conditions_are_met_by_the_strong_terms(fitted, side):
 
 def test_a_given_label_has_its_dates_as_often(fitted, side):
     assert (fitted.given(side, {"half": "b"}, 400)["day"].dt.month > 6).mean() == pytest.approx(0.85, abs=0.1)
+
+
+def test_a_chain_of_counts_in_order_is_not_pushed_upward():
+    counts = [rng().poisson(9, 1500) + 1]
+    for seed in range(1, 5):
+        counts.append(rng(seed).binomial(counts[-1], 0.85))
+    real = pd.DataFrame(dict(zip("abcde", counts, strict=True)))
+    rows = sample(fit(real, train_steps=100), 4000)
+    assert (np.diff(rows.to_numpy(), axis=1) <= 0).all(axis=1).mean() > 0.99
+    assert rows.mean().to_numpy() == pytest.approx(real.mean().to_numpy(), abs=0.35)

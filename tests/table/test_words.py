@@ -21,6 +21,8 @@ QUICK = {"train_steps": 5, "layers": [16], "seed": 0, "quiet": True, "find_rules
 DAYS = pd.date_range("2021-01-13", periods=ROWS)
 SHARES = {"unlimited": 0.3, "on request": 0.15, None: 0.1}
 
+pytestmark = pytest.mark.xdist_group("words")
+
 
 def contracts():
     plan = rng().choice(["gold", "custom", "trial", "basic"], ROWS, p=[*SHARES.values(), 0.45])

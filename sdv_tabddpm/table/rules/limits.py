@@ -79,8 +79,10 @@ def find_limits(search: Search) -> Iterator[Formula]:
     ):
         pairs = itertools.permutations([rule.target, *rule.inputs])
         if not any(_follows(search, rule, target, other) for target, other in pairs):
-            free = (rule.target, search.steps[rule.target], *search.ends(rule.target))
-            yield replace(rule, adjustable=(free,))
+            names = [rule.target, *rule.inputs]
+            is_mutual = rule.by == "+" and all(name in numbers and name in search.own for name in names)
+            free = [(name, search.steps[name], *search.ends(name)) for name in names[: 1 + is_mutual]]
+            yield replace(rule, adjustable=tuple(free))
 
 
 def _follows(search: Search, limit: Formula, target: str, other: str) -> bool:

@@ -10,6 +10,7 @@ from .database import LinkedRows, drawn_range
 
 ROUNDS = 40
 MANY_FAMILIES, FAR = 30, 2
+GIANT = 0.1  # of all rows
 LAST_RESORT = 1e-9  # the weight of a change that starts or ends a family
 
 
@@ -30,6 +31,9 @@ def with_total(
     counts = parents.floats[name].astype(np.int64)
     if len(counts) >= MANY_FAMILIES and not total / FAR <= counts.sum() <= total * FAR:
         return counts  # a giant is missing or too many, and no other family should make up for that
+    if len(counts) >= MANY_FAMILIES and not rules and high > GIANT * total:  # too few giants are made up by giants
+        missing = max(0, round((total - counts.sum()) / high))
+        counts[np.argsort(np.where(counts < high, -counts, 1), kind="stable")[:missing]] = high
     before = kept(counts)
     for _ in range(ROUNDS):
         sign = int(np.sign(gap := total - int(counts.sum())))

@@ -183,7 +183,8 @@ class Drawing:
         chosen = [link for link in table.others if link.column not in given_parents]
         choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in chosen]
 
-        def take_turn(runs: Positions, positions: Positions, choices: int) -> None:
+        # It is handed itself: calling itself by name would be a cycle, which holds each block's rows until a collection.
+        def take_turn(runs: Positions, positions: Positions, choices: int, again_by: Callable[..., None]) -> None:
             families = siblings.families[runs]
             labels = families if asked is None else asked[firsts[families] + positions]
             parents = ({table.main.column: heads[families]} if table.main else {}) | _take(given_parents, labels)
@@ -205,7 +206,7 @@ class Drawing:
                 again = plain.index[is_broken].to_numpy()  # such as a payment that its balance cannot bear
                 for chooser in choosers:
                     chooser.give_back(parents[chooser.link.column][again])
-                take_turn(runs[again], positions[again], choices - 1)
+                again_by(runs[again], positions[again], choices - 1, again_by)
                 plain, floats = plain[~is_broken], _take(floats, np.flatnonzero(~is_broken))
             # A family that has run out of time ends, if any is that short.
             if table.order and table.is_strict and asked is None:
@@ -221,6 +222,7 @@ class Drawing:
                     runs[first : first + order.batch_rows],
                     positions[first : first + order.batch_rows],
                     CHOICES if table.main else 1,
+                    take_turn,
                 )
         in_turn = table if asked is None else replace(table, order=None)
         return _gathered(in_turn, drawer.pipeline, siblings, [part for part in parts if len(part[1])])

@@ -12,6 +12,7 @@ from .kinds import Exclusion, Formula, Rewrite, kept_exclusions, states_of
 
 Fixed = dict[str, Flags]
 SECANT_STEPS = 3
+REACH = 0.1  # of a column's range
 NEAR = 0.01  # SDV's: how near a float must come to a condition that the model cannot take
 
 
@@ -68,19 +69,31 @@ def change_signs(
     return changed
 
 
-def reflect(limits: Sequence[Formula], values: Values, settled: Fixed) -> Values:
+def reflect(limits: Sequence[Formula], values: Values, settled: Fixed, chances: Floats, *, is_last: bool) -> Values:
     """New values that lie as far inside their limits as the drawn ones lay outside, or the reverse for a class.
 
     Drawing such rows again would thin out all rows that are near a limit.
     """
     values, moved = dict(values), {}
-    for rule in [*limits, *limits]:  # one move can break an earlier limit
-        [(target, step, low, high)] = rule.adjustable
+    for rule in limits:
+        (target, step, low, high), *others = rule.adjustable
         if not (is_wrong := ~rule.suits(values) & ~settled[target]).any():
             continue
         residual, edge = rule.exact_residual(values)[0], rule.low if np.isfinite(rule.low) else rule.high
         inside = on_grid(rule.rebuilt(values, 2 * edge - residual).clip(low, high), step)
-        values[target] = moved[target] = np.where(is_wrong & np.isfinite(inside), inside, values[target])
+        is_wrong &= np.isfinite(inside)
+        # Numbers in order often form chains, in which each link would push the next one further. So the move is a step
+        # shorter, either number may make it, and a row that needs a long one is drawn again.
+        for other, other_step, lowest, highest in others:
+            nearer = on_grid(inside - step * np.sign(inside - values[target]), step)
+            inside = np.where(rule.suits(values | {target: nearer}), nearer, inside)
+            is_wrong &= is_last | (np.abs(inside - values[target]) <= max(step, REACH * (high - low)))
+            instead, chances = on_grid(values[other] + values[target] - inside, other_step), next_chances(chances)
+            may_move = (chances < 0.5) & ~settled[other] & (lowest <= instead) & (instead <= highest)
+            is_moved = is_wrong & may_move & rule.suits(values | {other: instead})
+            values[other] = moved[other] = np.where(is_moved, instead, values[other])
+            is_wrong &= ~is_moved
+        values[target] = moved[target] = np.where(is_wrong, inside, values[target])
     return moved
 
 

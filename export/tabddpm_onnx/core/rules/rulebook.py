@@ -18,6 +18,7 @@ from .periods import move_date, set_apart
 from .repair import Fixed, change_signs, reflect, repair, solve, solve_by_entries, solve_lookups
 
 HINT_POINTS = 4_096
+REFLECTIONS = 4  # one move can break another limit, also through a column that is derived from it
 
 
 class Rulebook:
@@ -178,8 +179,11 @@ class Rulebook:
             values = self._forward(drawn, held)
         derived = {rule.target: ~np.isnan(drawn[field]) for field, rule in self.rewrites.items() if rule.inputs}
         settled = {name: held[name] | proposed[name] | derived.get(name, False) for name in held}
-        repaired = reflect(self.limits, values, settled)
-        repaired |= repair(self.exclusions, values | repaired, settled, needed, chances)
+        for turn in range(REFLECTIONS):
+            if not (moved := reflect(self.limits, values, settled, (chances + turn / 3) % 1, is_last=is_last)):
+                break
+            values = self._forward(drawn := drawn | moved, held)
+        repaired = repair(self.exclusions, values, settled, needed, chances)
         if is_last:
             numbers = [name for name, column in self.columns.items() if column.kind == "number"]
             drawn_ends = {name: bounds_of(self.columns[name], is_drawn=True) for name in numbers}
