@@ -38,6 +38,7 @@ nav:
       - docs/production.md
       - docs/evaluation.md
       - docs/privacy.md
+      - docs/audit.md
       - docs/differential-privacy.md
       - docs/plugins.md
   - Reference:
