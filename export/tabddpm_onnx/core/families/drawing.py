@@ -183,7 +183,7 @@ class Drawing:
         chosen = [link for link in table.others if link.column not in given_parents]
         choosers = [Chooser(database, table, link, layout, int(counts.sum()), self.random) for link in chosen]
 
-        # It is handed itself: calling itself by name would be a cycle, which holds each block's rows until a collection.
+        # It is handed itself. Calling itself by name would be a cycle, which holds past blocks until a collection.
         def take_turn(runs: Positions, positions: Positions, choices: int, again_by: Callable[..., None]) -> None:
             families = siblings.families[runs]
             labels = families if asked is None else asked[firsts[families] + positions]
