@@ -121,6 +121,7 @@ def test_trees_teach_a_small_table_its_links_nulls_and_counts():
         (2000, 8, None, ["trees", "diffusion"]),
         (20_000, 8, None, ["diffusion"]),
         (20_000, 8, 500, ["trees"]),
+        (20_000, 3, 80, ["diffusion"]),
         (2000, 200, None, ["diffusion"]),
     ],
 )

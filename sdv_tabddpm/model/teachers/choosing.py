@@ -21,6 +21,7 @@ from .trees import TreeTeacher
 
 FEWEST_ROWS, MOST_FIELDS, MOST_CELLS = 25, 128, 1_000_000  # for trees
 PEOPLE_FOR_A_FIELD = 120  # with fewer, even a network's student tells who they were
+NARROW, LONG_FAMILY = 4, 100  # fields and rows: curves in time, whose levels drift under trees
 SECONDS_FOR_A_FIELD = 2.0  # that a limit on the time must leave to trees
 PEOPLE_FOR_A_NUMBER, HEARD = 100, 1_000  # trees hear all people if there are so many; and never fewer than that
 UNBEATEN = 0.46  # no network is detected less: rows with the very marginals of the real ones lie a little under 0.5
@@ -35,6 +36,8 @@ def candidates(rows: Rows, layout: Layout, seconds: float | None, *, is_short: b
     fields = sum(not is_context(field.column) for field in layout.fields)
     is_short |= seconds is not None and seconds < SECONDS_FOR_A_FIELD * fields
     if is_short or len(rows) < FEWEST_ROWS or fields > MOST_FIELDS or len(rows) * fields > MOST_CELLS:
+        return ["diffusion"]
+    if fields <= NARROW and len(rows) >= LONG_FAMILY * rows.family_count:
         return ["diffusion"]
     if rows.family_count < PEOPLE_FOR_A_FIELD * fields:
         return ["trees"]
