@@ -180,7 +180,7 @@ class Dataset:
         metadata = Metadata.load_from_dict(
             {"tables": {"roots": {"columns": {name: {"sdtype": kinds[name]} for name in names}}}}
         )
-        found = privacy(sides[0][names], sides[1][names], metadata, test=sides[2][names])
+        found = privacy(sides[0][names], sides[1][names], metadata, test=sides[2][names], person=False)
         return {"copying": found.copying, "clones": found.clones}
 
 

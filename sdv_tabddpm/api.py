@@ -101,10 +101,10 @@ def fit(source: Source, output: File | None = None, **options: Any) -> Fitted:
         source: A frame, a dict of frames, a file, a folder, or a database's file or URL.
         output: A file to save the synthesizer in.
         options: For reading, `sheet`, `table`, `encoding`, `decimal` and `day_first`. For columns, `type`, which maps
-            them to sdtypes, `metadata`, `save_metadata` and `person`. For related tables, the lists `reference_table`
-            and `empty_key`, and `drop_orphans`. For the fit, `seed`, `checkpoint`, `constraints`, `settings`, and
-            `TabDDPMSynthesizer`'s keywords that have a flag. `quiet` hides progress bars. In place of a JSON file,
-            `metadata`, `constraints`, `settings` and `public` take the object itself.
+            them to sdtypes, `metadata`, `save_metadata`, `person` and `locale`. For related tables, the lists
+            `reference_table` and `empty_key`, and `drop_orphans`. For the fit, `seed`, `checkpoint`, `constraints`,
+            `settings`, and `TabDDPMSynthesizer`'s keywords that have a flag. `quiet` hides progress bars. In place of
+            a JSON file, `metadata`, `constraints`, `settings` and `public` take the object itself.
     """
     job = Job.of(options, ("rows", "scale", "condition", "report", *FOR_THE_REPORT))
     real, given = read_real(source, job)
@@ -162,7 +162,10 @@ def read_real(source: Source, job: Job) -> tuple[Dataset, Schema | None]:
 
 def describe_real(real: Dataset, given: Schema | None, job: Job, wanted: dict[str, int] | None = None) -> None:
     if job.is_private:
-        return declare(real, job, given, job.fitting.get("public"))
+        declare(real, job, given, job.fitting.get("public"))
+    real.schema.locale = job.locale
+    if job.is_private:
+        return
     choices = Choices(**{each.name: getattr(job, each.name) for each in fields(Choices)})
     if os.path.isfile(checkpoint := job.fitting.get("checkpoint_path") or ""):
         from .storage.checkpoint import is_of_unhidden_rows

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from faker.config import AVAILABLE_LOCALES
 
 from tabddpm_onnx.core.arguments import as_count, option
 from tabddpm_onnx.core.io.files import STANDARD_OUTPUT, check_outputs, is_same_file
@@ -31,10 +32,10 @@ KINDS: list[tuple[Any, str, str]] = [
     (numbers.Real, "a number", "scale"),
     (Mapping, "a dict by column", "type"),
     (str | os.PathLike, "a file's name", "report save_metadata checkpoint"),
-    (str, "text", "encoding sheet table output_table format decimal"),
+    (str, "text", "encoding sheet table output_table format decimal locale"),
 ]
 FOR_THE_REPORT = ("test", "target", "audit", "sensitive", "fail_on_poor")
-FOR_ONE_TABLE = ("epsilon", "person", "target_column", "rows", "condition", "output_table", "sensitive")
+FOR_ONE_TABLE = ("epsilon", "person", "target_column", "rows", "output_table", "sensitive")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Job(Choices):
     encoding: str = "utf-8"
     sheet: str | None = None
     table: str | None = None
+    locale: str | None = None
     quiet: bool = False
     seed: int | None = None
     checkpoint: str | os.PathLike[str] | None = None
@@ -89,6 +91,8 @@ class Job(Choices):
         self.fitting.update(random_state=self.seed, verbose=not self.quiet)
         self.fitting.update({} if self.person is None else {"person": self.person})
         Options(**self.fitting)  # refuses bad ones
+        if self.locale is not None and self.locale not in AVAILABLE_LOCALES:
+            raise ValueError(f"{option('locale')} takes one of Faker's locales, such as de_DE, not {self.locale!r}.")
         as_count("rows", self.rows or 0)
         if self.rows is not None and self.scale is not None:
             raise ValueError(f"{option('rows')} and {option('scale')} both set the size. Give one of them.")

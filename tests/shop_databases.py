@@ -12,6 +12,9 @@ import pytest
 import sqlalchemy
 
 from helpers import rng
+from sdv_tabddpm.detect.cells import typed_table
+from sdv_tabddpm.io import reading
+from sdv_tabddpm.io.writing import Writing
 from servers import on_one_worker
 
 SERVERS = ["postgresql", "mariadb"]
@@ -117,7 +120,7 @@ class Database:
     def with_shop(self, tables=None):
         script = "CREATE SEQUENCE customer_ids;" * (self.engine == "duckdb")
         script += SCHEMA.replace("SERIAL_KEY", SERIAL_KEYS[self.engine])
-        for name, rows in (tables or shop_tables()).items():
+        for name, rows in (shop_tables() if tables is None else tables).items():
             cells = rows.astype(object).map(
                 lambda cell: (
                     "'" + cell.replace("'", "''") + "'"
@@ -151,6 +154,19 @@ class Database:
             ],
         }
         return sorted(repr(row) for query in queries[self.engine] for row in self.ask(query))
+
+
+def read(database, **options):
+    dataset = reading.read(database.address, reading.Reading(**options))
+    return dataset.with_tables(
+        {name: typed_table(rows, dataset.schema.tables[name], {}, None)[0] for name, rows in dataset.tables.items()}
+    )
+
+
+def write(source, database, replace=False, name=None, **changed):
+    writing = Writing(database.address, output_table=name, replace=replace)
+    writing.check(source.schema, 1, source)
+    writing.write(source.schema, [source.tables | changed])
 
 
 STAFF = """

@@ -90,7 +90,7 @@ def test_the_students_axes_and_indices_are_int64_where_numpy_defaults_to_int32(m
         return array.astype(np.int32) if array.dtype == np.int64 and isinstance(value, int | list) else array
 
     monkeypatch.setattr(student_graph, "np", SimpleNamespace(**vars(np) | {"asarray": as_on_windows}))
-    builder = student_graph._Builder()
+    builder = student_graph.Builder()
     for value in (-1, [2], [0, 1], np.zeros(3, np.int32), np.zeros(3, np.int8), [0.5], [True]):
         builder.constant(value)
     kinds = [np.dtype(kind).name for kind, _, _ in builder.constants]

@@ -53,6 +53,11 @@ def test_the_walk_throughs(start, tmp_path):
     assert ((price * copy["Quantity"] - total).abs() < 0.01).mean() > 0.97
     early = "SELECT avg(ordered < joined) FROM orders JOIN customers ON customers.id = customer_id"
     assert sqlite3.connect(tmp_path / "fake.db").execute(early).fetchone()[0] < 0.03
+    count = "SELECT count(*) FROM customers"
+    [(real,), (staged,)] = (
+        sqlite3.connect(tmp_path / name).execute(count).fetchone() for name in ("shop.db", "staging.db")
+    )
+    assert staged == real // 2
 
 
 @pytest.mark.slow

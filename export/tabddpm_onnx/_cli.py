@@ -23,13 +23,12 @@ def sample(arguments: argparse.Namespace) -> None:
 
     sampler = Sampler(arguments.model, device=arguments.device, threads=arguments.threads)
     names = list(sampler._families.shown_columns()) if sampler._families else []
-    if arguments.condition:
-        sampler._refuse_families("--condition")
-    conditions = None if names else read_conditions(arguments.condition, sampler._table.columns)
+    columns = sampler._families.addresses.columns if sampler._families else sampler._table.columns
+    conditions = read_conditions(arguments.condition, columns)
     chunks = sampler.stream(arguments.rows, seed=arguments.seed, start=arguments.start, conditions=conditions)
     if len(names) > 1:
         paths = paths_in(arguments.output, names, format := arguments.format or "csv")
-        root = sampler.info()["root"]
+        root = root if (root := sampler.info()["root"]) in names else names[0]
         chunks = counted(chunks, arguments.rows, quiet=arguments.quiet, size=lambda chunk: len(chunk[root]))
         with making_folder(arguments.output):
             check_outputs(list(paths.values()), [arguments.model])

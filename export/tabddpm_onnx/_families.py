@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -13,15 +13,19 @@ import onnxruntime
 import pandas as pd
 
 from ._networks import BLOCK, SHARED, Networks
+from .core.columns.cells import Request
 from .core.columns.column import Column
 from .core.columns.layout import Positions
 from .core.drawing.batches import in_order
-from .core.drawing.pipeline import empty, is_of_family, join, readable
+from .core.drawing.pipeline import empty, is_of_family, join
+from .core.drawing.requests import as_conditions, check_conditions
 from .core.families.blocks import Blocks
-from .core.families.drawing import Drawing, Order
+from .core.families.drawing import Drawing
 from .core.families.keys import Tables
+from .core.families.orders import Addresses, with_conditions
 from .core.families.restoring import RESTORATION, Restored
 from .core.families.sequences import joined
+from .core.families.shown_rules import shown_rules
 from .core.formats.records import COLUMN
 from .core.values.generators import check_stock
 from .core.values.mending import Mender
@@ -35,7 +39,8 @@ class Block:
 
     def part(self, first: int, last: int) -> Tables:
         owners = {name: each[self.tables[name].index] for name, each in self.owners.items()}
-        return {name: self.tables[name][(first <= each) & (each < last)] for name, each in owners.items()}
+        own = {name: self.tables[name][(first <= each) & (each < last)] for name, each in owners.items()}
+        return {**self.tables, **own}
 
 
 class Stream:
@@ -64,13 +69,21 @@ class Families(Networks):
             self.columns[name] = [
                 drawn[each.name] if needs and each.name not in needs.foreign else each for each in shown
             ]
+        for name in self.restoration.implied if self.restoration else ():
+            del self.columns[name]
         mains = {name: each.main for name, each in self.plan.items() if each.main}
         counts = {name: self.pipelines[main.parent].columns[main.count] for name, main in mains.items()}
-        self.blocks = Blocks(self.plan, {name: int(max(column.bounds or [0])) for name, column in counts.items()})
+        largest = {name: int(max(column.bounds or [0])) for name, column in counts.items()}
+        self.blocks = Blocks(
+            self.plan, largest, [each.key for each in self.restoration.late] if self.restoration else ()
+        )
+        links = [link for table in self.plan.values() for link in table.links]
+        self.addresses = Addresses({name: self.pipelines[name].columns.values() for name in self.blocks.own}, links)
         self.shared = lru_cache(maxsize=2)(self._draw_shared)
 
     def info(self) -> dict[str, Any]:
         keys = self.restoration.keys if self.restoration else [key for each in self.plan.values() for key in each.links]
+        copies = self.restoration.copies if self.restoration else []
         return {
             "root": self.blocks.root,
             "block_roots": self.blocks.size,
@@ -80,7 +93,9 @@ class Families(Networks):
                     "columns": {each.header: each.dtype["name"] for each in self.columns[name]},
                     "foreign_keys": {", ".join(key.columns): key.parent for key in keys if key.child == name},
                     "constraints": [each.name for each in pipeline.constraints + pipeline.checks] if pipeline else [],
-                    "rules": [readable(str(each["rule"])) for each in pipeline.rulebook.describe()] if pipeline else [],
+                    "rules": [each["rule"] for each in shown_rules(self.plan, name, pipeline, copies)]
+                    if pipeline
+                    else [],
                 }
                 for name in self.columns
                 for pipeline in [self.pipelines.get(name)]
@@ -107,6 +122,16 @@ class Families(Networks):
                 menders[name] = Mender(needs, self.pipelines[name].columns, local)
         return menders
 
+    def requests(self, conditions: Mapping[Hashable, Any]) -> dict[str, Request]:
+        """One checked row for each table that has conditions."""
+        pipelines = self.pipelines
+        return {
+            name: check_conditions(
+                pipelines[name], as_conditions(own, 1), enforce_bounds=pipelines[name].enforce_bounds
+            )
+            for name, own in self.addresses.by_table(conditions).items()
+        }
+
     def check(self, roots: int, start: int, stream: Stream | None) -> None:
         """Whatever can be refused before any row is drawn."""
         size = self.blocks.size
@@ -125,11 +150,13 @@ class Families(Networks):
 
     def _draw_shared(self, seed: int) -> tuple[Drawing, Restored | None]:
         drawing = self.drawing(seed, (SHARED,), lambda *_: 0)
-        drawing.draw({name: Order(self.plan[name].rows) for name in self.blocks.shared})
+        drawing.draw(self.blocks.shared_orders())
         restored = Restored.start(self.restoration) if self.restoration else None
         for name, needs in restored.restoration.requirements.items() if restored else ():
             if restored and name in self.blocks.shared:
                 restored.add(name, drawing.finished, Mender(needs, self.pipelines[name].columns))
+        if restored:
+            restored.fill_late_keys(restored.tables)
         return drawing, restored
 
     def _restored(self, seed: int, block: Block, menders: Mapping[str, Mender]) -> Block:
@@ -138,19 +165,29 @@ class Families(Networks):
         restored = shared.copy()
         for name, mender in menders.items():
             restored.add(name, block.tables, mender, block.numbers[name])
+        restored.fill_late_keys(menders)
         return replace(block, tables=restored.tables)
 
-    def _block(self, seed: int, first: int, roots: int, stream: Stream | None) -> Block:
+    def _block(
+        self, seed: int, first: int, roots: int, stream: Stream | None, conditions: Mapping[str, Request]
+    ) -> Block:
         def claim(name: str, column: str, count: int) -> int:
             return stream.claim(name, column, count) if stream else first // self.blocks.size * self.blocks.stride(name)
 
         drawing = self.drawing(seed, (BLOCK, first), claim).beside(self.shared(seed)[0])
-        tables = drawing.draw(self.blocks.orders(first, roots))
+        tables = drawing.draw(with_conditions(self.plan, self.blocks.orders(first, roots), conditions))
         numbers = {name: claim(name, "", len(tables[name])) for name in self.blocks.own}
         return Block(tables, self.blocks.owners(drawing.database, roots), numbers)
 
     def parts(
-        self, seed: int, wanted: range, end: int, chunk: int, threads: int, stream: Stream | None
+        self,
+        seed: int,
+        wanted: range,
+        end: int,
+        chunk: int,
+        threads: int,
+        stream: Stream | None,
+        conditions: Mapping[str, Request],
     ) -> Iterator[Tables]:
         """The `wanted` roots of a call that ends at `end`, with their families. No part spans two blocks."""
         size = self.blocks.size
@@ -158,7 +195,7 @@ class Families(Networks):
         def draw(first: int) -> tuple[int, Block]:
             # A seeded family must not depend on the call's size, so whole blocks are drawn wherever a part will do.
             roots = min(size, end - first) if stream or self.blocks.is_entangled else size
-            return first, self._block(seed, stream.claim("", "", roots) if stream else first, roots, stream)
+            return first, self._block(seed, stream.claim("", "", roots) if stream else first, roots, stream, conditions)
 
         starts = range(wanted.start // size * size, wanted.stop, size) if wanted else range(0)
         menders = self.menders()
@@ -175,6 +212,8 @@ class Families(Networks):
                 frames = [part[name] for part in parts if len(part[name])]
                 rows = join(columns, frames) if frames else empty(columns)
             else:
-                rows = (restored.tables if restored else drawing.finished)[name].iloc[: None if with_shared else 0]
+                # The first block has filled their keys to its own rows.
+                shared = parts[0] if parts else restored.tables if restored else drawing.finished
+                rows = shared[name].iloc[: None if with_shared else 0]
             tables[name] = rows.reset_index(drop=True)
         return {self.joined["name"]: joined(tables, **self.joined)} if self.joined else tables

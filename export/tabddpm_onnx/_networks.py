@@ -15,8 +15,9 @@ from .core.columns.cells import Request
 from .core.columns.column import as_series
 from .core.drawing.chain import Chain, open_session
 from .core.drawing.described import DescribedPipeline
-from .core.families.drawing import Drawer, Drawing
+from .core.families.drawing import Drawing
 from .core.families.plan import read_plan
+from .core.families.turns import Drawer
 
 Claim = Callable[[str, str, int], int]  # for a table, a column and a count: the first of so many unused row numbers
 SHARED, BLOCK, KEYS, GIVEN = range(4)  # separate streams of one seed

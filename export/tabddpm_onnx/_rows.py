@@ -17,7 +17,6 @@ from .core.drawing.chain import Chain
 from .core.drawing.completion import Pilot, complete
 from .core.drawing.described import DescribedPipeline
 from .core.drawing.pipeline import word_flag
-from .core.values.people import agreeing
 
 _NOISE, _GENERATED = 0, 1  # separate streams of one seed
 
@@ -73,7 +72,7 @@ class RowSource:
         # No row can be turned down, so none of the frames that track them is needed.
         processed = self._draw(table.layout.unknown(request.rows), np.arange(request.rows), 0)
         arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated
-        arrays = table.with_nulls(arrays | agreeing(table.columns.values(), arrays, {}), arrays)
+        arrays = table.with_nulls(arrays | table.made_up.cells(arrays, {}), arrays)
         return pd.DataFrame(
             {
                 each.header: each.finish(arrays[name], arrays.get(word_flag(name)))

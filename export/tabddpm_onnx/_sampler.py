@@ -123,7 +123,7 @@ class Sampler:
         gives columns a value, None for a null, a `pd.Interval` or a set of choices.
 
         Of related tables and sequences, the numbers count roots, which are rows without a parent, such as customers.
-        Each comes with all its descendants, and the result is `{table name: frame}`.
+        Each comes with all its descendants, and the result is `{table name: frame}`. A condition names TABLE.COLUMN.
         """
         if self._families:
             seed, parts = self._family_parts(num_rows, seed, start, conditions, CHUNK_ROWS)
@@ -193,7 +193,7 @@ class Sampler:
         self._refuse_a_late_start(partition_rows if num_rows > partition_rows else 0)
         if self._families:
             self._family_parts(num_rows, seed, 0, conditions, CHUNK_ROWS)
-            part = partial(self._family_partition, seed, num_rows)
+            part = partial(self._family_partition, seed, num_rows, conditions or {})
             columns, shared = self._families.shown_columns(), self._families.shared_names()
             return lazy_tables(part, columns, shared, num_rows, partition_rows)
         self._checked(num_rows, seed, 0, conditions)
@@ -278,8 +278,6 @@ class Sampler:
         """The seed that is used, and the parts, which are drawn as they are read."""
         families, roots, start = self._families, as_count("num_rows", roots), as_count("start", start)
         assert families
-        if conditions:
-            self._refuse_families("conditions")
         if start and seed is None:
             raise ValueError("`start` needs a `seed`: it counts roots of that seed's tables.")
         self._refuse_a_late_start(start)
@@ -287,18 +285,22 @@ class Sampler:
         own_seed = stream.seed if stream else as_count("seed", seed)
         with self._naming_the_file("sample"):
             families.check(roots, start, stream)
+        requests = families.requests(conditions or {})
 
         def parts() -> Iterator[Tables]:
             with self._naming_the_file("sample"):
                 wanted = range(start, start + roots)
-                yield from families.parts(own_seed, wanted, wanted.stop, chunk, self._threads, stream)
+                yield from families.parts(own_seed, wanted, wanted.stop, chunk, self._threads, stream, requests)
 
         return own_seed, parts()
 
-    def _family_partition(self, seed: int, end: int, roots: range) -> dict[str, pd.DataFrame]:
+    def _family_partition(
+        self, seed: int, end: int, conditions: Mapping[Hashable, Any], roots: range
+    ) -> dict[str, pd.DataFrame]:
         assert self._families
         with self._naming_the_file("sample"):
-            parts = list(self._families.parts(seed, roots, end, CHUNK_ROWS, self._threads, None))
+            requests = self._families.requests(conditions)
+            parts = list(self._families.parts(seed, roots, end, CHUNK_ROWS, self._threads, None, requests))
             return self._families.whole(seed, parts, with_shared=not roots.start)
 
     def _request(self, known: pd.DataFrame) -> Request:

@@ -17,7 +17,7 @@ from tabddpm_onnx.core.drawing.described import DescribedPipeline
 from tabddpm_onnx.core.drawing.pipeline import Pipeline, null_flag
 from tabddpm_onnx.core.families.choosing import trait, traits
 from tabddpm_onnx.core.families.database import NO_PARENT, Database, LinkedRows, Parents, floats_of
-from tabddpm_onnx.core.families.keys import ForeignKey, Tables
+from tabddpm_onnx.core.families.keys import Tables
 from tabddpm_onnx.core.families.plan import TablePlan
 from tabddpm_onnx.core.formats.records import COLUMN
 from tabddpm_onnx.core.rules.expressions import Values
@@ -26,7 +26,6 @@ from ..model.fitted_table import FittedTable
 from ..related.planning import Replay
 from ..related.sides import Ownership, Sides
 from ..schema.entities import NOBODY
-from ..schema.metadata import foreign_keys_of
 from ..storage.distilled import Distilled
 from .field_values import field_origins, field_values, plain_cells
 from .inner_tables import of_flat_table, of_sequences
@@ -48,17 +47,6 @@ class Target:
     origins: dict[str, str]  # see `field_origins`
     ownership: Ownership
     speed_model: Distilled | None = None
-
-
-def _pointers(related: Any) -> dict[ForeignKey, str]:
-    """The user's keys that are learned, each with the column that the plan knows it by."""
-    if restoration := getattr(related, "_restoration", None):
-        return {key: pointer.columns[0] for name in restoration.row_keys for key, pointer in restoration.learned(name)}
-    return {key: key.columns[0] for key in foreign_keys_of(related.get_metadata().relationships)}
-
-
-def learned_keys(synthesizer: Any) -> list[ForeignKey]:
-    return list(_pointers(synthesizer))
 
 
 def _wishes(table: TablePlan, layout: Layout, parents: Parents, told: Values) -> pd.DataFrame:
@@ -84,14 +72,14 @@ def related_targets(related: Any, sides: Sides) -> Iterator[Target]:
         return
     if related.constraints:
         raise ValueError("Cannot attack a model with a constraint across tables: it is code.")
-    fitted, pointers = related._learned(), _pointers(related)
+    fitted = related._learned()
     pipelines: dict[str, Pipeline] = {name: SdvPipeline(related._table_synthesizers[name]) for name in fitted.tables}
     for name, kept in fitted.kept.items():
         pipelines[name] = Pipeline(list(map(COLUMN.read, kept["columns"])), Layout([]), [], [], [], None)
     linked = {}
     for name, pipeline in pipelines.items():
         plain = plain_cells(pipeline, sides.tables[name])
-        parents = {pointer: sides.parents[key] for key, pointer in pointers.items() if key.child == name}
+        parents = {key.columns[0]: sides.parents[key] for key in related._keys() if key.child == name}
         linked[name] = LinkedRows(plain, floats_of(plain, pipeline.columns), parents)
     replay = Replay(fitted.plan, linked, {name: each.columns for name, each in pipelines.items()})
     _count_as_fitted(replay.database, sides.ownership)

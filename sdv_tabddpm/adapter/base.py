@@ -34,7 +34,7 @@ class Synthesizer(SavedWhole, BaseSingleTableSynthesizer):  # type: ignore[misc]
         super().__init__(metadata, enforce_min_max_values, enforce_rounding, locales)
 
     def fit_processed_data(self, processed_data: Any) -> None:
-        seed_generators(self._data_processor, self.random_state)
+        seed_generators(self._data_processor, self._table_name, self.random_state)
         super().fit_processed_data(processed_data)
 
     @functools.wraps(BaseSingleTableSynthesizer.sample)

@@ -21,6 +21,7 @@ from tabddpm_onnx.core.drawing.condition_text import read_conditions
 from tabddpm_onnx.core.drawing.predicates import as_predicate, is_predicate
 from tabddpm_onnx.core.drawing.requests import as_conditions
 from tabddpm_onnx.core.families.keys import Tables
+from tabddpm_onnx.core.families.orders import Addresses, is_far
 from tabddpm_onnx.core.io.output import counted
 from tabddpm_onnx.core.io.progress import describe_error, say, stage
 from tabddpm_onnx.core.values.mending import Requirements
@@ -29,17 +30,18 @@ from ..io.json_files import is_path, read_json
 from ..related.pointers import plan_pointers
 from ..related.requirements import requirements_of
 from ..schema.dataset import LONE_COPY, ColumnSchema, Dataset, Schema, TableSchema
+from .constraints import columns_of
 from .detection import load_metadata, metadata_of
 from .making_up import seed_generators
 from .related import TabDDPMMultiTableSynthesizer
 from .synthesizer import TabDDPMSynthesizer
-from .versions import TAKES_DICTS, as_sdv_takes
+from .versions import as_sdv_takes
 
 Fitted = TabDDPMSynthesizer | TabDDPMMultiTableSynthesizer
 Condition = Mapping[Hashable, Any]
 ROWS_PER_CHUNK = 20_000
 FLAT_ROWS_PER_CHUNK = 500_000  # each is sorted as the real rows were
-SHORT = 0.9  # of the rows that were asked for
+CHANCE = 3  # standard deviations, by which rules that fix the sizes of families may move a small table's
 # A programmed constraint is code, which a file of data must not name.
 CONSTRAINTS = ("FixedCombinations", "FixedIncrements", "Inequality", "OneHotEncoding", "Range")
 
@@ -57,22 +59,18 @@ def _read_constraint(entry: Any, origin: object, *, is_related: bool) -> Any:
         raise ValueError(f"{origin} has a {name} that is not valid: {error}") from error
 
 
-def _add_constraints(synthesizer: Fitted, given: Any, *, is_related: bool) -> None:
+def _read_constraints(given: Any, origin: object, *, is_related: bool) -> list[Any]:
     """From SDV's objects, their JSON, or a file of it."""
-    entries, origin = (read_json(given), given) if (is_file := is_path(given)) else (given or [], option("constraints"))
-    constraints = [
+    entries = read_json(given) if (is_file := is_path(given)) else given or []
+    return [
         _read_constraint(each, origin, is_related=is_related) if is_file or isinstance(each, dict) else each
         for each in (entries if isinstance(entries, list | tuple) else [{}])
     ]
-    try:
-        if constraints:
-            synthesizer.add_constraints(constraints)
-    except Exception as error:  # SDV has several classes for this
-        raise ValueError(f"{origin} does not suit the table{'s' * is_related}: {error}") from error
 
 
-def _build(dataset: Dataset, settings: Mapping[str, Any]) -> Fitted:
+def _build(dataset: Dataset, settings: Mapping[str, Any], constraints: Sequence[Any]) -> Fitted:
     schema = dataset.schema
+    settings = {**settings, "locales": [schema.locale]} if schema.locale else settings
     if not dataset.is_related:
         decimal = schema.tables[dataset.only_name].decimal
         single = TabDDPMSynthesizer(metadata_of(dataset), decimal=decimal, **settings)  # type: ignore[arg-type]
@@ -80,10 +78,13 @@ def _build(dataset: Dataset, settings: Mapping[str, Any]) -> Fitted:
             single._requirements = needs
         single._entities = dataset.entities
         return single
-    description, restoration = plan_pointers(dataset)
+    every = [name for table in schema.tables.values() for name in table.columns]
+    description, restoration = plan_pointers(
+        dataset, [name for each in constraints for name in columns_of(each) or every]
+    )
     kept = [name for name in schema.references if name in description["tables"]]
     related = TabDDPMMultiTableSynthesizer(load_metadata(description), reference_tables=kept, **settings)
-    for name in (name for name in description["tables"] if schema.tables[name].decimal):
+    for name in (name for name in schema.tables if name in description["tables"] and schema.tables[name].decimal):
         related.set_table_parameters(name, {"decimal": schema.tables[name].decimal})
     related._restoration = restoration
     return related
@@ -104,9 +105,15 @@ class Training:
     """Making one prepares the tables, which refuses what cannot be learned. `fitted_on` are `real`, or a part of it."""
 
     def __init__(self, real: Dataset, fitted_on: Tables, settings: Mapping[str, Any], constraints: Any) -> None:
-        self.synthesizer, self._real, self._checkpoint = _build(real, settings), real, settings.get("checkpoint_path")
-        self.synthesizer._dataset_schema = real.schema
-        _add_constraints(self.synthesizer, constraints, is_related=real.is_related)
+        origin = constraints if is_path(constraints) else option("constraints")
+        constraints = _read_constraints(constraints, origin, is_related=real.is_related)
+        self.synthesizer, self._real = _build(real, settings, constraints), real
+        self.synthesizer._dataset_schema, self._checkpoint = real.schema, settings.get("checkpoint_path")
+        try:
+            if constraints:
+                self.synthesizer.add_constraints(constraints)
+        except Exception as error:  # SDV has several classes for this
+            raise ValueError(f"{origin} does not suit the table{'s' * real.is_related}: {error}") from error
         data = {name: rows.set_axis(real.headers.get(name, rows.columns), axis=1) for name, rows in fitted_on.items()}
         with stage("Preparing", shown=settings["verbose"] and not real.is_related), warnings.catch_warnings():
             # Of a database's dates, SDV warns both with a format and without one.
@@ -124,7 +131,7 @@ class Training:
             if isinstance(synthesizer, TabDDPMSynthesizer):
                 return synthesizer.fit_processed_data(self._processed, keep_checkpoint=True)
             synthesizer.fit_processed_data(self._processed)
-            synthesizer._resize({name: len(rows) for name, rows in self._real.tables.items()})
+            synthesizer._resize({name: len(rows) for name, rows in self._real.with_shared_ids().tables.items()})
         except SystemExit:
             if self._has_checkpoint:
                 say(f"Terminated. {resume}")
@@ -204,13 +211,19 @@ def noisy_count(synthesizer: Fitted) -> int:
     return int(synthesizer._noisy_count or 0)
 
 
+def _addresses(related: TabDDPMMultiTableSynthesizer) -> Addresses:
+    drawn = {name: each for name, each in related._table_synthesizers.items() if name not in related.reference_tables}
+    return Addresses({name: each._columns().values() for name, each in drawn.items()}, related._keys())
+
+
 def checked_condition(synthesizer: Fitted, condition: Condition | Sequence[str]) -> Condition:
     """Values that no row could have are refused here, which needs no trained model."""
     if not condition:
         return {}
-    assert isinstance(synthesizer, TabDDPMSynthesizer)
-    assert synthesizer._column_set is not None
-    columns, enforce_bounds = synthesizer._column_set.columns, synthesizer.enforce_min_max_values
+    if isinstance(synthesizer, TabDDPMSynthesizer):
+        columns, enforce_bounds = synthesizer._columns(), synthesizer.enforce_min_max_values
+    else:
+        columns, enforce_bounds = _addresses(synthesizer).columns, True
     condition = condition if isinstance(condition, Mapping) else read_conditions(condition, columns)
     for header, asked in condition.items():
         if (column := columns.get(str(header))) is None:
@@ -232,7 +245,7 @@ def reseed(synthesizer: Fitted, seed: int) -> None:
         synthesizer._set_seed(seed)
         members = list(synthesizer._table_synthesizers.values())
     for member in members:
-        seed_generators(member._data_processor, seed, member.random_state)
+        seed_generators(member._data_processor, member._table_name, seed, member.random_state)
 
 
 def _frames(synthesizer: Fitted, rows: int, condition: Condition) -> Iterator[pd.DataFrame]:
@@ -259,9 +272,14 @@ def draw(synthesizer: Fitted, rows: int, scale: float, condition: Condition) -> 
         frames = counted(_frames(synthesizer, rows, condition), rows, quiet=not synthesizer.verbose)
         yield from (dict.fromkeys(synthesizer.metadata.tables, frame) for frame in frames)
         return
-    drawn = synthesizer.sample_scale(float(scale)) if TAKES_DICTS else synthesizer.sample(float(scale))
-    for name in synthesizer._table_sizes.keys() - synthesizer.reference_tables:
-        if len(drawn[name]) < SHORT * (wanted := round(scale * synthesizer._table_sizes[name])):
-            cause = "the model found no place for more"
-            warnings.warn(f"{name!r} has {len(drawn[name]):,} rows of the {wanted:,} asked for: {cause}.", stacklevel=2)
+    asked = _addresses(synthesizer).by_table(condition)
+    conditions = {name: synthesizer._request(name, as_conditions(own, 1)) for name, own in asked.items()}
+    drawn = synthesizer._sample_given(float(scale), conditions=conditions)
+    for name, wanted in () if condition else synthesizer._sizes(scale).items():
+        got = len(drawn[name]) if name in drawn else wanted
+        if is_far(got, wanted) and (not got or abs(got - wanted) > CHANCE * wanted**0.5):
+            raise ValueError(
+                f"{name!r} would have {got:,} rows in place of {wanted:,}, since no more fit its keys, constraints and "
+                "rules. Nothing was written."
+            )
     yield drawn

@@ -13,6 +13,7 @@ if sys.version_info >= (3, 11):
 else:
     import sre_parse as regex_parser
 
+AT_RANDOM = "is_drawn_at_random"  # marks a generator of RDT's, in a saved synthesizer too
 OPEN_REPEAT = 16  # the length that `*` and `+` stand for
 PRINTABLE = string.ascii_letters + string.digits + string.punctuation + " "
 CATEGORIES = {
@@ -51,6 +52,16 @@ def alphabets_of(parsed: Any) -> list[str]:
     return alphabets
 
 
+def _optional(parsed: Any) -> list[int]:
+    """The positions of that text that a shorter one lacks, where one character is repeated."""
+    positions, end = list[int](), 0
+    for kind, argument in parsed:
+        end += len(alphabets := alphabets_of([(kind, argument)]))
+        if str(kind) == "MAX_REPEAT" and len(alphabets) == argument[1] and argument[0]:
+            positions += range(end - argument[1] + argument[0], end)
+    return positions
+
+
 def _faker(transformer: Any) -> tuple[str, dict[str, Any]]:
     function, arguments = transformer.function_name, dict(transformer.function_kwargs or {})
     text = arguments.get("text", "")
@@ -72,7 +83,11 @@ def describe_generator(transformer: Any) -> dict[str, Any]:
         raise NotImplementedError(f"its generator has cardinality_rule={rule!r}")
     parameters: dict[str, Any]
     if type(transformer) is rdt.RegexGenerator:
-        kind, parameters = "pattern", {"alphabets": alphabets_of(regex_parser.parse(transformer.regex_format))}
+        kind, parameters = (
+            "pattern",
+            {"alphabets": alphabets_of(parsed := regex_parser.parse(transformer.regex_format))},
+        )
+        parameters |= {"optional": _optional(parsed)} if hasattr(transformer, AT_RANDOM) else {}
     elif type(transformer) is rdt.AnonymizedFaker:
         kind, parameters = _faker(transformer)
     elif type(transformer) is rdt.IndexGenerator:

@@ -1,4 +1,4 @@
-"""What SDV's metadata and a database's schema say of whose the rows are, and of how their labels may be hidden."""
+"""What SDV's metadata and a database's schema say of how labels may be hidden."""
 
 from __future__ import annotations
 
@@ -8,42 +8,18 @@ from typing import Any
 
 import pandas as pd
 
-from ..detect import headers
-from ..detect.headers import Header
-from ..detect.keyless import NOT_OF_PEOPLE
-from ..schema.dataset import LEARNED, Schema
+from ..schema.dataset import Schema
 from ..schema.entities import codes_of
 from ..table.columns import Declared
 from ..table.crowd import FEW_PEOPLE, Crowd
 from ..table.min_count import MOST_STAND_INS
 
 
-def _is_named(table: str, vocabulary: frozenset[str]) -> bool:
-    """By its last word: `customer_orders` holds no customers."""
-    last = "".join(Header(table).words[-1:])
-    return not vocabulary.isdisjoint([last, last.removesuffix("s"), last.removesuffix("es"), f"{last[:-3]}y"])
-
-
-def tables_with_details(metadata: Any) -> list[str]:
-    def is_detail(entry: Mapping[str, Any]) -> bool:
-        return entry["sdtype"] not in (*LEARNED, *NOT_OF_PEOPLE, "id", "uuid4") and entry.get("pii", True)
-
-    return [name for name, table in metadata.tables.items() if any(map(is_detail, table.columns.values()))]
-
-
-def tables_of_people(names: Collection[str]) -> list[str]:
-    return [name for name in names if _is_named(name, headers.HOLDER)]
-
-
-def tables_of_things(names: Collection[str]) -> list[str]:
-    return [name for name in names if _is_named(name, headers.THING | headers.PLACE)]
-
-
 def with_hiding(
     declared: Mapping[str, Declared], frame: pd.DataFrame, crowd: Crowd, schema: Schema | None, chosen: Collection[Any]
 ) -> dict[str, Declared]:
     """`schema` is None under SDV's classes, whose categories are a closed list, as a `chosen` transformer's are."""
-    statements = " ".join([*schema.statements, *schema.types.values()]) if schema else ""
+    statements = " ".join(schema.statements) if schema else ""
 
     def hidden(name: str, column: Declared) -> Declared:
         codes = codes_of(frame[name])
@@ -57,5 +33,7 @@ def with_hiding(
             return replace(column, rare_labels="replaced" if crowd.is_shared(codes).any() else "kept")
         return replace(column, rare_labels="replaced" if name in chosen else "made up")
 
+    if schema and len(schema.tables) > 1 and crowd.size < crowd.min_count:  # as in a table of settings
+        declared = {name: replace(column, is_rough=True) for name, column in declared.items()}
     names = [name for name, column in declared.items() if column.kind == "category" and name in frame]
     return {**declared, **{name: hidden(name, declared[name]) for name in names if crowd.min_count > 1}}

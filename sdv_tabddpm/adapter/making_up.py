@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +18,7 @@ from tabddpm_onnx.core.formats.entries import build
 from tabddpm_onnx.core.values.clock import stopped_clock
 from tabddpm_onnx.core.values.generators import GENERATORS
 
-from .generators import describe_generator
+from .generators import AT_RANDOM, describe_generator
 from .shortcuts import overriding
 from .transformers import routes_of
 
@@ -26,14 +27,31 @@ def generators_of(processor: Any) -> dict[str, Any]:
     return {route.columns[0]: route.transformers[0] for route in routes_of(processor) if not route.outputs}
 
 
-def seed_generators(processor: Any, *seeds: int | None) -> None:
+def seed_generators(processor: Any, table: str, *seeds: int | None) -> None:
     """RDT seeds each from its column's first values. It returns to these seeds whenever sampling is reset."""
     given = [seed for seed in seeds if seed is not None]
     for name, generator in generators_of(processor).items():
         if given:
-            entropy = np.random.SeedSequence([zlib.crc32(ascii(name).encode()), *given])
+            entropy = np.random.SeedSequence([zlib.crc32(ascii([table, name]).encode()), *given])
             generator.random_seed = generator._faker_random_seed = int(entropy.generate_state(1)[0]) // 2
             generator.reset_randomization()
+
+
+def draw_at_random(processor: Any, apart_from: Collection[Any]) -> None:
+    """RDT counts through a pattern from its first value on. These ids are drawn as an export draws them."""
+    for name, generator in generators_of(processor).items():
+        if type(generator) is rdt.RegexGenerator and name not in apart_from:
+            with suppress(NotImplementedError):
+                describe_generator(generator)
+                setattr(generator, AT_RANDOM, True)
+
+
+def _at_random(generator: Any, rows: int) -> pd.DataFrame:
+    pattern = build(GENERATORS, describe_generator(generator))
+    numbers = np.arange(generator.generated, generator.generated + rows, dtype=np.uint64)
+    # Unpickling steps through as many values as were generated, so the count stays among those.
+    generator.generated = int((generator.generated + rows) % (generator.generator_size + 1))
+    return pd.DataFrame({pattern.column: pattern.generate(numbers, np.random.SeedSequence(generator.random_seed))})
 
 
 def makes_no_nulls(generator: Any) -> bool:
@@ -61,6 +79,8 @@ def make_up(generator: Any, rows: int) -> pd.DataFrame:
     frame = pd.DataFrame(index=pd.RangeIndex(rows))
     if not rows:
         return frame.assign(**dict.fromkeys(generator.columns))
+    if hasattr(generator, AT_RANDOM):
+        return _at_random(generator, rows)
     if not isinstance(generator, rdt.AnonymizedFaker):
         return generator.reverse_transform(frame)
     size, spent = stock_of(generator) or (0, 0)

@@ -11,7 +11,7 @@ import pandas as pd
 from tabddpm_onnx.core.columns.cells import Request
 from tabddpm_onnx.core.drawing.completion import complete
 from tabddpm_onnx.core.drawing.described import DescribedPipeline
-from tabddpm_onnx.core.families.drawing import Drawer
+from tabddpm_onnx.core.families.turns import Drawer
 
 from ..model.fitted_table import FittedTable
 from ..table.crowd import crowd_of

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rdt.transformers import RegexGenerator
+from rdt.transformers import AnonymizedFaker, RegexGenerator
 from sdv.data_processing import DataProcessor
 from sdv.errors import RefitWarning, SynthesizerInputError
 
@@ -27,20 +27,23 @@ from ..table.crowd import COMMON, Crowd, Pairs, crowd_of
 from ..table.guards import warn_of_emptied, warn_of_leaks, warn_of_strays, with_text_names
 from ..table.min_count import Ties
 from ..table.people import with_people
-from ..table.preparation import ColumnSet, Prepared, hide_rare, prepare, read_plain
+from ..table.preparation import ColumnSet, Prepared, hide_rare, prepare, read_plain, without_dust
+from ..values.columns import TableValues
 from .base import Synthesizer
 from .constraints import columns_of
 from .dated import with_dated_constraints
 from .errors import as_invalid_data
 from .extremes import round_constraint_bounds, round_processor_bounds
 from .hiding import with_hiding
-from .making_up import makes_no_nulls
+from .making_up import draw_at_random, makes_no_nulls
 from .metadata import declared_by, for_validation
 from .pipeline import as_constraint
 from .scrubbing import forget_seeds_and_means
 from .shortcuts import trusting_dtypes
 from .transformers import fit_and_transform
 from .versions import TAKES_DICTS, only_frame
+
+SEED_LETTERS = 12
 
 
 def check_one_table(data: Any) -> None:
@@ -91,12 +94,40 @@ class PreprocessingSynthesizer(Synthesizer):
         """Private rows are nobody's, and a fit resumes on the rows that it began with."""
         return 1 if self._resumes_unhidden() else self.min_count or (COMMON if self.epsilon is None else 1)
 
+    def _values(self, rows: pd.DataFrame, crowd: Crowd) -> TableValues:
+        sdtypes = {name: str(each.sdtype) for name, each in self._declared().items() if name in rows}
+        return TableValues(
+            rows.reset_index(drop=True), sdtypes, crowd, self._dataset_schema.locale if self._dataset_schema else None
+        )
+
+    def _free_columns(self) -> list[str]:
+        """The made-up ones whose values are ours to choose. Keys stay as they are made, and so do values from a
+        chosen transformer, or that a constraint may read.
+        """
+        if None in map(columns_of, self._chained_constraints + self._reject_sampling_constraints):
+            return []
+        made_up = (name for name, each in self._declared().items() if each.kind == "generated" and not each.is_key)
+        return [name for name in made_up if name not in self._chosen_transformers]
+
+    def _with_common_values(
+        self, declared: dict[str, Declared], rows: pd.DataFrame, crowd: Crowd
+    ) -> dict[str, Declared]:
+        if self.epsilon is not None or self.recipe != "default" or self._resumes_unhidden():
+            return declared
+        values, declared = self._values(rows, crowd), dict(declared)
+        for name in (name for name in self._free_columns() if name in rows):
+            declared[name] = replace(declared[name], words=values.common_words(name))
+        for name in (name for name, each in declared.items() if each.rare_labels == "made up"):
+            declared[name] = replace(declared[name], stand_ins=functools.partial(values.stand_ins, name))
+        return declared
+
     def _read(self, frame: pd.DataFrame) -> tuple[Prepared, dict[str, Declared]]:
         """Every row as it is, with its people; and what is to become of each column."""
         with as_invalid_data():
             named = with_text_names(frame)
             crowd = Crowd.of(len(named), self._people, self._min_count())
             declared = with_hiding(self._declared(), named, crowd, self._dataset_schema, self._chosen_transformers)
+            declared = self._with_common_values(declared, named, crowd)
             return replace(read_plain(frame, declared), crowd=crowd), declared
 
     def _hidden(self, read: Prepared, declared: dict[str, Declared]) -> Prepared:
@@ -104,6 +135,8 @@ class PreprocessingSynthesizer(Synthesizer):
         ties = Ties(list(filter(None, groups)), None in groups)
         if self.min_count and self._resumes_unhidden():
             read = as_version_2_hid(read, ties, self.min_count)
+        if self.enforce_rounding and self.epsilon is None and not (ties.is_whole_row or self._resumes_unhidden()):
+            read = without_dust(read, {name for group in ties.groups for name in group})
         with as_invalid_data():
             return prepare(hide_rare(read, declared, ties), declared)
 
@@ -172,7 +205,11 @@ class PreprocessingSynthesizer(Synthesizer):
             warn_of_leaks(prepared.plain, prepared.columns, self._declared())
         self._renew_transformers(constrained)
         self._make_up_ids(prepared)
+        values = self._values(prepared.plain, prepared.crowd)
+        prepared = self._with_makers(prepared, values)
         processed = fit_and_transform(self._data_processor, constrained)
+        if self._dataset_schema:
+            draw_at_random(self._data_processor, self._chosen_transformers)
         self._crowd = crowd_of(constrained, prepared.crowd)
         round_processor_bounds(self._data_processor, constrained, self._crowd)
         forget_seeds_and_means(self._data_processor, self._table_name)
@@ -182,7 +219,7 @@ class PreprocessingSynthesizer(Synthesizer):
         flags = prepared.null_flags([name for name, each in self._chosen_transformers.items() if makes_no_nulls(each)])
         flags = flags.join(prepared.word_flags())
         processed = pd.concat([processed, flags.set_axis(processed.index)], axis=1) if flags.size else processed
-        self._model, self._column_set = None, ColumnSet(self._with_people(prepared), rewritten)
+        self._model, self._column_set = None, ColumnSet(self._with_people(prepared, values), rewritten)
         self._preprocessing_seconds = time.perf_counter() - started
         return dict.fromkeys(data, processed) if TAKES_DICTS else processed
 
@@ -196,14 +233,26 @@ class PreprocessingSynthesizer(Synthesizer):
                 )
                 self._data_processor.update_transformers({name: generator})
 
-    def _with_people(self, prepared: Prepared) -> dict[str, Column]:
-        """Keys stay as they are made, and so do values from a chosen transformer, or that a constraint may read."""
-        if None in map(columns_of, self._chained_constraints + self._reject_sampling_constraints):
-            return prepared.columns
-        sdtypes = {name: each.sdtype for name, each in self._declared().items() if not each.is_key}
-        sdtypes |= dict.fromkeys(sdtypes.keys() & self._chosen_transformers)
+    def _with_makers(self, prepared: Prepared, values: TableValues) -> Prepared:
+        """Their generators then give only seeds."""
+        columns, schema = dict(prepared.columns), self._dataset_schema
+        for name in self._free_columns() if self.epsilon is None else ():
+            if maker := values.maker(name, is_detected=bool(schema)):
+                columns[name], is_id = replace(columns[name], maker=maker), values.sdtypes[name] == "id"
+                faker = AnonymizedFaker(function_name="lexify", function_kwargs={"text": "?" * SEED_LETTERS})
+                self._data_processor.update_transformers(
+                    {name: RegexGenerator(f"[a-z]{{{SEED_LETTERS}}}") if is_id else faker}
+                )
+        return replace(prepared, columns=columns)
+
+    def _with_people(self, prepared: Prepared, values: TableValues) -> dict[str, Column]:
+        sdtypes = {name: values.sdtypes[name] for name in self._free_columns()}
         locales = [self.locales] if isinstance(self.locales, str) else list(self.locales or ["en_US"])
-        return with_people(prepared.plain, prepared.columns, sdtypes, locales)
+        columns = with_people(prepared.plain, prepared.columns, sdtypes, locales)
+        for name, column in columns.items():
+            if column.person and column.maker:
+                columns[name] = replace(column, person=column.person | {"places": values.places})
+        return columns
 
     def _renew_transformers(self, constrained: pd.DataFrame) -> None:
         """A fitted RDT transformer carries parts of one fit into the next, so each fit gets new ones."""

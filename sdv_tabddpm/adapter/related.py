@@ -18,21 +18,26 @@ from sdv.logging import disable_single_table_logger
 from sdv.metadata import Metadata
 from sdv.multi_table.base import BaseMultiTableSynthesizer
 
+from tabddpm_onnx.core.columns.cells import Request
 from tabddpm_onnx.core.drawing.completion import ATTEMPTS
-from tabddpm_onnx.core.drawing.pipeline import null_flag, readable
-from tabddpm_onnx.core.families.drawing import BATCH_ROWS, Drawing, Order
+from tabddpm_onnx.core.drawing.pipeline import null_flag
+from tabddpm_onnx.core.drawing.requests import check_conditions, check_keys
+from tabddpm_onnx.core.families.drawing import Drawing
 from tabddpm_onnx.core.families.keys import ForeignKey, Tables
+from tabddpm_onnx.core.families.orders import BATCH_ROWS, Order, sizes_at, with_conditions
 from tabddpm_onnx.core.families.restoring import Restoration, Restored
+from tabddpm_onnx.core.families.shown_rules import shown_rules
 from tabddpm_onnx.core.io.progress import stage
 from tabddpm_onnx.core.values.mending import Mender
 
+from ..detect.catalogues import tables_of_people, tables_of_things, tables_with_details
 from ..model.families import FittedFamilies, Interrupted, fit_families
 from ..model.options import Options
 from ..related.links import parent_positions, parents_first
 from ..related.people import people_of
 from ..related.planning import Joined, Planner, Real
-from ..related.pointers import cells_of, with_pointers
-from ..schema.dataset import Schema
+from ..related.pointers import kept_cells, with_pointers
+from ..schema.dataset import Schema, listed
 from ..schema.metadata import foreign_keys_of, to_metadata
 from ..storage.checkpoint import is_of_unhidden_rows
 from ..storage.families import CheckpointFolder
@@ -41,7 +46,7 @@ from ..table.guards import TableError, with_text_names
 from .base import SavedWhole
 from .description import describe_table
 from .errors import as_input_error, as_invalid_data
-from .hiding import tables_of_people, tables_of_things, tables_with_details
+from .learned_tables import of_user
 from .members import adopt, drawer_of, to_learn, without_links
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline
@@ -186,7 +191,8 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             raise SynthesizerInputError(f"The data must be {{table name: DataFrame}}, not a {type(data).__name__}.")
         tables, named = self._original_metadata.tables, {}
         if self._restoration:
-            frames = with_pointers({name: rows.rename(columns=str) for name, rows in data.items()}, self._restoration)
+            frames = with_pointers((dataset := of_user(self, data)).tables, self._restoration)
+            self._restoration.cells.update({name: kept_cells(dataset, name) for name in self._restoration.cells})
             data = {name: frames[name][list(table.columns)] for name, table in tables.items()}
         problems = [f"Table {name!r} is not in the metadata." for name in data if name not in tables]
         problems += [f"Table {name!r} is in the metadata, but not in the data." for name in tables if name not in data]
@@ -222,8 +228,14 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         # A lone sequence is a series in time, each of whose rows counts.
         owners = [key.parent for key in self._keys() if key.child in self._sequences and len(tables[key.parent]) > 1]
         people, kept = {*owners, *tables_of_people(tables)}, set(self.reference_tables)
-        detailed = set(tables_with_details(self._modified_multi_table_metadata))
-        return people_of(tables, self._keys(), people - kept, detailed - kept, [*kept, *tables_of_things(tables)])
+        found = people_of(
+            tables, self._keys(), people - kept, self._detailed() - kept, [*kept, *tables_of_things(tables)]
+        )
+        return {name: each.pairs for name, each in found.items()}
+
+    def _detailed(self) -> set[str]:
+        tables = self._modified_multi_table_metadata.tables
+        return set(tables_with_details({name: each.columns for name, each in tables.items()}))
 
     def preprocess(self, data: Tables) -> Tables:
         """The processed tables, with their real keys, for `fit_processed_data`. Any earlier fit is forgotten."""
@@ -247,10 +259,6 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
                 keys = foreign + [each.parent_columns[0] for each in self._keys() if each.parent == name]
                 rows = rows.drop(columns=list(map(null_flag, foreign)), errors="ignore")
                 processed[name] = rows.assign(**{_key(key): frame[key].to_numpy(object) for key in keys})
-        if self._restoration:
-            self._restoration.cells.update(
-                {name: cells_of(data[name]) for name in self._restoration.cells.keys() & data}
-            )
         self._original_table_columns = {name: {str(header): header for header in data[name]} for name in data}
         self._preprocessing_seconds = time.perf_counter() - started
         return processed
@@ -261,6 +269,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
     def _model_tables(self, augmented_data: Tables) -> None:
         started, members = time.perf_counter() - self._preprocessing_seconds, self._table_synthesizers
         real, tables = {}, {}
+        people = {*tables_of_people(augmented_data), *self._detailed()} if self._restoration else set()
         for name, frame in augmented_data.items():
             if name in self.reference_tables:
                 prepared = members[name]._as_it_is(frame)
@@ -272,12 +281,14 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             tables[name], plain = to_learn(members[name], frame.drop(columns=list(map(_key, keys))))
             index, is_sequence = self._sequences.get(name), name in self._sequences
             joined, crowd = self._joined.get(name), tables[name].crowd
-            real[name] = Real(plain.assign(**keys), column_set.columns, index, is_sequence, joined, crowd)
+            real[name] = Real(
+                plain.assign(**keys), column_set.columns, index, is_sequence, joined, crowd, name in people
+            )
         options = {name: replace(Options.among(vars(members[name])), verbose=self.verbose) for name in tables}
         path, seconds = self._options.get("checkpoint_path"), self._options.get("max_fit_seconds")
         checkpoints = None if path is None else CheckpointFolder(path)
         with as_invalid_data():
-            planner = Planner(real, self._keys(), self.reference_tables)
+            planner = Planner(real, self._keys(), self.reference_tables, has_open_totals=bool(self._restoration))
             left = seconds and max(seconds / 2, seconds - (time.perf_counter() - started))
             try:
                 fitted = fit_families(planner, tables, options, left, checkpoints)
@@ -316,15 +327,39 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         }
         return Drawing.start(fitted.plan, fitted.kept, drawers, random)
 
-    def _sample(self, scale: float, batch_size: int | None = None, max_tries_per_batch: int = ATTEMPTS) -> Tables:
-        drawing, orders = self._drawing(max_tries_per_batch), {}
+    def _sizes(self, scale: float) -> dict[str, int]:
+        """A kept row that has a drawn one to itself, as a shop has its manager, needs that row at any scale."""
+        plan, late = self._learned().plan, self._restoration.late if self._restoration else []
+        keys = [
+            each.key for each in late if each.is_unique and each.share == 1 and each.key.child in self.reference_tables
+        ]
+        return sizes_at(plan, scale, {key.parent: plan[key.child].rows for key in keys})
+
+    def _request(self, name: str, known: pd.DataFrame) -> Request:
+        member = self._table_synthesizers[name]
+        with as_input_error():
+            request = check_conditions(
+                pipeline := SdvPipeline(member), known, enforce_bounds=member.enforce_min_max_values
+            )
+            check_keys(pipeline, known)
+        return request
+
+    def _sample(
+        self,
+        scale: float,
+        batch_size: int | None = None,
+        max_tries_per_batch: int = ATTEMPTS,
+        roots: Mapping[str, Request] = MappingProxyType({}),
+        conditions: Mapping[str, Request] = MappingProxyType({}),
+    ) -> Tables:
+        """`roots` ask for single rows, and each of the `conditions` for all rows of its table."""
+        drawing, sizes, orders = self._drawing(max_tries_per_batch), self._sizes(scale), {}
         for name, drawer in drawing.drawers.items():
-            table = drawing.database.plan[name]
-            rows = max(round(scale * table.rows), int(not table.main))
+            rows = roots[name].rows if name in roots else sizes[name]
             SdvPipeline(self._table_synthesizers[name]).check_stocks(dict.fromkeys(drawer.pipeline.columns, rows))
-            orders[name] = Order(rows, is_exact=True, batch_rows=batch_size or BATCH_ROWS)
+            orders[name] = Order(rows, True, given=roots.get(name), batch_rows=batch_size or BATCH_ROWS, is_firm=True)
         with stage("Sampling", shown=self.verbose):
-            drawn = drawing.draw(orders)
+            drawn = drawing.draw(with_conditions(drawing.database.plan, orders, conditions))
         tables = {name: drawn[name] for name in self._table_synthesizers}
         tables = self._reverse_transform_constraints(tables) if self.constraints else tables
         if not self._restoration:
@@ -332,14 +367,42 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         restored = Restored.start(self._restoration)
         for name, needs in self._restoration.requirements.items():
             restored.add(name, tables, Mender(needs, drawing.drawers[name].pipeline.columns))
-        return {name: restored.tables[name].reset_index(drop=True) for name in self._restoration.columns}
+        restored.fill_late_keys(restored.tables)
+        return {name: restored.tables[name].reset_index(drop=True) for name in self._restoration.shown}
+
+    def _sample_given(self, scale: float, **asked: Any) -> Tables:
+        """With the user's own headers, and from the stream that SDV keeps for this synthesizer."""
+        with self._set_temp_numpy_seed(), disable_single_table_logger():
+            tables = self._sample(scale, **asked)
+        return {name: rows.rename(columns=self._original_table_columns.get(name, {})) for name, rows in tables.items()}
+
+    def sample_from_conditions(self, conditions: Sequence[Any]) -> Tables:
+        """Roots that meet SDV's `Condition`s, each with its `table_name`, and all that descends from them.
+
+        Other tables follow in proportion.
+        """
+        plan, parts = self._learned().plan, dict[str, list[Request]]()
+        roots = [name for name, table in plan.items() if not (table.main or table.is_kept)]
+        for condition in conditions:
+            name = condition.table_name or (roots[0] if len(roots) == 1 else None)
+            if name not in roots:
+                raise SynthesizerInputError(
+                    f"A condition's `table_name` must be a root, {listed(roots)}, not {name!r}."
+                )
+            [known] = RowSynthesizer._make_condition_dfs([condition])
+            parts.setdefault(name, []).append(self._request(name, known))
+        requests = {name: Request.joined(each) for name, each in parts.items()}
+        if not (scale := max((each.rows / plan[name].rows for name, each in requests.items()), default=0)):
+            raise SynthesizerInputError("The conditions ask for no rows.")
+        return self._sample_given(scale, roots=requests)
 
     def get_rules(self) -> pd.DataFrame:
         """The rules found in the real rows, as `TabDDPMSynthesizer.get_rules` gives them, with each one's table."""
+        fitted, copies = self._learned(), self._restoration.copies if self._restoration else []
         rules = [
-            (name, rule, list(map(readable, columns)), share)
-            for name in self._learned().tables
-            for rule, columns, share in self._table_synthesizers[name].get_rules().itertuples(index=False)
+            {"table": name, **each}
+            for name in fitted.tables
+            for each in shown_rules(fitted.plan, name, SdvPipeline(self._table_synthesizers[name]), copies)
         ]
         return pd.DataFrame(rules, columns=["table", "rule", "columns", "share"])
 

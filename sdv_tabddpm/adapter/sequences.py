@@ -18,8 +18,8 @@ from sdv.single_table.base import BaseSynthesizer
 
 from tabddpm_onnx.core.arguments import as_count
 from tabddpm_onnx.core.drawing.requests import check_conditions, check_keys
-from tabddpm_onnx.core.families.drawing import Order
 from tabddpm_onnx.core.families.keys import ForeignKey, Tables
+from tabddpm_onnx.core.families.orders import Order
 from tabddpm_onnx.core.families.sequences import context_table, joined
 
 from ..related.planning import MAX_IN_TURN

@@ -62,6 +62,7 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     add_related(parser)
     group = parser.add_argument_group("fitting (the defaults need no tuning)")
     group.add_argument("--seed", type=count, help="makes the fit and its rows repeatable")
+    group.add_argument("--locale", help="of made-up names and addresses, such as de_DE; detected by default")
     group.add_argument("--epochs", type=count, help="passes over the table; chosen from it by default")
     group.add_argument("--max-fit-seconds", type=float, metavar="SECONDS", help="train for this long")
     group.add_argument(

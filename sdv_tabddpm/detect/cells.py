@@ -161,6 +161,16 @@ def null_word(cells: pd.Series, typed: pd.Series) -> str:
     return str(next(iter(words[words.str.lower().isin(NULL_WORDS)].mode()), ""))
 
 
+def number_spelling(cells: pd.Series, typed: pd.Series) -> tuple[str, int] | None:
+    """Of a text file's column of fractions: the decimal mark, and the fewest decimals that many cells have."""
+    if typed.dtype.kind != "f" or not typed.count():
+        return None
+    parts = cells[typed.notna()][:JUDGED_VALUES].astype(str).str.extract(r"([.,])(\d*)$")
+    return next(iter(parts[0].mode()), "."), int(
+        parts[1].map(len, "ignore").astype(float).fillna(0).quantile(0.05, "lower")
+    )
+
+
 def typed_table(
     rows: pd.DataFrame, table: TableSchema, sdtypes: Mapping[str, str], decimal: str | None
 ) -> tuple[pd.DataFrame, str | None]:

@@ -15,17 +15,20 @@ from tabddpm_onnx.core.columns.numbers import LONGEST_CELL, NULL_WORDS
 from ..schema.dataset import LEARNED, ColumnEntry
 from ..table.crowd import COMMON
 from ..table.dates import AmbiguousDatesError, as_serials, guess_format, kind_of
+from ..table.id_looks import check_of
 from ..table.numbers import AmbiguousNumbersError, find_number_form, holds_durations
 from ..table.words import check_strays, is_blank, is_no_date, kept_words
 from . import headers
 from .headers import Header
 from .ids import id_regex
 from .personal import contact_sdtype, name_sdtype
+from .secrets import secret_sdtype
 
 MANY_LABELS = 10  # fewer are categories, however rare
 MANY_NUMBERS = 20
 MANY_IDS = 50  # fewer are codes, such as those of shops, unless they are people's
 JUDGED_VALUES = 2_000
+SERIAL_GAP = 10
 FLOAT_DIGITS = 14
 IDS_IN_RESERVE, NUMBERS_IN_RESERVE = 500_000, 20_000_000  # keys for a model that may be asked for any number of rows
 USUAL_SERIALS, RECENT_SERIALS = (10_959, 58_441), (36_526, 54_789)  # 1930 to 2060, and 2000 to 2050
@@ -42,6 +45,8 @@ QUANTITY = re.compile(rf"{AMOUNT.pattern}|[-+]?\d[\d.,\s]*\W?[^\W\d][\w/. ]{{0,1
 CODE = re.compile(r"(?=.*\d)(?![\d.:]*[.:][\d.:]*$)[\w./#:-]{1,40}(?: [\w./-]*\d\w*)?")  # 3:45 and 07.5 are measures
 LONG_CODE = re.compile(r"(?=(?:\D*\d){9})[A-Z]{0,2}[\d(+][\dA-Z ()-]{8,33}")
 MEASURED = re.compile(r"[-+]?\d+[.,]\d+ ?[^\W\d]{1,4}")  # as in 1.2M, or 3.5 kg beside 80.0 g
+POINT = re.compile(r"[(\[]?-?\d+\.\d+[,; ] ?-?\d+\.\d+[)\]]?")
+DOCUMENT = re.compile(r'(?s)\s*[\[{].*".*[\]}]\s*')
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -229,8 +234,23 @@ def _dates(column: Evidence) -> ColumnEntry | None:
         return None
 
 
+def _secrets(column: Evidence) -> ColumnEntry | None:
+    sdtype = secret_sdtype(column.header, column.text)
+    return made_up(sdtype) if sdtype else None
+
+
+def _checked(column: Evidence) -> ColumnEntry | None:
+    """IBANs and the numbers of cards, under any header."""
+    return as_id(column) if column.kind == "string" and check_of(column.text) else None
+
+
 def _contacts(column: Evidence) -> ColumnEntry | None:
+    """A document or a long text may hold one, and is more than that."""
     sdtype = contact_sdtype(column.header, column.text)
+    if sdtype and column.share_like(DOCUMENT) > 0.5:
+        return made_up("word")
+    if sdtype == "email" and column.is_prose and not column.header.has(headers.EMAIL):
+        return made_up("sentence")
     return made_up(sdtype) if sdtype else None
 
 
@@ -257,10 +277,13 @@ def _named_ids(column: Evidence) -> ColumnEntry | None:
     return as_id(column) if is_rare else {"sdtype": "categorical"}
 
 
-def _is_card_number(digits: str) -> bool:
-    """Luhn's check."""
-    doubled = "".join(str(int(digit) * (1 + place % 2)) for place, digit in enumerate(digits.lstrip("-")[::-1]))
-    return len(digits) >= 12 and sum(map(int, doubled)) % 10 == 0
+def _counts_rows(numbers: pd.Series) -> bool:
+    """Rows that were deleted leave gaps. A sorted measure has ties, or steps that grow."""
+    steps = numbers.diff().dropna()
+    if steps.nunique() == 1:
+        return bool(numbers.iloc[0] in (0, 1) and steps.iloc[0] == 1)
+    is_even = steps.quantile(0.95) <= 5 * steps.median() <= 5 * SERIAL_GAP
+    return bool(len(steps) >= MANY_IDS and steps.min() >= 1 and is_even)
 
 
 def _whole_numbers(column: Evidence) -> ColumnEntry | None:
@@ -268,13 +291,12 @@ def _whole_numbers(column: Evidence) -> ColumnEntry | None:
         return None
     numbers = column.present.astype(float)
     if len(numbers) > 5 and not column.header.has(headers.MEASURE | headers.DATE):
-        counts_rows = column.is_unique and numbers.iloc[0] in (0, 1) and (numbers.diff().dropna() == 1).all()
         # Accounts and cards have one length. Seconds since 1970 have too, and start with a 1.
         is_code = (
             column.text.str.len().nunique() == 1 and column.text.str.fullmatch(r"(?!1\d{9}(?:\d{3})*$)\d{10,}").all()
         )
-        is_card = all(map(_is_card_number, column.counts.index))
-        if counts_rows or ((is_code or is_card) and len(column.counts) >= MANY_LABELS):
+        is_card = check_of(column.text) is not None
+        if (column.is_unique and _counts_rows(numbers)) or ((is_code or is_card) and len(column.counts) >= MANY_LABELS):
             return as_id(column)
     is_graded = len(column.values) > 5 and len(column.counts) <= min(10, round(len(column.values) / 10))
     return {"sdtype": "ordinal" if is_graded and column.kind != "decimal" else "numerical"}
@@ -298,6 +320,8 @@ def _spelled_numbers(column: Evidence) -> ColumnEntry | None:
     numbers = counts[[_is_like(QUANTITY, value) for value in counts.index]]
     is_mostly = 2 * len(numbers) >= len(counts) or 2 * numbers.sum() >= counts.sum()
     if numbers.empty or not is_mostly or column.text.str.match(r"0\d+(?:$|[^:\d])|\d{19}").any():
+        return None
+    if column.share_like(POINT) >= 0.5:
         return None
     # Few numbers are labels, as in 16 GB or 3+, unless each row has its own.
     is_many = len(numbers) > MANY_NUMBERS or (column.is_near_unique and len(numbers) > 3)
@@ -338,13 +362,18 @@ def stand_in(column: Evidence) -> ColumnEntry:
         return made_up(place)
     if column.share_like(re.compile(UUID)) > 0.9:
         return made_up("uuid4")
-    if column.share_like(CODE) > 0.7 and not column.header.has(headers.MEASURE):
+    if (
+        column.share_like(CODE) > 0.7
+        and not column.header.has(headers.MEASURE)
+        and not column.text.str.contains(r"://|/.*\.[a-z]{2,4}$").any()
+    ):
         return as_id(column)
-    return made_up("sentence" if column.is_prose else "unknown")
+    return made_up("sentence" if column.is_prose else "word")
 
 
 JUDGES: list[Callable[[Evidence], ColumnEntry | None]] = [
-    *(_by_type, _dates, _contacts, _postcodes, _named_ids, _whole_numbers, _spelled_numbers, _long_codes, _names)
+    *(_by_type, _dates, _secrets, _checked, _contacts, _postcodes, _named_ids, _whole_numbers, _spelled_numbers),
+    *(_long_codes, _names),
 ]
 
 

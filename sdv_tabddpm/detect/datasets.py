@@ -7,22 +7,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import pandas as pd
+
 from tabddpm_onnx.core.arguments import option
 from tabddpm_onnx.core.io.files import write_json
 from tabddpm_onnx.core.io.progress import say
 
-from ..schema.dataset import LEARNED, ColumnPath, Dataset, Schema, listed
+from ..schema.dataset import LEARNED, WRITTEN, ColumnPath, Dataset, Schema
 from ..schema.metadata import to_metadata
-from .cells import null_word, typed_table
-from .columns import Doubt
+from .catalogues import find_catalogues
+from .cells import null_word, number_spelling, typed_table
+from .columns import Doubt, Evidence, as_id
 from .entities import Person, find_entities
 from .headers import Header
-from .integrity import add_key, empty_keys, refuse_cycles, settle_keys, settle_orphans
+from .integrity import add_key, break_cycles, empty_keys, settle_keys, settle_orphans
 from .literals import mask_real_text
 from .storage_types import type_of_values
 from .tables import describe_columns, empty_what_cannot_be_made_up
-
-SMALL_TABLE = 100  # rows: few to learn from, and likely a list of codes
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,16 @@ def detect(
         schema.tables[dataset.table_name(name, option("reference_table"))].is_reference = True
     settle_keys(dataset, given, chosen)
     empty_keys(dataset, choices.empty_key)
-    refuse_cycles(dataset, schema.references)
     settle_orphans(dataset, drop=choices.drop_orphans)
+    break_cycles(dataset)
     for key in schema.foreign_keys:
         for column in key.columns:
             schema.column(key.child, column).entry = {}
     doubts = describe_columns(dataset, chosen, choices.day_first, wanted or {})
+    for paths in schema.shared_ids:
+        shared = pd.concat([dataset.tables[name][each] for name, each in paths]).dropna().drop_duplicates()
+        for path in paths:
+            schema.column(*path).entry = as_id(Evidence(path[1], shared))
     for name, table in schema.tables.items() if given is None else ():
         rows, ids = (
             dataset.tables[name],
@@ -117,37 +122,36 @@ def _show_columns(dataset: Dataset, name: str) -> None:
     table, entries = dataset.schema.tables[name], dataset.schema.entries(name)
     if dataset.is_related:
         rows = len(dataset.tables[name])
-        say(f"{name if name.isprintable() else repr(name)}, {rows:,} rows" + ", kept as they are" * table.is_reference)
-        entries = entries if rows and not table.is_reference else {}
+        kept = (
+            ", kept as they are" * table.is_reference
+            + ", a catalogue: what enough people share is kept" * table.is_catalogue
+        )
+        say(f"{name if name.isprintable() else repr(name)}, {rows:,} rows{kept}")
+        entries = entries if rows and not kept else {}
     for column, entry in entries.items():
+        source = "of what enough people share" if entry["sdtype"] in WRITTEN else "not learned"
         notes = [
             entry["sdtype"],
             entry.get("datetime_format") or entry.get("regex_format"),
             "primary key" if (column,) == table.primary_key else None,
-            None if entry["sdtype"] in LEARNED else "made up, not learned",
+            None if entry["sdtype"] in LEARNED else f"made up, {source}",
         ]
         printable = column if column.isprintable() else repr(column)
         say(f"  {printable:<{max(map(len, entries))}}  {', '.join(filter(None, notes))}")
 
 
 def _show(dataset: Dataset) -> None:
-    schema, links = dataset.schema, dataset.links
+    schema = dataset.schema
     say(
         f"Detected columns. To change one, pass {option('type', {'TABLE.' * dataset.is_related + 'COLUMN': 'SDTYPE'})}."
     )
     for name in dataset.tables:
         _show_columns(dataset, name)
-    if keys := [f"{key}, {'declared' if key.is_declared else 'detected'}" for key in schema.foreign_keys]:
+    keys = [f"{key}, {'declared' if key.is_declared else 'detected'}" for key in schema.foreign_keys]
+    if keys := keys + [" = ".join(map(".".join, paths)) + ", an id without a table" for paths in schema.shared_ids]:
         say("\n  ".join(["Keys:", *keys]))
     elif dataset.is_related:
         say(f"No keys between the tables were found, so each is learned alone. {option('metadata')} can give them.")
-    leaves = {key.child for key in links} - {key.parent for key in links}
-    small = [name for name, rows in dataset.tables.items() if 0 < len(rows) < SMALL_TABLE and name not in leaves]
-    dated = [key.parent for key in links if _entries_of(schema)[key.parent, key.parent_columns[0]] == "datetime"]
-    if dataset.is_related and (
-        names := [name for name in dict.fromkeys(small + dated) if name not in schema.references]
-    ):
-        say(f"If {listed(names)} only list(s) codes or dates, {option('reference_table')} keeps the real rows.")
 
 
 def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: Mapping[str, int] | None) -> None:
@@ -160,6 +164,7 @@ def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: M
     for name, cells in texts.items():
         for each, column in schema.tables[name].columns.items():
             column.null_word = null_word(cells[each], dataset.tables[name][each])
+            column.spelling = number_spelling(cells[each], dataset.tables[name][each])
     doubts, remedy = detect(dataset, choices, given, wanted), f"Mend it, or give its type with {option('type')}"
     if not (dataset.is_related or doubts):
         _find_entities(dataset, choices.person, given)
@@ -167,11 +172,14 @@ def describe(dataset: Dataset, choices: Choices, given: Schema | None, wanted: M
         write_json(to_metadata(schema), choices.save_metadata)
         remedy += f", or edit {choices.save_metadata} and pass it as {option('metadata')}"
     refuse_doubts(dataset, doubts, remedy)
+    for name in schema.tables.keys() & (find_catalogues(dataset.with_shared_ids()) if dataset.is_related else ()):
+        schema.tables[name].is_catalogue = True
+    break_cycles(dataset)
     for name, table in schema.tables.items():
-        if schema.statements and not (given or table.is_reference):
+        if schema.statements and not (given or name in schema.references):
             empty_what_cannot_be_made_up(dataset, name)
         for each, column in table.columns.items():
-            if column.type.kind == "any" and (table.is_reference or column.entry.get("sdtype") in LEARNED):
+            if column.type.kind == "any" and (name in schema.references or column.entry.get("sdtype") in LEARNED):
                 column.type = type_of_values(dataset.tables[name][each], column.type)
     mask_real_text(dataset)
     if not given:

@@ -83,7 +83,7 @@ def _is_key(cells: Cells, name: str, twins: Twins) -> bool:
     # Namesakes, and people with one job title, are not one person.
     bits = sum(twins.bits(codes) for other, codes in cells.codes.items() if other != name and twins.agree_on(codes))
     is_alone_enough = twins.share >= 0.5 and _is_of_people(cells, name)
-    is_usual = sdtype in ("name", "unknown", "sentence", "company") and twins.sizes.sum() > len(cells.frame) / 2
+    is_usual = sdtype in ("name", "unknown", "word", "sentence", "company") and twins.sizes.sum() > len(cells.frame) / 2
     return bool(is_usual and (bits >= 2 or is_alone_enough))
 
 
@@ -180,7 +180,7 @@ def _entity(cells: Cells, own: _Candidate, found: list[_Candidate], owners: Mapp
     labels = [name for name in columns if cells.sdtype(name) == "categorical" and own.twins.count > MANY_LABELS]
     is_personal = any(_is_of_people(cells, name) for name in columns)
     is_thing = not (own.is_keyless or is_personal) and Header(own.key[0]).has(headers.THING | headers.PLACE)
-    texts = [name for name in columns if is_thing and cells.sdtype(name) in ("unknown", "sentence")]
+    texts = [name for name in columns if is_thing and cells.sdtype(name) in ("unknown", "word", "sentence")]
     names = [name for name in labels + texts if keyless.is_name(cells.codes[name], own.twins)]
     id = None if own.is_keyless or own.key[0] in texts else own.key[0]
     return Entity(

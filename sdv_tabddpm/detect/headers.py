@@ -34,6 +34,8 @@ PERSON = _words(
 )
 HOLDER = PERSON | _words("account card household subject participant respondent visitor cust emp login")  # of an id
 PERSONAL = _words("age birth birthday birthdate dob born salary wage income")  # of a number or a date
+OF_A_PERSON = _words("birth birthday birthdate dob salary wage ssn")
+BOOKKEEPING = _words("created updated modified update position sort order rank")  # of a list's own rows
 CALENDAR = DATE | _words("year quarter month week")
 COORDINATE = _words("lat latitude lon long lng longitude easting northing x y")
 NAME = _words("name names fullname nom nombre nome naam navn namn имя фио 姓名 氏名 名前 이름")
@@ -44,6 +46,13 @@ THING = _words(
     species breed file title job role event course store shop branch plan day month drug hotel vendor supplier
     sku upc ean isbn stock article artikel part material"""
 )
+LIST = _words("genre language currency status tag label kind film movie book track album song unit method reason")
+SECRET = _words(
+    "password passwd pwd passphrase passcode passwort secret token hash salt apikey privatekey accesskey otp"
+)
+ABOUT_A_SECRET = MEASURE | DATE | _words("at type kind is has required expires expiry algorithm algo method status")
+COMPANY = _words("company companyname employer firm firma organisation organization business supplier vendor")
+JOB = _words("job jobtitle occupation profession")
 LOGIN = _words("username login handle nickname screenname")
 EMAIL = _words("email mail courriel correo")
 PHONE = _words("phone telephone tel mobile fax msisdn cellphone phonenumber telefon telefono handy")

@@ -10,6 +10,8 @@ from itertools import groupby
 
 import pandas as pd
 
+from ..table.id_looks import bare, check_of
+
 JUDGED_VALUES = 5_000
 FEW_CHARACTERS = 4  # at one position: so few are part of the look, such as CA or US, or the digits of a year
 SPARE = 2  # room for this many times the real ids
@@ -17,10 +19,13 @@ _ALPHABETS = {"9": string.digits, "A": string.ascii_uppercase, "a": string.ascii
 _KINDS = {ord(character): kind for kind, alphabet in _ALPHABETS.items() for character in alphabet}
 
 
-def _alphabets(ids: list[str]) -> tuple[list[str], int]:
+def _alphabets(ids: list[str], room: int) -> tuple[list[str], int]:
     """What may stand at each position of the commonest shape, and where its serial number ends."""
-    is_even = len(set(map(len, ids))) == 1
-    if is_even and all(re.fullmatch("[0-9a-f-]{12,}", each) for each in ids) and re.search("[a-f]", "".join(ids)):
+    if (
+        len(set(map(len, ids))) == 1
+        and all(re.fullmatch("[0-9a-f-]{12,}", each) for each in ids)
+        and re.search("[a-f]", "".join(ids))
+    ):
         return ["-" if character == "-" else string.hexdigits[:16] for character in ids[0]], len(ids[0])
     [(shape, count)] = Counter(each.translate(_KINDS) for each in ids).most_common(1)
     seen = [set(position) for position in zip(*(each for each in ids if each.translate(_KINDS) == shape), strict=True)]
@@ -33,11 +38,13 @@ def _alphabets(ids: list[str]) -> tuple[list[str], int]:
     runs = [run.span() for run in re.finditer("9+", shape)] or [(len(shape), len(shape))]
     start, end = max(runs, key=lambda run: (run[1] - run[0], run))
     if start < end:
-        # SDV counts upwards, so it starts at a digit that no real id starts with, if there is one.
-        taken = seen[start] if is_even else set()
         padding = seen[start] if len(shape) > 1 else set()  # the id 0 pads nothing, and SDV lets no integer start so
-        leading = sorted(set("123456789") | padding, key=lambda digit: (digit in taken, digit))
-        alphabets[start:end] = ["".join(leading), *[string.digits] * (end - start - 1)]
+        alphabets[start] = "".join(
+            sorted((set("123456789") if len(alphabets[start]) == 10 else set(alphabets[start])) - {"0"} | padding)
+        )
+        for place in range(end - 1, start - 1, -1):  # the first digits are part of the look, as long as there is room
+            if math.prod(map(len, alphabets)) < room:
+                alphabets[place] = "".join(sorted(set("123456789") | (padding if place == start else {"0"})))
     return alphabets, end
 
 
@@ -58,13 +65,17 @@ def id_regex(values: pd.Series, rows: int, reserve: int = 0) -> str:
 
     Room for `reserve` ids comes from optional digits, which SDV uses only once the shorter ids run out.
     """
-    distinct = values.drop_duplicates()
-    alphabets, end = _alphabets(distinct.iloc[:: max(1, len(distinct) // JUDGED_VALUES)].tolist())
+    distinct = bare(values).drop_duplicates()
+    alphabets, end = _alphabets(
+        distinct.iloc[:: max(1, len(distinct) // JUDGED_VALUES)].tolist(), max(rows, SPARE * len(distinct))
+    )
     room = math.prod(map(len, alphabets))
     needed, wanted = (
         math.ceil(math.log10(count / room)) if count > room else 0
         for count in (max(rows, SPARE * len(distinct)), reserve)
     )
+    if check_of(values):  # a longer one would fail it
+        return _joined(alphabets)
     head, tail = alphabets[:end] + [string.digits] * needed, alphabets[end:]
     if wanted <= needed:
         return _joined(head + tail)

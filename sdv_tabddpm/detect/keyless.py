@@ -29,7 +29,7 @@ MANY_MOMENTS = 100  # so many scattered dates that each repeat are births or eve
 EXACT = 0.01  # of the pairs differ
 OWN = 0.9  # of the entities have a label to themselves, if it is their name
 DENSE = 0.5  # of the places between its first and last value, that a calendar fills
-NOT_OF_PEOPLE = ("unknown", "sentence", *headers.PLACES.values())  # among the sdtypes that are made up
+NOT_OF_PEOPLE = ("unknown", "word", "sentence", *headers.PLACES.values())  # among the sdtypes that are made up
 
 
 def is_name(codes: Positions, twins: Twins, share: float = OWN) -> bool:

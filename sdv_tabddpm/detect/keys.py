@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from tabddpm_onnx.core.families.keys import ForeignKey, Key, Tables, key_text
@@ -23,6 +25,9 @@ FILLERS = frozenset({"tbl", "dim", "fact", "table", "data", "dataset", "list", "
 IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 MATCHED_BY_NAME, MATCHED_BY_VALUE = 0.5, 0.95  # of a column's values, for the rest to count as orphans
 DISTINCTIVE_CODES = 5  # different codes, which no two columns share by chance
+BY_CHANCE = 1e-9  # that so many numbers would all be ids of a table, from which they are taken for a key
+ROLES = headers.PERSON | {"boss", "creator", "approver", "reviewer", "to"}  # as in `created_by` or `reports_to`
+SPANNED = 0.8  # of the people's ids, that a role's numbers must reach
 Settled = Collection[tuple[str, str]]  # tables' columns that are known to be no keys
 
 
@@ -31,7 +36,7 @@ def _stem(word: str) -> str:
     return IRREGULAR.get(word, word).rstrip("eisy") or word
 
 
-def _subject(name: str) -> list[str]:
+def subject_of(name: str) -> list[str]:
     """What a table holds, or what a key stands for: `customer` for `tbl_customers`, `CustomerID` or `c_customer_no`."""
     words = [word for word in Header(name).words if word not in BARE | FILLERS]
     words = words[1:] if len(words) > 1 and len(words[0]) == 1 else words
@@ -44,7 +49,7 @@ def _ends_with(words: list[str], ending: list[str]) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
+class KeyColumn:
     table: str
     evidence: Evidence
 
@@ -59,7 +64,7 @@ class _Column:
     @cached_property
     def subject(self) -> list[str]:
         is_joined = self.name.casefold().endswith("id") and self.evidence.header.words[-1] not in BARE
-        return _subject(self.name[:-2] if is_joined else self.name)
+        return subject_of(self.name[:-2] if is_joined else self.name)
 
     @cached_property
     def values(self) -> pd.Index:
@@ -76,37 +81,54 @@ class _Column:
 
     @cached_property
     def names_its_table(self) -> bool:
-        table = _subject(self.table)
+        table = subject_of(self.table)
         return (self.says_key and not self.subject) or _ends_with(table, self.subject)
 
-    def share_in(self, key: _Column) -> float:
+    def share_in(self, key: KeyColumn) -> float:
         return float((key.values.get_indexer(self.values) >= 0).mean())
 
 
-def _columns(table: str, rows: pd.DataFrame, settled: Settled) -> list[_Column]:
+def key_columns(table: str, rows: pd.DataFrame, settled: Settled) -> list[KeyColumn]:
     """Those that could be keys."""
     every = (Evidence(name, rows[name]) for name in map(str, rows) if (table, name) not in settled)
-    return [_Column(table, each) for each in every if len(each.present) and (each.kind == "string" or each.is_whole)]
+    return [KeyColumn(table, each) for each in every if len(each.present) and (each.kind == "string" or each.is_whole)]
 
 
-def _is_named_after(column: _Column, key: _Column) -> bool:
+def _is_named_after(column: KeyColumn, key: KeyColumn) -> bool:
     if column.evidence.is_whole and column.evidence.header.has(headers.MEASURE) and not column.says_key:
         return False
     if _ends_with(column.subject, key.subject) and (key.says_key or key.names_its_table):
         return column.says_key or column.subject == key.subject or not column.evidence.is_whole
-    table = _subject(key.table)
+    table = subject_of(key.table)
     if column.table == key.table:
         table = ["parent"] if column.subject[:1] == ["parent"] else table
     is_alone = column.subject == table and (key.says_key or not column.evidence.is_whole)
     return key.names_its_table and (is_alone or (column.says_key and _ends_with(column.subject, table)))
 
 
-def _rank(key: _Column) -> tuple[bool, bool, int]:
+def _is_told_by_numbers(column: KeyColumn, key: KeyColumn) -> bool:
+    """Scattered ids are not met by chance. Those that count up are, so they need a role and a table of people."""
+    if not (column.evidence.is_whole and key.evidence.is_whole and key.names_its_table):
+        return False
+    if column.is_unique or len(column.values) < DISTINCTIVE_CODES or column.evidence.header.has(headers.MEASURE):
+        return False
+    ids, numbers = (each.evidence.present.astype(float) for each in (key, column))
+    near = ids[ids.between(numbers.min(), numbers.max())]
+    if len(near) and len(column.values) * math.log(len(near) / (np.ptp(numbers) + 1)) < math.log(BY_CHANCE):
+        return True
+    words = column.evidence.header.words
+    is_role = column.evidence.header.has(ROLES) and (column.says_key or words[-1] in ("by", "to"))
+    is_of_people = not set(map(_stem, headers.PERSON)).isdisjoint(subject_of(key.table)[-1:])
+    is_above = column.table == key.table and bool({"boss", "manager", "supervisor", "reports"} & set(words))
+    return is_role and (is_above or (is_of_people and column.table != key.table and len(near) >= SPANNED * len(ids)))
+
+
+def _rank(key: KeyColumn) -> tuple[bool, bool, int]:
     """Of two columns that each hold every value once, the higher is the parent's."""
     return key.names_its_table and bool(key.subject), key.names_its_table, len(key.values)
 
 
-def _candidates(column: _Column, keys: list[_Column]) -> Iterator[_Column]:
+def _candidates(column: KeyColumn, keys: list[KeyColumn]) -> Iterator[KeyColumn]:
     """A column that holds every value once may be a parent's own key. It points only at a likelier one."""
     if not column.is_unique:
         yield from keys
@@ -117,15 +139,15 @@ def _candidates(column: _Column, keys: list[_Column]) -> Iterator[_Column]:
                 yield key
 
 
-def _parent(column: _Column, keys: list[_Column], *, is_strict: bool) -> _Column | None:
+def _parent(column: KeyColumn, keys: list[KeyColumn], *, is_strict: bool) -> KeyColumn | None:
     merits, missed = {}, []
     for key in _candidates(column, keys):
         is_named = _is_named_after(column, key)
         is_told = not is_strict and column.is_code and key.is_code and len(column.values) >= DISTINCTIVE_CODES
-        if is_named or is_told:
+        if is_named or is_told or _is_told_by_numbers(column, key):
             share = column.share_in(key)
-            if share >= (1 if is_strict else MATCHED_BY_NAME if is_named and key.says_key else MATCHED_BY_VALUE):
-                merits[key] = (is_named, key.names_its_table, len(key.subject or _subject(key.table)), share)
+            if share >= (MATCHED_BY_NAME if is_named and key.says_key else MATCHED_BY_VALUE):
+                merits[key] = (is_named, key.names_its_table, len(key.subject or subject_of(key.table)), share)
             elif is_named and column.says_key and key.names_its_table and not is_strict:
                 missed.append(f"{key.table}.{key.name}, but only {share:.0%} of its values are there")
     if missed and not merits:
@@ -135,8 +157,8 @@ def _parent(column: _Column, keys: list[_Column], *, is_strict: bool) -> _Column
 
 
 def find_foreign_keys(tables: Tables, declared: list[ForeignKey], settled: Settled = ()) -> list[ForeignKey]:
-    """Where some keys are `declared`, a further one needs both a matching name and no orphan."""
-    columns = [column for name, rows in tables.items() for column in _columns(name, rows, settled)]
+    """Where some keys are `declared`, codes alone do not show a further one."""
+    columns = [column for name, rows in tables.items() for column in key_columns(name, rows, settled)]
     keys = [each for each in columns if each.is_unique and (each.says_key or each.names_its_table or each.is_code)]
     taken = {(key.child, name) for key in declared for name in key.columns}
     return [
@@ -152,7 +174,7 @@ def find_primary_key(table: str, rows: pd.DataFrame, keys: list[ForeignKey], set
         return max(pointed_at, key=pointed_at.count)
     pointing = {column for key in keys if key.child == table for column in key.columns}
     parts = {column for key in keys if key.child == table and len(key.columns) > 1 for column in key.columns}
-    columns = _columns(table, rows.drop(columns=list(parts)), settled)
+    columns = key_columns(table, rows.drop(columns=list(parts)), settled)
     columns = [each for each in columns if each.says_key and each.is_unique]
     best = max(columns, key=lambda each: (each.names_its_table, each.name not in pointing), default=None)
     return (best.name,) if best else ()

@@ -28,12 +28,12 @@ class _RealText:
 
     def __init__(self, dataset: Dataset) -> None:
         self._hidden, self._parts, self._kept = set[tuple[str, ...]](), set[str](), set[tuple[str, ...]]()
-        for name, table in dataset.schema.tables.items():
+        for name in dataset.schema.tables:
             for column, entry in dataset.schema.entries(name).items():
                 cells = dataset.tables[name][column]
                 if entry["sdtype"] in ("numerical", "datetime") or pd.api.types.infer_dtype(cells) != "string":
                     continue
-                counts, is_kept = cells.value_counts(), entry["sdtype"] in LEARNED or table.is_reference
+                counts, is_kept = cells.value_counts(), entry["sdtype"] in LEARNED or name in dataset.schema.references
                 is_common = is_kept | counts.ge(max(FILLER_ROWS, round(FILLER_SHARE * len(cells))))
                 self._kept.update(map(_words, counts.index[is_common]))
                 self._hidden.update(hidden := list(map(_words, counts.index[~is_common])))
@@ -68,7 +68,7 @@ def mask_real_text(dataset: Dataset) -> None:
     """Its letters become `a` and its digits `1`, so that it is still a UUID or an address if it was one."""
     schema, masked = dataset.schema, list[str]()
     token = re.compile(f"{NAMES_AND_COMMENTS}|{MYSQL_TEXT if schema.engine == 'mysql' else TEXT}", re.DOTALL)
-    statements = [*schema.statements, *schema.triggers, *schema.views.values(), *schema.types.values()]
+    statements = [*schema.statements, *schema.triggers, *schema.views.values()]
     texts = {_spelled(found, schema) for each in statements for found in token.finditer(each)} - {""}
     real = set(filter(_RealText(dataset).is_in, texts)) if texts else set()
 
@@ -81,9 +81,7 @@ def mask_real_text(dataset: Dataset) -> None:
     schema.statements, schema.triggers = (
         [token.sub(mask, each) for each in part] for part in (schema.statements, schema.triggers)
     )
-    schema.views, schema.types = (
-        {name: token.sub(mask, each) for name, each in part.items()} for part in (schema.views, schema.types)
-    )
+    schema.views = {name: token.sub(mask, each) for name, each in schema.views.items()}
     if masked:
         where = ", ".join(f"`{' '.join(each.split())}`" for each in list(dict.fromkeys(masked))[:5])
         warnings.warn(

@@ -101,6 +101,32 @@ def name_sdtype(header: Header, values: pd.Series, *, is_near_unique: bool) -> s
     return "name" if is_suggested and is_near_unique and _share(distinct, r"^\S+(?: \S+){0,4}$") > 0.8 else None
 
 
+@cache
+def _street_words() -> tuple[set[str], tuple[str, ...]]:
+    """From all of Faker's locales: words that stand alone, and those that may end another."""
+    from faker.providers import address
+
+    words = set[str]()
+    for locale in pkgutil.iter_modules(address.__path__):
+        for attribute, listed in vars(import_module(f"{address.__name__}.{locale.name}").Provider).items():
+            if re.match("street_(suffixes|prefixes)", attribute) and isinstance(listed, tuple | list | dict):
+                words.update(each.strip(". ").casefold() for each in listed if isinstance(each, str))
+    return {each for each in words if len(each) > 2}, ("ring", "str", "vei", "katu", "tie", "stien", "pad", "dreef")
+
+
+def _is_street(distinct: pd.Series) -> bool:
+    """A house's number at either end, and a word for a street."""
+
+    def is_like(text: str) -> bool:
+        alone, endings = _street_words()
+        words = re.findall(r"[^\W\d]+", text.casefold())
+        return len(words) < 9 and any(word in alone or word.endswith(endings) for word in words)
+
+    numbered = distinct[distinct.str.match(r"\d{1,5}\w?,? \D{6}|\D{6,60} \d{1,4}\S{0,3}$")]
+    is_numbered = len(numbered) >= max(5, len(distinct) / 2) and numbered.str.extract(r"(\d+)")[0].nunique() > 4
+    return _share(distinct, STREET) >= 0.4 or (is_numbered and sum(map(is_like, numbered)) >= 0.7 * len(distinct))
+
+
 def contact_sdtype(header: Header, values: pd.Series) -> str | None:
     """An email, a phone number or an address. `values` are text, and not null."""
     distinct = values.drop_duplicates()[:JUDGED_VALUES]
@@ -114,4 +140,4 @@ def contact_sdtype(header: Header, values: pd.Series) -> str | None:
     elif not header.names_an_id and _share(distinct, rf"^(?=(?:\D*\d){{9}})(?={DIGITS_OF_A_PHONE}$)(?:{PHONE})") >= 0.5:
         return "phone_number"
     is_named = header.has(headers.ADDRESS) and _share(distinct, r"(?s)^(?=.*\d)(?=.*[^\W\d]{3}).{8}") >= 0.4
-    return "street_address" if (is_named and not header.names_an_id) or _share(distinct, STREET) >= 0.4 else None
+    return "street_address" if (is_named and not header.names_an_id) or _is_street(distinct) else None

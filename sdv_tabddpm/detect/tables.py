@@ -9,14 +9,15 @@ from dataclasses import replace
 
 from tabddpm_onnx.core.arguments import option
 
-from ..schema.dataset import LEARNED, WHOLE, ColumnEntry, ColumnPath, Dataset
+from ..schema.dataset import LEARNED, WHOLE, WRITTEN, ColumnEntry, ColumnPath, Dataset
 from . import headers
-from .columns import UUID, Doubt, Evidence, as_id, complete_entry, detect_column, made_up, numbered_names
+from .columns import UUID, Doubt, Evidence, as_id, complete_entry, detect_column, made_up, stand_in
 from .headers import Header
 from .keys import FILLERS
 from .personal import name_sdtype
+from .secrets import spells_names
 
-SHAPELESS = ("unknown", "sentence")  # made up with no regard for the real values' form
+POINT = r"\(-?[\d.]+,-?[\d.]+\)"
 OWN_KINDS = ("other", "shape")  # of one engine, which takes no made-up text for them
 
 
@@ -29,13 +30,14 @@ def _as_its_type_allows(column: Evidence, entry: ColumnEntry, kind: str, *, is_k
         and column.kind == "string"
         and sdtype != "ipv4_address"
     ):
-        return made_up("unknown") if column.is_near_unique else {"sdtype": "categorical"}
+        return made_up("word") if column.is_near_unique else {"sdtype": "categorical"}
     if kind == "interval" and column.is_number and not is_key and sdtype not in ("numerical", "ordinal"):
         return {"sdtype": "numerical"}  # seconds, whatever the header suggests
     if (is_key or sdtype not in LEARNED) and column.share_like(re.compile(UUID, re.IGNORECASE)) == 1:
         return made_up("uuid4")
     is_measure = column.is_number and (not column.is_whole or column.header.has(headers.MEASURE | headers.DATE))
-    if is_key and sdtype != "datetime" and not is_measure and sdtype in (*LEARNED, *SHAPELESS):
+    is_code = sdtype in (*LEARNED, *WRITTEN) or (sdtype.endswith("name") and column.header.names_an_id)
+    if is_key and sdtype != "datetime" and not is_measure and is_code:
         return as_id(column)
     return as_id(column) if kind in (*WHOLE, "decimal", "float") and sdtype not in LEARNED else entry
 
@@ -43,11 +45,11 @@ def _as_its_type_allows(column: Evidence, entry: ColumnEntry, kind: str, *, is_k
 def _as_a_things_name(column: Evidence, entry: ColumnEntry, table: str) -> ColumnEntry:
     """The `name` of a product is no person's."""
     subject = Header(re.sub("(?<![su])s$", "", re.sub("ies$", "y", table)))
-    if column.header.words != ["name"] or entry["sdtype"] not in ("name", *SHAPELESS) or subject.has(headers.PERSON):
+    if column.header.words != ["name"] or entry["sdtype"] != "name" or subject.has(headers.PERSON):
         return entry
     if set(subject.words) <= FILLERS or name_sdtype(Header(""), column.text, is_near_unique=False):
         return entry
-    return numbered_names(subject.words, max(column.rows or 0, len(column.values)))
+    return made_up("word")
 
 
 def _entry(dataset: Dataset, table: str, column: Evidence, chosen: str | None) -> ColumnEntry:
@@ -96,10 +98,15 @@ def describe_columns(
         except Doubt as doubt:
             schema.column(*path).entry, doubts[path] = doubt.entry, doubt
 
+    detected = [path for path in columns if path not in chosen and not schema.column(*path).entry]
     for path, column in columns.items():
         schema.column(*path).is_chosen |= path in chosen
-        if path in chosen or not schema.column(*path).entry:
+        if path in chosen or path in detected:
             judge(path, column)
+    for path in (path for path in detected if schema.column(*path).entry["sdtype"] == "categorical"):
+        entries, rows = schema.entries(path[0]), dataset.tables[path[0]]
+        if spells_names(rows[path[1]], [rows[each] for each in entries if entries[each]["sdtype"].endswith("name")]):
+            schema.column(*path).entry = stand_in(columns[path])
     # Dates that show their order settle the others: first those of their own table.
     for scope in [*([name] for name in schema.tables), list(schema.tables)]:
         sure = [schema.column(*path).entry for path in columns if path[0] in scope and path not in doubts]
@@ -112,9 +119,14 @@ def describe_columns(
 
 
 def empty_what_cannot_be_made_up(dataset: Dataset, name: str) -> None:
-    """A server's own type, such as a point, would refuse made-up text after the fit."""
+    """A server's own type, such as a polygon, would refuse made-up text after the fit."""
     for each, column in dataset.schema.tables[name].columns.items():
-        if column.type.kind in OWN_KINDS and column.entry.get("sdtype") == "unknown" and not column.is_chosen:
+        if column.type.kind in OWN_KINDS and column.entry.get("sdtype") == "word" and not column.is_chosen:
+            if (
+                column.type.kind == "other"
+                and dataset.tables[name][each].dropna().astype(str).str.fullmatch(POINT).all()
+            ):
+                continue
             problem = f"no value of the type of {name}.{each} can be made up"
             text, real = (option("type", {f"{name}.{each}": sdtype}) for sdtype in ("unknown", "categorical"))
             remedy = f"Pass {text} if it takes any text, or {real} to copy real values."

@@ -137,15 +137,20 @@ class ResidualMLP(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.head = _zeroed(nn.Linear(width, shape.outputs))
 
+    def fade(self, noise_level: Tensor) -> Tensor:
+        """A wave shorter than the noise carries only noise. It stops short of subnormal floats, which are slow."""
+        return torch.exp(-((noise_level.unsqueeze(1) * self.frequencies / 2).clamp(max=4.5) ** 2))
+
+    def at_time(self, time: Tensor) -> Tensor:
+        clock = time * self.time_frequencies
+        embedded: Tensor = self.embed_time(torch.cat([clock.sin(), clock.cos()], 1))
+        return embedded
+
     def forward(self, numbers: Tensor, noise_level: Tensor, codes: Tensor, time: Tensor) -> Tensor:
-        phase = numbers.unsqueeze(1) * self.frequencies
-        # A wave shorter than the noise carries nothing but noise, so it is faded out. The fade stops short of
-        # subnormal floats, which slow Intel processors.
-        fade = torch.exp(-((noise_level.unsqueeze(1) * self.frequencies / 2).clamp(max=4.5) ** 2))
+        phase, fade = numbers.unsqueeze(1) * self.frequencies, self.fade(noise_level)
         waves = [(fade * phase.sin()).flatten(1), (fade * phase.cos()).flatten(1)]
         features = torch.cat([numbers, (noise_level == 0).to(numbers.dtype), *waves], 1)
-        clock = time * self.time_frequencies
-        state = self.project(features) + self.embed_time(torch.cat([clock.sin(), clock.cos()], 1))
+        state = self.project(features) + self.at_time(time)
         state = state + self.embed(codes).to(state.dtype)
         output: Tensor = self.head(self.norm(self.hidden(state)))
         return output

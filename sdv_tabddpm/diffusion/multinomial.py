@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 TINY = 1e-30
+HIGHEST = 1 - 1e-6  # of a draw, so that rounding cannot step past the last level that has weight
 LONG_SUM = 512  # past this, onnxruntime's float32 running sum drifts far enough to pick a neighbouring level
 
 
@@ -50,6 +51,5 @@ def variational_bound(
 def draw(weights: Tensor, uniform: Tensor) -> Tensor:
     """One code for each row and column, by inverting the running sum of `weights` at `uniform`."""
     running = weights.double().cumsum(-1).float() if weights.shape[-1] > LONG_SUM else weights.cumsum(-1)
-    # Below 1, so that rounding cannot step past the last level that has weight.
-    threshold = uniform.clamp(max=1 - 1e-6).unsqueeze(-1) * running[..., -1:]
+    threshold = uniform.clamp(max=HIGHEST).unsqueeze(-1) * running[..., -1:]
     return (running <= threshold).to(weights.dtype).sum(-1).long()

@@ -1,4 +1,4 @@
-"""The reverse step, written once: torch runs this module, and the export is this module."""
+"""The reverse step. Torch runs this module, and every export is checked against it."""
 
 from __future__ import annotations
 

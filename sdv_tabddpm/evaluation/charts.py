@@ -7,8 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..table.crowd import COMMON
 from .coding import Coding
+from .people import Side
 
+EXAMPLES, LONGEST_CELL = 5, 300  # rows; and characters
 BINS = 24
 BARS = 10  # categories, before the rest are pooled
 HEAT_MAP_COLUMNS = 30
@@ -65,3 +68,15 @@ def heat_maps(real: pd.DataFrame, fake: pd.DataFrame) -> dict[str, pd.DataFrame]
     names = [name for name in real.columns if name in worst]
     matrices = {"Real": real, "Synthetic": fake, "Difference": fake - real}
     return {title: matrix.loc[names, names] for title, matrix in matrices.items()}
+
+
+def example_rows(real: Side, fake: Side) -> pd.DataFrame:
+    """As text, and without what would give a real person away."""
+    rows = fake.given.sample(min(EXAMPLES, len(fake.given)), random_state=0).sort_index()
+    shown = rows.astype(object).map(lambda cell: "(bytes)" if isinstance(cell, bytes) else str(cell)[:LONGEST_CELL])
+    for name in rows.columns.intersection([*real.coding.categorical, *real.coding.left_out]).intersection(
+        real.values.columns
+    ):
+        people = pd.Series(real.groups).groupby(real.values[name]).nunique()
+        shown[name] = shown[name].mask(fake.values[name][rows.index].map(people) < COMMON, "⋯")
+    return shown.mask(rows.isna(), "")

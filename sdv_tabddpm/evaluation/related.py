@@ -77,7 +77,7 @@ class RelatedEvaluation:
     def _table(self, name: str, fake: Tables) -> Part:
         real, figures = self._real, {"real_rows": len(self._real.tables[name]), "synthetic_rows": len(fake[name])}
         if name in real.kept:
-            return Part(name, "Kept as it is: these are real rows.", figures)
+            return Part(name, "Not drawn: these are real rows, or in a catalogue what enough people share.", figures)
         if min(figures.values()) < MIN_ROWS or name not in real.codings:
             cause = "too few rows" if min(figures.values()) < MIN_ROWS else "only keys and made-up values"
             return Part(name, f"Not compared: it has {cause}.", figures)
@@ -139,7 +139,11 @@ class RelatedEvaluation:
         return report
 
     def _key(self, key: ForeignKey, fake: Tables) -> Part:
-        orphans = int(key.is_orphan(fake[key.child], fake[key.parent]).sum())
+        real, orphans = (
+            int(key.is_orphan(side[key.child], side[key.parent]).sum()) for side in (self._real.tables, fake)
+        )
+        expected = 0 if key.is_declared else real * len(fake[key.child]) / len(self._real.tables[key.child])
+        usual = round(expected + 3 * math.sqrt(expected))
         shares = [
             100 * float((~key.is_set(side[key.child])).sum()) / max(1, len(side[key.child]))
             for side in (self._real.tables, fake)
@@ -152,7 +156,7 @@ class RelatedEvaluation:
             remedy += f" If {key.parent!r} is a public list, keep it with {option('reference_table', key.parent)}."
         findings = [
             lower_is_better(
-                "Orphans", orphans, 0, 0, "{:,}", "Rows whose parent is missing.",
+                "Orphans", orphans, usual, 2 * usual, "{:,}", "Rows whose parent is missing.",
                 f"Take {key.child!r} and {key.parent!r} from one sample, with this key declared, or drop those rows.",
             ),
             lower_is_better(

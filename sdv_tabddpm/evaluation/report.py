@@ -24,7 +24,8 @@ from .lineup import Lineup
 from .pages import FORMAT_VERSION, render, save_figures, save_page
 from .people import Population, Side, entities_in, folds_of, ranked, timeless
 from .sense import RealRules
-from .verdict import giveaways, judge
+from .texts import text_figures
+from .verdict import copies_rows, giveaways, judge
 from .wholeness import wholeness
 
 UTILITY_ROWS = 100_000
@@ -164,6 +165,7 @@ def compare(real: Side, fake: Side, test: Side | None, task: Task | None, entiti
         "identifiers": returns.of_identifiers() if returns else {},
         "lone_values": returns.of_lone_values() if returns else {},
         **wholeness(entities, real, fake),
+        "texts": text_figures(real, fake, test),
         "noise": {name: error_by_chance(error, seen, real.together, len(made)) for name, error in measures.items()},
         "deviations": deviations,
         "association_gap": float((matrices[1] - matrices[0]).abs().max(axis=None)),  # type: ignore[arg-type]
@@ -186,6 +188,7 @@ def compare(real: Side, fake: Side, test: Side | None, task: Task | None, entiti
     innocent = pd.Series(distances[1] if unseen is not None else [], dtype=float)
     drawn = {
         "histograms": [charts.column_histogram(name, coding, fake.coded) for name in seen.columns],
+        "examples": None if copies_rows(figures) else charts.example_rows(real, fake),
         "heat_maps": charts.heat_maps(*matrices),
         "distances": charts.number_histogram("Distance to the closest training row", innocent, pd.Series(distances[0])),
     }

@@ -13,6 +13,7 @@ from tabddpm_onnx.core.arguments import option
 
 from .closeness import SMALL_TABLE, clone_noise, copy_limits
 from .grading import NAMED, WORST_FIRST, Finding, Grade, Section, fit_longer, in_words, lower_is_better
+from .texts import quoted, reads_alike
 from .whole_verdict import stay_whole
 
 COPIED_AUC = 0.4  # twins with opposite labels teach the detector the wrong answer
@@ -211,7 +212,7 @@ def _private(figures: Mapping[str, Any]) -> Section:
         "unknown": "Whether they copy real rows cannot be known without held-out rows.",
     }
     steps = [_against_copying(figures)] if any(each.grade in ("fair", "poor") for each in findings) else []
-    returns = _returns(figures)
+    returns = [*_returns(figures), *quoted(figures["texts"])]
     steps = [*(each.next_step for each in returns), *steps]
     return Section("Not copies?", answers, findings + returns, " ".join(filter(None, steps)))
 
@@ -280,8 +281,13 @@ def withstands(attacks: Mapping[str, Any]) -> Section:
     return replace(section, next_step=f"{share} {step}")
 
 
+def copies_rows(figures: Mapping[str, Any]) -> bool:
+    return _private(figures).grade == "poor"
+
+
 def judge(figures: Mapping[str, Any]) -> list[Section]:
     sensible = [_sensible(figures["rules"])] if figures["rules"] else []
     attacked = [withstands(figures["attacks"])] if figures["attacks"] else []
     whole = [stay_whole(figures)] if figures["entities"] or figures["series"] else []
-    return [_faithful(figures), *whole, *sensible, _useful(figures), _private(figures), *attacked]
+    text = [reads_alike(figures["texts"])] if figures["texts"] else []
+    return [_faithful(figures), *whole, *sensible, *text, _useful(figures), _private(figures), *attacked]

@@ -13,7 +13,7 @@ from ..related.links import parents_first
 from ..schema.dataset import ColumnSchema, ColumnType, Schema, TableSchema
 from .column_types import declared_type
 from .databases import Transaction
-from .statements import server_statements
+from .postgresql import namespaces_of, partitions_of
 
 
 def _sequence(default: str | None) -> str | None:
@@ -144,28 +144,8 @@ def _server_table(table: Any, dialect: Any) -> TableSchema:
             if all(isinstance(each, sqlalchemy.Column) for each in index.expressions)
             and index.dialect_kwargs.get("postgresql_where") is None
         ],
+        namespace=table.schema and str(table.schema),
     )
-
-
-def _name_unknown_types(database: Transaction, tables: Iterable[Any]) -> None:
-    """SQLAlchemy knows no point or XML, and could not declare one."""
-    import sqlalchemy
-
-    class Named(sqlalchemy.types.UserDefinedType[Any]):
-        def __init__(self, name: str) -> None:
-            self.name = name
-
-        def get_col_spec(self, **_: Any) -> str:
-            return self.name
-
-    query = sqlalchemy.text(
-        "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = to_regclass(:t) AND attname = :c"
-    )
-    for column in (column for table in tables for column in table.columns):
-        if isinstance(column.type, sqlalchemy.types.NullType):
-            column.type = Named(
-                database.connection.scalar(query, {"t": database.quoted(column.table.name), "c": column.name})
-            )
 
 
 def column_types(database: Transaction, name: str) -> dict[str, ColumnType]:
@@ -201,35 +181,30 @@ def server_identity(database: Transaction) -> Any:
 def _server(database: Transaction, only: Collection[str] | None) -> Schema:
     import sqlalchemy
 
-    connection, partitions, reflected = database.connection, set(), sqlalchemy.MetaData()
-    if database.engine == "postgresql":
-        query = "SELECT relname FROM pg_class WHERE relispartition AND pg_table_is_visible(oid)"
-        partitions = set(database.run(query).scalars())  # their rows are their table's
-    names = _among(sorted(set(sqlalchemy.inspect(connection).get_table_names()) - partitions), only)
+    connection, reflected, is_postgresql = database.connection, sqlalchemy.MetaData(), database.engine == "postgresql"
+    wholes = partitions_of(database) if is_postgresql else {}  # a partition's rows and keys are its table's
+    names, inspector = list[str](), sqlalchemy.inspect(connection)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Did not recognize type|Unknown schema content")
-        reflected.reflect(connection, only=names)
-    for table in reflected.tables.values():
-        for key in [key for key in table.foreign_key_constraints if key.referred_table.key in partitions]:
-            table.constraints.remove(key)
-            table.foreign_keys.difference_update(key.elements)
-    tables = [reflected.tables[name] for name in names]
-    schema = Schema(
-        {str(table.name): _server_table(table, connection.dialect) for table in tables}, engine=database.engine
-    )
-    schema.foreign_keys = [
-        ForeignKey(
-            str(table.name), _names(key), str(key.referred_table.key), _names(each.column for each in key.elements)
-        )
-        for table in tables
-        for key in _in_order(table.foreign_key_constraints)
-    ]
+        for namespace in [None, *(namespaces_of(database) if is_postgresql else ())]:
+            found = {
+                f"{namespace}.{each}" if namespace else each: each
+                for each in sorted(inspector.get_table_names(namespace))
+            }
+            own = [name for name in found if only is None or wholes.get(name, name) in only]
+            reflected.reflect(connection, namespace, only=[found[name] for name in own])
+            names += own
+    tables = {name: _server_table(reflected.tables[name], connection.dialect) for name in names if name not in wholes}
+    schema = Schema(tables, engine=database.engine)
+    database.namespaces |= {name: table.namespace for name, table in tables.items() if table.namespace}
+    for name in names:
+        for key in _in_order(reflected.tables[name].foreign_key_constraints):
+            parent, theirs = str(key.referred_table.key), _names(each.column for each in key.elements)
+            schema.foreign_keys.append(
+                ForeignKey(wholes.get(name, name), _names(key), wholes.get(parent, parent), theirs)
+            )
     if database.engine == "mysql":
         schema.statements = [_mysql_statement(database, name, table) for name, table in schema.tables.items()]
-        return schema
-    if database.engine == "postgresql":
-        _name_unknown_types(database, tables)
-    schema.types, schema.statements = server_statements(database, schema, tables)
     return schema
 
 

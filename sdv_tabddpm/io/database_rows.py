@@ -14,6 +14,7 @@ from ..schema.dataset import ColumnSchema, ColumnType, TableSchema
 from .catalogs import column_types
 from .column_types import MOMENTS, ZERO_DATE, read_cell, selected
 from .databases import Transaction
+from .postgresql import own_rows
 
 
 def _mysql_type(cells: Sequence[Any], type: ColumnType) -> ColumnType:
@@ -31,18 +32,24 @@ def _shown_type(database: Transaction, table: str, column: str, cells: Sequence[
     if database.engine == "sqlite":
         return type_of_values(pd.Series(cells, dtype=object), type)
     if database.engine in ("postgresql", "duckdb") and type.kind in MOMENTS:
-        table, column = database.quoted(table), database.quoted(column)
+        table, column = database.table(table), database.quoted(column)
         words = database.run(f"SELECT DISTINCT {column}::text FROM {table} WHERE NOT isfinite({column})").fetchall()
         return replace(type, specials=tuple(sorted(word for (word,) in words)))
     return _mysql_type(cells, type) if database.engine == "mysql" else type
 
 
-def read_rows(database: Transaction, name: str, table: TableSchema, *, is_strict: bool) -> pd.DataFrame:
-    """A view's `table` has no columns yet, and gets them. If `is_strict`, only the catalog says how a cell is read."""
+def read_rows(
+    database: Transaction, name: str, table: TableSchema, *, is_strict: bool, is_alone: bool = False
+) -> pd.DataFrame:
+    """A view's `table` has no columns yet, and gets them. If `is_strict`, only the catalog says how a cell is read.
+
+    One that `is_alone` has the rows of the tables that inherit from it too.
+    """
     engine, columns, table.format = database.engine, {}, "database"
     table.columns = table.columns or {each: ColumnSchema(type) for each, type in column_types(database, name).items()}
     fields = ", ".join(selected(database.quoted(each), column.type, engine) for each, column in table.columns.items())
-    rows = database.run(f"SELECT {fields} FROM {database.quoted(name)}").fetchall()
+    source = database.table(name) if is_alone or engine != "postgresql" else own_rows(database, name)
+    rows = database.run(f"SELECT {fields} FROM {source}").fetchall()
     for place, (each, column) in enumerate(table.columns.items()):
         cells = [row[place] for row in rows]
         if not is_strict:

@@ -21,6 +21,7 @@ class Transaction:
     def __init__(self, connection: Any, engine: str) -> None:
         self.connection, self.engine = connection, engine
         self.staged: dict[str, str] = {}  # tables that go by another name until they are whole
+        self.namespaces: dict[str, str] = {}  # of the tables outside the default one, whose names start with it
 
     def stored_as(self, table: str) -> str:
         return self.staged.get(table, table)
@@ -34,6 +35,12 @@ class Transaction:
         quote = self.connection.dialect.identifier_preparer
         return quote.initial_quote + name.replace(quote.escape_quote, quote.escape_to_quote) + quote.final_quote
 
+    def table(self, name: str) -> str:
+        """Quoted, under the name and in the namespace that it has for now."""
+        if namespace := self.namespaces.get(name):
+            return f"{self.quoted(namespace)}.{self.quoted(name.removeprefix(f'{namespace}.'))}"
+        return self.quoted(self.stored_as(name))
+
     def run(self, statement: str) -> Any:
         return self.connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
@@ -42,10 +49,15 @@ class Transaction:
         import sqlalchemy
 
         inspector = sqlalchemy.inspect(self.connection)
-        return [*inspector.get_table_names(), *inspector.get_view_names()]
+        others = [
+            f"{namespace}.{name}"
+            for namespace in sorted(set(self.namespaces.values()))
+            for name in (*inspector.get_table_names(namespace), *inspector.get_view_names(namespace))
+        ]
+        return [*inspector.get_table_names(), *inspector.get_view_names(), *others]
 
     def columns(self, table: str) -> list[str]:
-        return list(self.run(f"SELECT * FROM {self.quoted(table)} WHERE 1 = 0").keys())
+        return list(self.run(f"SELECT * FROM {self.table(table)} WHERE 1 = 0").keys())
 
 
 class _DuckDB(Transaction):

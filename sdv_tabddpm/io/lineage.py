@@ -81,8 +81,9 @@ class Lineage:
             import sqlalchemy
 
             query = sqlalchemy.text("SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass(:t)")
-            namespace = database.connection.scalar(query, {"t": database.quoted(table)})
-            return server_identity(database) == source.server and self._leads_to(namespace)
+            namespace = database.connection.scalar(query, {"t": database.table(table)})
+            is_read = table in database.namespaces or self._leads_to(namespace)
+            return server_identity(database) == source.server and is_read
         names = {(server_url(each).database or "").casefold() for each in (place, source.place)}
         return len(names) == 1 or not all(names) or self._leads_to(str(server_url(place).database))
 

@@ -22,6 +22,7 @@ from .folders import holds_tables, table_files
 from .lines import check_width, shown
 from .parquet import read_parquet
 from .places import choose, place_to_read
+from .postgresql import add_statements
 from .regions import find_region, plain_region
 from .sheets import read_sheet
 
@@ -73,7 +74,10 @@ def _read_file(place: Place, reading: Reading, *, may_be_empty: bool = False) ->
         if parted := [name for column, name in region.names.items() if column - 1 not in region.names][1:]:
             say(f"{place} has a gap before the column {parted[0]!r}. Both sides are read as one table.")
         if sheet:
-            return _lone(sheet.table(region), place, sheet.name)
+            dataset = _lone(sheet.table(region), place, sheet.name)
+            for column, name in region.names.items():
+                dataset.schema.column(LONE_TABLE, name).cell_format = sheet.formats.get(column)
+            return dataset
         rows = [[lines[number][column] or None for column in region.names] for number in region.rows]
         dtype = object if reading.is_strict else pd.StringDtype("pyarrow")
         return _lone(pd.DataFrame(rows, columns=list(region.names.values()), dtype=dtype), place, None, separator)
@@ -93,9 +97,13 @@ def _read_database(place: Place, reading: Reading) -> Dataset:
                 name: read_rows(database, name, table, is_strict=reading.is_strict)
                 for name, table in schema.tables.items()
             }
+            if database.engine == "postgresql" and (only is None or set(read_schema(database).tables) <= set(only)):
+                add_statements(schema, database, place)
             return Dataset(tables, schema, place, server, [name for name in names if name not in tables])
         schema = read_schema(database, [name := choose(names, wanted, "table")])
-        rows = read_rows(database, name, schema.tables.setdefault(name, TableSchema({})), is_strict=reading.is_strict)
+        rows = read_rows(
+            database, name, schema.tables.setdefault(name, TableSchema({})), is_strict=reading.is_strict, is_alone=True
+        )
     return Dataset({LONE_TABLE: rows}, replace(schema.alone(name, LONE_TABLE), lone_name=name), place, server)
 
 

@@ -1,14 +1,18 @@
-"""What calamine does not tell of a sheet: formulas without values, an .ods file's merged cells, and its size."""
+"""What calamine does not tell of a sheet: formulas without values, an .ods file's merged cells, its size, and
+its number formats.
+"""
 
 from __future__ import annotations
 
 import posixpath
 import zipfile
+from collections import Counter
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from xlsxwriter.utility import xl_cell_to_rowcol
 
+STYLED_ROWS = 1_000  # that are looked at for formats
 Position = tuple[int, int]  # a row and a column, from 0
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # calamine holds every cell between the first and the last, so a far one may ask for more memory than there is.
@@ -19,6 +23,18 @@ FREE_CELLS, CELLS_FOR_EACH_FILLED = 10_000_000, 100
 class Markup:
     uncomputed: list[Position] = field(default_factory=list)
     merged: list[tuple[Position, Position]] | None = None  # first and last cells, where calamine has none
+    formats: dict[int, str | int] = field(default_factory=dict)  # each column's commonest, or a built-in one's number
+
+
+def _formats(archive: zipfile.ZipFile, styles: Counter[tuple[int, int]]) -> dict[int, str | int]:
+    """`styles` counts the numbers of each column and style."""
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    sheet = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in sheet.iterfind("{*}numFmts/*")}
+    numbers = [each.get("numFmtId", "0") for each in sheet.iterfind("{*}cellXfs/*")]
+    formats = dict(enumerate(codes.get(each) or int(each) for each in numbers))
+    return {column: formats.get(style, 0) for (column, style), _ in reversed(styles.most_common())}
 
 
 def _xlsx(archive: zipfile.ZipFile, name: str) -> Markup:
@@ -30,14 +46,17 @@ def _xlsx(archive: zipfile.ZipFile, name: str) -> Markup:
     [target] = (each.attrib["Target"] for each in links if each.get("Id") == link)
     space = book.tag.removesuffix("workbook")
     values, count, number, height, width = dict[Position, str | None](), 0, -1, 0, 0
+    styles = Counter[tuple[int, int]]()
     with archive.open(posixpath.normpath(posixpath.join("/xl", target))[1:]) as file:
         for row in (element for _, element in ElementTree.iterparse(file) if element.tag == f"{space}row"):
             number = int(row.get("r", number + 2)) - 1
             cells = [(place, cell) for place, cell in enumerate(row) if len(cell)]
             for place, cell in cells:
-                if (has_formula := cell[0].tag == f"{space}f") or cell is cells[-1][1]:
+                is_styled = number < STYLED_ROWS and cell.get("t", "n") in ("n", "d")
+                if (has_formula := cell[0].tag == f"{space}f") or cell is cells[-1][1] or is_styled:
                     column = xl_cell_to_rowcol(cell.attrib["r"])[1] if "r" in cell.attrib else place
                     count, height, width = count + 1, number + 1, max(width, column + 1)
+                    styles[column, int(cell.get("s", 0))] += is_styled
                 if has_formula:
                     is_text = cell.get("t") in ("str", "inlineStr") and len(cell) > 1
                     values[number, column] = "text" if is_text else cell.findtext(f"{space}v")
@@ -50,7 +69,8 @@ def _xlsx(archive: zipfile.ZipFile, name: str) -> Markup:
         )
     # Some libraries store 0 for every formula, and ask the spreadsheet to compute them all when it opens the file.
     is_deferred = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None and set(values.values()) == {"0"}
-    return Markup([position for position, value in values.items() if is_deferred or not value])
+    uncomputed = [position for position, value in values.items() if is_deferred or not value]
+    return Markup(uncomputed, formats=_formats(archive, +styles))
 
 
 def _ods(archive: zipfile.ZipFile, name: str) -> Markup:

@@ -30,6 +30,7 @@ class Sheet:
     name: str
     cells: dict[int, list[Any]]  # as the workbook types them, in the rows that hold anything
     merged: list[tuple[Position, Position]]
+    formats: dict[int, str | int]
 
     @property
     def banners(self) -> dict[int, slice]:
@@ -101,4 +102,4 @@ def read_sheet(path: str, wanted: str | None, *, only_one_will_do: bool = False)
         cells.setdefault(number, [""] * width)[column] = UNCOMPUTED
     merged = (sheet.merged_cell_ranges or []) if markup.merged is None else markup.merged
     merged = [each for each in merged if each[0][0] in cells and each[0][1] < width]
-    return Sheet(name, dict(sorted(cells.items())), merged)
+    return Sheet(name, dict(sorted(cells.items())), merged, markup.formats)

@@ -19,7 +19,10 @@ MYSQL_KEY_LENGTH = 750  # characters in all columns of one index
 
 
 def is_native(database: Transaction, schema: Schema) -> bool:
-    return database.engine == schema.engine and bool(schema.statements)
+    """Whether its own statements will do. They must not reach into another namespace than the one that is written."""
+    if database.engine != schema.engine or not schema.statements:
+        return False
+    return schema.namespace is None or schema.namespace == database.run("SELECT current_schema()").scalar()
 
 
 def _statements(tables: list[Any], dialect: Any) -> list[tuple[Any, str]]:
@@ -33,36 +36,14 @@ def _statements(tables: list[Any], dialect: Any) -> list[tuple[Any, str]]:
     return [(each.element, str(each.compile(dialect=dialect)).replace(percent, "%")) for each in made]
 
 
-def server_statements(database: Transaction, schema: Schema, tables: list[Any]) -> tuple[dict[str, str], list[str]]:
-    """For the types of reflected `tables`, and for the rest."""
-    from sqlalchemy.dialects.postgresql import DOMAIN
-    from sqlalchemy.types import TypeEngine
-
-    sequences = []
-    for table in tables:
-        for column in list(table.primary_key)[1:]:  # SQLAlchemy would move a SERIAL to the front of the key
-            column.autoincrement = False
-        for column in table.columns:
-            sequence = schema.column(table.name, column.name).sequence
-            if sequence and column is not table.autoincrement_column:  # which is SERIAL, and makes its own
-                sequences.append(f"CREATE SEQUENCE IF NOT EXISTS {sequence}")  # quoted by the catalog
-            if isinstance(column.type, DOMAIN):
-                column.type.create_type = True
-    made = _statements(tables, database.connection.dialect)
-    types = {str(part.name): text for part, text in made if isinstance(part, TypeEngine)}  # type: ignore[attr-defined]
-    return types, sequences + [text for part, text in made if not isinstance(part, TypeEngine)]
-
-
 def with_types(database: Transaction, schema: Schema, first: Tables) -> Schema:
     """In another engine a key needs its parent's type. A column that has none takes that of its `first` values."""
-    typed = copy.deepcopy(schema)
+    typed, is_own = copy.deepcopy(schema), is_native(database, schema)
     for name, column in ((name, column) for name, table in schema.tables.items() for column in table.columns):
-        owner, like = (name, column) if is_native(database, schema) else schema.origin(name, column)
+        owner, like = (name, column) if is_own else schema.origin(name, column)
         type, values = schema.column(owner, like).type, first[owner][like]
         type = type_of_values(values, type) if type.kind == "any" else type
-        typed.column(name, column).type = (
-            type if is_native(database, schema) else fitting(type, values, database.engine)
-        )
+        typed.column(name, column).type = type if is_own else fitting(type, values, database.engine)
     return typed
 
 
@@ -114,7 +95,8 @@ def _portable_tables(database: Transaction, schema: Schema) -> list[Any]:
             mysql_charset="utf8mb4",
             mariadb_charset="utf8mb4",
         )
-    for key in (key for key in schema.foreign_keys if key.is_declared or not schema.engine):
+    # DuckDB takes a key only with its table, and so none that closes a cycle.
+    for key in (key for key in schema.enforced_keys if engine != "duckdb" or key not in schema.late_keys):
         theirs = [tables[key.parent].c[name] for name in key.parent_columns]
         tables[key.child].append_constraint(sql.ForeignKeyConstraint(key.columns, theirs))
     return list(tables.values())
@@ -122,12 +104,6 @@ def _portable_tables(database: Transaction, schema: Schema) -> list[Any]:
 
 def _columns(schema: Schema) -> Iterator[tuple[str, str, ColumnSchema]]:
     return ((name, each, column) for name, table in schema.tables.items() for each, column in table.columns.items())
-
-
-def _identities(database: Transaction, schema: Schema, generated: str) -> None:
-    """An identity that is GENERATED ALWAYS takes no given values."""
-    for name, each in (map(database.quoted, path) for *path, column in _columns(schema) if column.identity == "ALWAYS"):
-        database.run(f"ALTER TABLE {name} ALTER {each} SET GENERATED {generated}")
 
 
 def _duckdb_sequences(schema: Schema, rows: Tables) -> dict[str, int]:
@@ -159,41 +135,11 @@ def create_tables(database: Transaction, schema: Schema, rows: Tables, *, replac
         database.run(
             f"CREATE {'OR REPLACE ' * replace}SEQUENCE {database.quoted(sequence.strip(chr(34)))} START {start}"
         )
-    for name, statement in schema.types.items():
-        if not database.connection.dialect.has_type(database.connection, name):
-            database.run(statement)
     for statement in schema.statements:
         database.run(statement)
-    if database.engine == "postgresql":
-        _identities(database, schema, "BY DEFAULT")
-        database.run("SET CONSTRAINTS ALL IMMEDIATE")
 
 
-def _advance_sequences(database: Transaction, schema: Schema) -> None:
-    """So that a program can go on inserting into the copy."""
-    import sqlalchemy as sql
-
-    lasts: dict[str, int] = {}
-    for name, each, column in _columns(schema):
-        if (column.sequence or column.identity) and column.type.kind in WHOLE:
-            own = sql.func.pg_get_serial_sequence(database.quoted(name), each)
-            sequence = database.connection.scalar(sql.select(own)) or str(column.sequence)
-            last = database.run(f"SELECT max({database.quoted(each)}) FROM {database.quoted(name)}").scalar()
-            lasts[sequence] = max(lasts.get(sequence, 0), last or 0)
-    for sequence, last in lasts.items():
-        database.connection.execute(sql.select(sql.func.setval(sequence, last + 1, False)))
-
-
-def finish_tables(database: Transaction, schema: Schema) -> None:
-    """What must wait for the rows. A trigger would have changed them."""
-    if is_native(database, schema):
-        for statement in (*schema.views.values(), *schema.triggers):
-            database.run(statement)
-        if database.engine == "postgresql":
-            _identities(database, schema, "ALWAYS")
-            _advance_sequences(database, schema)
-    for name in schema.tables if database.engine == "sqlite" else ():  # the others check each row as it comes
-        if parent := database.connection.exec_driver_sql(
-            "SELECT parent FROM pragma_foreign_key_check(?)", (name,)
-        ).scalar():
-            raise ValueError(f"rows of {name!r} would have no parent in {parent!r}.")
+def add_views_and_triggers(database: Transaction, schema: Schema) -> None:
+    """After the rows, which a trigger would have changed."""
+    for statement in (*schema.views.values(), *schema.triggers) if is_native(database, schema) else ():
+        database.run(statement)

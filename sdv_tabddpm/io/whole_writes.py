@@ -25,7 +25,7 @@ class _Rehearsal(Exception):
     """Rolls a transaction back."""
 
 
-def _is_new_file(place: Place) -> bool:
+def is_new_file(place: Place) -> bool:
     return place.file is not None and not (os.path.exists(place.file) and os.path.getsize(place.file))
 
 
@@ -106,15 +106,15 @@ def _clearing_sqlite(place: Place) -> Iterator[Transaction]:
 
 
 @contextmanager
-def whole_write(place: Place, schema: Schema, *, replace: bool) -> Iterator[Transaction]:
-    """One transaction, in which the tables of `schema` are made."""
+def whole_write(place: Place, schema: Schema, *, replace: bool, fills: bool = False) -> Iterator[Transaction]:
+    """One transaction, in which the tables of `schema` are made, unless it only `fills` them."""
     with ExitStack() as stack:
-        if _is_new_file(place):
+        if is_new_file(place):
             opened = transaction(stack.enter_context(_scratch_for(place)), read_only=False)
         elif place.file and replace and _has_any(place, schema.tables):
             opened = _rebuilding_duckdb(place, schema.tables) if place.format == "duckdb" else _clearing_sqlite(place)
         else:
-            opened = staging(place, schema) if is_mysql(place) else transaction(place, read_only=False)
+            opened = staging(place, schema) if is_mysql(place) and not fills else transaction(place, read_only=False)
         yield stack.enter_context(opened)
 
 
@@ -125,9 +125,9 @@ def scratch_database(format: str) -> Iterator[Transaction]:
 
 
 @contextmanager
-def rehearsal(place: Place, schema: Schema, *, replace: bool) -> Iterator[Transaction]:
+def rehearsal(place: Place, schema: Schema, *, replace: bool, fills: bool) -> Iterator[Transaction]:
     """Nothing that is done in it stays."""
-    with suppress(_Rehearsal), whole_write(place, schema, replace=replace) as database:
+    with suppress(_Rehearsal), whole_write(place, schema, replace=replace, fills=fills) as database:
         yield database
         for stage in database.staged.values():  # the swap needs a right of its own
             database.run(f"RENAME TABLE {stage} TO {stage}tried")

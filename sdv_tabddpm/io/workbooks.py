@@ -6,7 +6,7 @@ import datetime
 import decimal
 import math
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO
 
 import pandas as pd
@@ -25,7 +25,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[str
     if isinstance(value, bool):
         sheet.write_boolean(row, column, value)
     elif isinstance(value, int | float | decimal.Decimal) and _is_exact(value):
-        sheet.write_number(row, column, value)
+        sheet.write_number(row, column, value, formats.get("number"))
     elif isinstance(value, datetime.date) and not getattr(value, "tzinfo", None) and value.year >= FIRST_YEAR:
         has_time = isinstance(value, datetime.datetime) and value.time() != datetime.time()
         sheet.write_datetime(row, column, value, formats["moment" if has_time else "day"])
@@ -49,12 +49,23 @@ def _is_exact(number: Any) -> bool:
     return abs(number) < 10**EXACT_DIGITS if isinstance(number, int) else math.isfinite(number)
 
 
-def write_workbook(frames: Iterable[pd.DataFrame], file: BinaryIO, sheet_name: str | None) -> None:
+def write_workbook(
+    frames: Iterable[pd.DataFrame],
+    file: BinaryIO,
+    sheet_name: str | None,
+    cell_formats: Mapping[str, str | int | None] = {},
+) -> None:
+    """A column's own format is for its numbers and dates."""
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as folder:
         workbook = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         formats = {kind: workbook.add_format({"num_format": format}) for kind, format in FORMATS.items()}
+        own = {
+            name: dict.fromkeys([*FORMATS, "number"], workbook.add_format({"num_format": format}))
+            for name, format in cell_formats.items()
+            if format
+        }
         sheet, row = workbook.add_worksheet(sheet_name), 0
         sheet.freeze_panes(1, 0)
         for index, frame in enumerate(frames):
@@ -64,12 +75,13 @@ def write_workbook(frames: Iterable[pd.DataFrame], file: BinaryIO, sheet_name: s
                     widest = max(map(len, map(str, [header, *values[:100]])))
                     sheet.set_column(column, column, min(widest + 2, 50))
                     _write_cell(sheet, 0, column, str(header), formats)
+            styles = [own.get(str(header), formats) for header in frame]
             for cells in frame.astype(object).to_numpy(object, na_value=None).tolist():  # type: ignore[arg-type]
                 if (row := row + 1) > MAX_ROWS:
                     raise ValueError(f"A sheet holds {MAX_ROWS:,} rows. Choose another format.")
                 for column, value in enumerate(cells):
                     if value is not None:
-                        _write_cell(sheet, row, column, value, formats)
+                        _write_cell(sheet, row, column, value, styles[column])
         try:
             workbook.close()
         except xlsxwriter.exceptions.FileCreateError as error:

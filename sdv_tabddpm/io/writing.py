@@ -18,7 +18,7 @@ from tabddpm_onnx.core.io.files import (
     replacing_all,
     write_json,
 )
-from tabddpm_onnx.core.io.output import opened, write_rows
+from tabddpm_onnx.core.io.output import CsvStyle, opened, write_rows
 
 from ..schema.dataset import DATABASES, Dataset, Place, Schema, TableSchema, listed
 from ..schema.metadata import to_metadata
@@ -63,12 +63,16 @@ class FileCopy:
 
     def write(self, chunks: Iterable[Tables]) -> None:
         self.check_other_sheets()  # a fit may take hours
-        frames = (chunk[self.name] for chunk in chunks)
+        frames, columns = (chunk[self.name] for chunk in chunks), self.table.columns
         if self.place.format != "xlsx":
-            null_words = {name: column.null_word for name, column in self.table.columns.items()}
-            return write_rows(frames, self.place.address, self.place.format, raw=self.raw, null_words=null_words)
+            style = CsvStyle(
+                (self.table.separator or ",").replace("\t", ","),
+                {name: column.null_word for name, column in columns.items()},
+                {name: column.spelling for name, column in columns.items() if column.spelling},
+            )
+            return write_rows(frames, self.place.address, self.place.format, raw=self.raw, style=style)
         with opened([self.place.address]) as [file]:
-            write_workbook(frames, file, self._sheet)
+            write_workbook(frames, file, self._sheet, {name: each.cell_format for name, each in columns.items()})
 
 
 @dataclass(frozen=True)

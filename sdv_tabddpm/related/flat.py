@@ -14,13 +14,13 @@ from tabddpm_onnx.core.families.keys import ForeignKey, key_text
 from tabddpm_onnx.core.families.plan import KeyPath
 from tabddpm_onnx.core.flat.plan import LISTED, PREFIX_AND_NUMBER, FlatPlan, prefix_of
 
-from ..schema.dataset import LEARNED, ColumnEntry
+from ..schema.dataset import LEARNED, ColumnEntry, unused
 from ..schema.entities import NOBODY, Entities, Entity, codes_of, combined
 from ..schema.metadata import as_description, type_alone
 from ..table.columns import describe_dtype
 from ..table.crowd import Crowd, Pairs
 from .planning import Joined
-from .pointers import ROW, ROW_ENTRY, cells_of, unused
+from .pointers import ROW, ROW_ENTRY, cells_of
 
 ROWS, SERIES = "rows", "the series"
 LABEL = {"sdtype": "categorical"}

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,9 @@ from ..table.guards import TableError
 
 MAX_PATHS = 64  # from one table, the shortest first
 SHOWN = 5  # keys in a message
+MEETING = 0.99  # of the rows, for two paths to be taken as one
+FEWEST_KEEPERS = 6  # parents that would have children of several ancestors by chance
+FOLLOWED, BEYOND_CHANCE, FEWEST_LEADERS = 0.5, 0.1, 10  # of so many parents have children that share another
 
 
 def parents_first(names: Iterable[str], keys: Iterable[ForeignKey]) -> list[str]:
@@ -101,8 +105,48 @@ def paths_from(database: Database, name: str) -> Iterator[tuple[KeyPath, str, Po
 
 
 def always_meet(first: Positions, second: Positions) -> bool:
+    """Where nearly all rows have one ancestor anyway, only all of them show a rule."""
     applies = (first != NO_PARENT) & (second != NO_PARENT)
-    return bool(applies.any() and (first == second)[applies].all())
+    misses, by_chance = (
+        (first != each)[applies].sum() for each in (second, np.random.default_rng(0).permutation(second))
+    )
+    return bool(applies.any() and misses <= (1 - MEETING) * by_chance)
+
+
+def _alike(leaders: Positions, own: Positions) -> pd.Series:
+    """For each leader that has several children, whether they share one parent."""
+    groups = pd.Series(own)[(leaders != NO_PARENT) & (own != NO_PARENT)].groupby(pd.Series(leaders))
+    return groups.nunique()[groups.size() > 1] == 1
+
+
+def _followed(parents: Parents, keys: Sequence[str], own: Positions) -> tuple[str | None, float]:
+    shuffled, best = np.random.default_rng(0).permutation(own), (None, FOLLOWED)
+    for key in keys:
+        alike = _alike(parents[key], own)
+        if len(alike) >= FEWEST_LEADERS and alike.mean() > max(
+            best[1], _alike(parents[key], shuffled).mean() + BEYOND_CHANCE
+        ):
+            best = key, float(alike.mean())  # type: ignore[assignment]
+    return best if best[0] else (None, 0.0)
+
+
+def _kept_to(paths: Sequence[tuple[KeyPath, Positions]], own: Positions) -> KeyPath:
+    """The first that leads all children of each parent to one ancestor, where chance would not."""
+    shuffled = np.random.default_rng(0).permutation(own)
+    for path, ends in paths:
+        if _alike(own, ends).all() and (~_alike(shuffled, ends)).sum() >= FEWEST_KEEPERS:
+            return path
+    return []
+
+
+def _nulls(parents: Parents, keys: Sequence[str], own: Positions) -> list[list[Any]]:
+    """As where a row belongs to either a post or a video."""
+    earlier = pd.DataFrame({key: parents[key] == NO_PARENT for key in keys if (parents[key] == NO_PARENT).any()})
+    if earlier.empty or (own != NO_PARENT).all():
+        return []
+    groups = (is_null := pd.Series(own == NO_PARENT)).groupby(earlier.groupby(list(earlier)).ngroup())
+    firsts = groups.head(1).index[(groups.transform("nunique") == 1)[groups.head(1).index]]
+    return [[{key: bool(earlier.at[row, key]) for key in earlier}, bool(is_null[row])] for row in firsts]
 
 
 def with_link_rules(database: Database, table: TablePlan) -> TablePlan:
@@ -118,12 +162,19 @@ def with_link_rules(database: Database, table: TablePlan) -> TablePlan:
             if path[0] == link.column and theirs[0] in keys and end == ancestor and always_meet(positions, there)
         ]
         twins = [each.column for each in earlier if each.parent == link.parent]
+        follows, follow_share = _followed(parents, [] if meets else keys, own)
         others.append(
             replace(
                 link,
                 differs_from=[key for key in twins if not ((parents[key] == own) & (own != NO_PARENT)).any()],
                 pairs_once_with=[key for key in keys if not link.is_unique and _never_repeats(parents[key], own)],
                 meets=meets,
+                nulls=_nulls(parents, keys, own),
+                follows=follows,
+                follow_share=follow_share,
+                keeps_to=[]
+                if meets or follows
+                else _kept_to([(path, ends) for path, _, ends in paths if path[0] in keys], own),
             )
         )
     return replace(table, others=others)

@@ -15,10 +15,10 @@ from tabddpm_onnx.core.columns.layout import Floats, Positions
 from tabddpm_onnx.core.drawing.pipeline import as_context, is_of_family, of_family, readable
 from tabddpm_onnx.core.families import siblings
 from tabddpm_onnx.core.families.calendar import calendar_of
-from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, LinkedRows, floats_of
+from tabddpm_onnx.core.families.database import NO_PARENT, ROW, Database, LinkedRows, at, floats_of
 from tabddpm_onnx.core.families.keys import ForeignKey
 from tabddpm_onnx.core.families.plan import KeyPath, Plan, TablePlan
-from tabddpm_onnx.core.rules.expressions import Values
+from tabddpm_onnx.core.rules.expressions import Values, decimals_of
 from tabddpm_onnx.core.rules.floats import bounds_of
 
 from ..table.columns import Declared
@@ -29,18 +29,20 @@ from ..table.min_count import evened_sizes
 from ..table.preparation import Processed, prepare
 from .chains import chained
 from .links import linked, parent_positions, parents_first, paths_from, with_link_rules
+from .totals import FEW_CATEGORIES, Total, find_totals
 
 MAX_INHERITED = 48  # columns; the nearest ancestors' come first
 MAX_REMEMBERED = 64
 MAX_IN_TURN = 20_000  # siblings that must be drawn one after another
 ROWS_PER_CATEGORY = 10  # with fewer, an ancestor's category is rather its name
 ROWS_PER_REFERENCE = 20  # with as many, the reference row itself is context
-FEW_CATEGORIES = 4  # so few have a mean that says something, and may each be counted by a parent's column
 MIN_FAMILIES = 30  # to hold out a tenth of
 FEWEST_PEOPLE = 10  # of a flat table: with fewer, none can be spared
 LONG_FAMILY = 12  # rows, on average
 NEARLY_ALL = 0.995  # of the steps between siblings
 ORDER_EVIDENCE = 10  # steps
+LUMPY = 0.15  # the share by which chance would miss a table's size, at the real number of parents
+RISK = 0.05  # of the rows would pass their deadline, were it another family's
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Real:
     is_sequence: bool = False  # so that, without an order, its rows are in order as they stand
     joined: Joined | None = None
     crowd: Crowd | None = None
+    is_of_people: bool = False  # so that a few staff do not head their families
 
 
 def _number(name: str) -> Column:
@@ -75,7 +78,14 @@ def _varies(values: Floats) -> bool:
 
 
 class Planner:
-    def __init__(self, real: Mapping[str, Real], keys: Sequence[ForeignKey], kept: Collection[str]) -> None:
+    def __init__(
+        self,
+        real: Mapping[str, Real],
+        keys: Sequence[ForeignKey],
+        kept: Collection[str],
+        *,
+        has_open_totals: bool = False,
+    ) -> None:
         frames = {name: each.plain for name, each in real.items()}
         self.columns = {name: dict(each.columns) for name, each in real.items()}
         self.crowds = {name: crowd_of(each.plain, each.crowd) for name, each in real.items()}
@@ -87,16 +97,41 @@ class Planner:
             own = [key for key in keys if key.child == name]
             parents = {key.columns[0]: parent_positions(key, frames) for key in own}
             joined = self.joined.get(name)
-            self.plan[name] = linked(name, own, parents, frames, kept, joined.mains if joined else None)
+            self.database.tables[name] = LinkedRows(frames[name], floats_of(frames[name], real[name].columns), parents)
+            drawn = [key for key in own if key.parent not in kept]
+            mains = joined.mains if joined else self._mains(name, own, drawn, real[name])
+            self.plan[name] = replace(linked(name, own, parents, frames, kept, mains), has_open_totals=has_open_totals)
             if joined:
                 self.plan[name] = replace(self.plan[name], moment=joined.moment, copied=joined.copied)
-            self.database.tables[name] = LinkedRows(frames[name], floats_of(frames[name], real[name].columns), parents)
             self.plan[name] = self._ordered(self.plan[name], real[name])
             self._add_family_columns(self.plan[name])
         for name in [name for name in self.plan if name not in kept]:
             self.plan[name] = replace(with_link_rules(self.database, self.plan[name]), inherited=self._inherited(name))
             if self.plan[name].main:
                 self.plan[name] = self._with_siblings(self.plan[name])
+
+    def _numbers(self, name: str) -> Values:
+        floats, columns = self.database.tables[name].floats, self.columns[name]
+        return {each: floats[each] for each in floats if columns[each].kind == "number" and not is_of_family(each)}
+
+    def _mains(self, name: str, keys: Sequence[ForeignKey], drawn: Sequence[ForeignKey], real: Real) -> list[str]:
+        """The tables that may be its main parent. One that adds up its rows must be."""
+        rows = self.database.tables[name]
+        for key in (
+            drawn
+            if len(drawn) > 1 and all(len(np.unique(rows.parents[each.columns[0]])) < len(rows) for each in drawn)
+            else ()
+        ):
+            beside = {
+                f"{other.columns[0]}.{each}": at(values, rows.parents[other.columns[0]])
+                for other in keys
+                for each, values in (self._numbers(other.parent) if other != key else {}).items()
+            }
+            heads = rows.parents[key.columns[0]]
+            if find_totals(self._numbers(key.parent), real.columns, rows.floats | beside, list(beside), heads):
+                return [key.parent]
+        fewest = MIN_FAMILIES if real.is_of_people and len(rows) >= MIN_FAMILIES else 0
+        return [key.parent for key in drawn if self.plan[key.parent].rows >= fewest]
 
     def _add(self, name: str, column: Column, values: ArrayLike) -> None:
         self.columns[name][column.name], self.database.tables[name].floats[column.name] = (
@@ -186,25 +221,38 @@ class Planner:
                 )
         return max(options)[-1] if options else None
 
-    def _totals(self, table: TablePlan) -> list[tuple[str, str, float | None]]:
+    def _with_totals(self, table: TablePlan, inherited: Values) -> TablePlan:
         assert table.main
-        rows, parent, totals = self.database.tables[table.name], self.database.tables[table.main.parent], {}
-        heads = rows.parents[table.main.column]
+        rows, parent = self.database.tables[table.name], self._numbers(table.main.parent)
+        heads, above, beside = rows.parents[table.main.column], Values(), []
         if table.main.is_unique or np.bincount(heads + 1)[1:].max(initial=0) > siblings.RUN:
-            return []
-        for name in rows.floats:
-            column = self.columns[table.name][name]
-            levels: list[float | None] = [None] if column.kind == "number" else []
-            if len(column.categories or ()) <= FEW_CATEGORIES:
-                levels += map(float, range(len(column.categories or ())))
-            for level in levels:
-                sums = np.bincount(heads + 1, siblings.summand(rows.floats, name, level), len(parent) + 1)[1:]
-                for alias, (path, total) in table.inherited.items():
-                    is_number = self.columns[table.main.parent].get(total, column).kind == "number"
-                    is_parents = path == [table.main.column] and is_number and not is_of_family(total)
-                    if is_parents and np.allclose(np.nan_to_num(parent.floats[total]), sums, rtol=1e-9, atol=1e-9):
-                        totals[alias] = alias, name, level
-        return list(totals.values())
+            return table
+        for alias, (path, column) in table.inherited.items():
+            if path == [table.main.column]:
+                above |= {alias: parent[column]} if column in parent else {}
+            elif len(path) == 1 and column in self._numbers(table.link(path[0]).parent):
+                beside.append(alias)
+        totals: list[Total] = find_totals(above, self.columns[table.name], rows.floats | inherited, beside, heads)
+        digits = {alias: decimals_of(above[alias]) for alias, term, _ in totals if isinstance(term, list)}
+        return replace(table, totals=totals, total_digits={alias: each for alias, each in digits.items() if each})
+
+    def _with_deadline(self, table: TablePlan, inherited: Values) -> TablePlan:
+        """The nearest of the main parent's dates that no sibling passes, as the end of a contract."""
+        if not (table.main and table.order) or self.columns[table.name][table.order].kind != "date":
+            return table
+        order, gaps = self.database.tables[table.name].floats[table.order], {}
+        for alias, (path, column) in table.inherited.items():
+            if path == [table.main.column] and self.columns[table.main.parent][column].kind == "date":
+                by_chance = (order > np.random.default_rng(0).permutation(inherited[alias])).sum()
+                if not (order > inherited[alias]).any() and by_chance >= max(ORDER_EVIDENCE, RISK * len(order)):
+                    gaps[alias] = np.nanmean(inherited[alias] - order)
+        step = float(np.gcd.reduce(np.diff(np.unique(order.round())).astype(np.int64))) if gaps else 0.0
+        if not step:
+            return table
+        nearest = min(gaps, key=gaps.__getitem__)
+        return replace(
+            table, deadline=nearest, least_step=step, margin=step * (order != inherited[nearest]).all().item()
+        )
 
     def _ordered(self, table: TablePlan, real: Real) -> TablePlan:
         if not table.main or table.moment:
@@ -226,10 +274,14 @@ class Planner:
         return replace(table, start=None) if table.copied else table
 
     def _with_siblings(self, table: TablePlan) -> TablePlan:
+        assert table.main
         columns, floats = self.columns[table.name], self.database.tables[table.name].floats
+        counts = self.database.tables[table.main.parent].floats[table.main.count]
+        table = replace(table, is_lumpy=bool(counts.std() > LUMPY * counts.mean() * np.sqrt(len(counts))))
         if np.bincount(self._family_of(table)).max() == 1 and not table.order:
             return table
-        table = replace(table, totals=self._totals(table))
+        inherited = self.database.inherit(table.name, self.database.tables[table.name].parents)
+        table = self._with_deadline(self._with_totals(table, inherited), inherited)
         own = [name for name in floats if name == table.order or (name != table.moment and _varies(floats[name]))]
         own = sorted(own, key=lambda name: name != table.order)[:MAX_REMEMBERED]
         chosen = [

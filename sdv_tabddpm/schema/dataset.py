@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+import copy
+import re
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.families.keys import ForeignKey, Key, Tables
+from tabddpm_onnx.core.families.keys import ForeignKey, Key, Tables, key_text
 from tabddpm_onnx.core.io.passwords import without_passwords
 
 from .entities import Entities
@@ -16,6 +18,7 @@ from .entities import Entities
 ColumnEntry = dict[str, Any]  # in SDV's metadata: an sdtype, with its format
 ColumnPath = tuple[str, str]  # a table and one of its columns
 LEARNED = ("numerical", "datetime", "categorical", "ordinal", "boolean")  # any other sdtype is made up
+WRITTEN = ("word", "sentence")  # of those, the ones whose words and forms are learned
 WHOLE = ("smallint", "integer", "bigint")
 DATABASES = ("sqlite", "duckdb", "server")
 LONE_TABLE, LONE_COPY = "table", "synthetic"  # what a table without a name is called, in SDV and in an output
@@ -23,6 +26,10 @@ LONE_TABLE, LONE_COPY = "table", "synthetic"  # what a table without a name is c
 
 def listed(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names))
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    return unused(f"{name}_", taken) if name in taken else name
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ class ColumnSchema:
     entry: ColumnEntry = field(default_factory=dict)  # a foreign key has none of its own
     is_chosen: bool = False  # its sdtype or its pattern is the user's
     null_word: str = ""  # how its text file spells a missing number
+    spelling: tuple[str, int] | None = None  # and a number: its decimal mark, and its fewest decimals
+    cell_format: str | int | None = None  # in its workbook
 
 
 @dataclass
@@ -72,8 +81,10 @@ class TableSchema:
     indexes: list[tuple[str, Key, bool]] = field(default_factory=list)  # of plain columns: name, columns, uniqueness
     detected: list[Key] = field(default_factory=list)  # the keys above that no database declares
     is_reference: bool = False  # the copy keeps its real rows
+    is_catalogue: bool = False  # it keeps them too, but for the cells that too few people have
     format: str | None = None  # of its file
     separator: str | None = None
+    namespace: str | None = None  # on a server, if it is not the default one. Its name then starts with it and a dot
     decimal: str | None = None  # the mark, as the user or the other columns tell it
     metadata: dict[str, Any] = field(default_factory=dict)  # what else the user's SDV metadata says of it
 
@@ -90,9 +101,14 @@ class Schema:
     lone_name: str | None = None  # if it is one frame, file, sheet or chosen table: the name that its copy gets
     engine: str | None = None
     statements: list[str] = field(default_factory=list)  # the engine's own, that make the tables and indexes
-    types: dict[str, str] = field(default_factory=dict)  # that those need, each with its statement
+    removals: list[str] = field(default_factory=list)  # that drop what those make, if it is more than tables and views
+    namespace: str | None = None  # the default one, if the statements name it
     views: dict[str, str] = field(default_factory=dict)
     triggers: list[str] = field(default_factory=list)
+    locale: str | None = None  # of personal details, if the user has chosen one
+    late_keys: list[ForeignKey] = field(default_factory=list)  # that are not learned, but filled in at the end
+    broken_keys: list[ForeignKey] = field(default_factory=list)  # undeclared ones that have orphans
+    shared_ids: list[list[ColumnPath]] = field(default_factory=list)  # the columns of each id that has no table
 
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame], lone_name: str | None = None) -> Schema:
@@ -102,7 +118,14 @@ class Schema:
 
     @property
     def references(self) -> list[str]:
-        return [name for name, table in self.tables.items() if table.is_reference]
+        """With the catalogues."""
+        return [name for name, table in self.tables.items() if table.is_reference or table.is_catalogue]
+
+    @property
+    def enforced_keys(self) -> list[ForeignKey]:
+        """Those that a database's copy declares. A copy of files declares all that hold."""
+        whole = [key for key in self.foreign_keys if not (self.engine or key.when or key in self.broken_keys)]
+        return [key for key in self.foreign_keys if key.is_declared or key in whole]
 
     def keys_of(self, table: str) -> list[ForeignKey]:
         return [key for key in self.foreign_keys if key.child == table]
@@ -114,7 +137,7 @@ class Schema:
     def origin(self, table: str, column: str, seen: tuple[ForeignKey, ...] = ()) -> ColumnPath:
         """Where a column's values come from, through its foreign keys."""
         for key in self.keys_of(table):
-            if column in key.columns and key not in seen:
+            if column in key.columns and key not in seen and not key.when:
                 return self.origin(key.parent, key.parent_columns[key.columns.index(column)], (*seen, key))
         return table, column
 
@@ -125,15 +148,26 @@ class Schema:
         """Without the foreign keys."""
         return {name: column.entry for name, column in self.tables[table].columns.items() if column.entry}
 
+    def own_columns(self, key: ForeignKey) -> list[str]:
+        """Those that no other key needs, unlike the tenant's id in a key of two columns."""
+        others = [each.columns for each in self.keys_of(key.child) if each != key and not (each.when and key.when)]
+        others += [each.parent_columns for each in self.foreign_keys if each.parent == key.child]
+        return [
+            name
+            for name in key.columns
+            if all(name not in each for each in (self.tables[key.child].primary_key, *others))
+        ]
+
+    def may_be_late(self, key: ForeignKey) -> bool:
+        return bool(self.own_columns(key))
+
     def is_tree(self, key: ForeignKey) -> bool:
-        """It points within its own table, by a column that is part of no other key."""
-        others = [*self.tables[key.child].unique_keys, *(each.columns for each in self.keys_of(key.child))]
-        return key.child == key.parent and [each for each in others if key.columns[0] in each] == [key.columns[:1]]
+        return key.child == key.parent and not key.when and len(self.own_columns(key)) == 1
 
     def alone(self, name: str, new_name: str) -> Schema:
         """One table, to which the engine's own statements no longer apply."""
         keys = [replace(key, child=new_name, parent=new_name) for key in self.keys_of(name) if key.parent == name]
-        return Schema({new_name: self.tables[name]}, keys, self.lone_name, self.engine)
+        return Schema({new_name: replace(self.tables[name], namespace=None)}, keys, self.lone_name, self.engine)
 
 
 @dataclass
@@ -161,10 +195,32 @@ class Dataset:
 
     @property
     def links(self) -> list[ForeignKey]:
-        """The keys by which families are learned: not those that no row has, nor trees."""
+        """The keys by which families are learned: not those that no row has, nor trees and late keys."""
         schema = self.schema
-        used = (key for key in schema.foreign_keys if key.is_set(self.tables[key.child]).any())
+        used = (
+            key
+            for key in schema.foreign_keys
+            if key not in schema.late_keys and key.is_set(self.tables[key.child]).any()
+        )
         return [key for key in used if not (schema.is_tree(key) or key.child == key.parent in schema.references)]
+
+    def with_shared_ids(self) -> Dataset:
+        """With a table for each id that has none, and keys to it."""
+        schema, tables = copy.deepcopy(self.schema), dict(self.tables)
+        for paths in self.schema.shared_ids:
+            column = paths[0][1]
+            name, id_ = (
+                unused(re.sub(r"(?i)[ _-]*(id|no|number|key|code)$", "", column) or column, tables),
+                schema.column(*paths[0]),
+            )
+            ids = pd.concat([tables[table][each].dropna() for table, each in paths], ignore_index=True)
+            ids = ids.astype("int64") if ids.dtype.kind == "f" else ids
+            tables[name] = ids[~key_text(ids).duplicated()].to_frame(column).reset_index(drop=True)
+            schema.tables[name] = TableSchema({column: replace(id_, is_required=True)}, (column,))
+            for table, each in paths:
+                schema.column(table, each).entry = {}
+                schema.foreign_keys.append(ForeignKey(table, (each,), name, (column,), is_declared=False))
+        return replace(self, tables=tables, schema=replace(schema, shared_ids=[]))
 
     def with_tables(self, tables: Tables) -> Dataset:
         return replace(self, tables=dict(tables))

@@ -51,7 +51,7 @@ def to_metadata(schema: Schema) -> dict[str, Any]:
         key = {"primary_key": _as_json(table.primary_key)} if table.primary_key else {}
         tables[name] = {each: value for each, value in table.metadata.items() if each != "primary_key"}
         tables[name] |= {"columns": columns} | key
-    return as_description(tables, schema.foreign_keys)
+    return as_description(tables, [key for key in schema.foreign_keys if not key.when])
 
 
 def _table(content: Mapping[str, Any]) -> TableSchema:

@@ -17,10 +17,8 @@ from tabddpm_onnx.core.io.files import replacing
 from tabddpm_onnx.core.io.progress import stage
 
 from ..model.families import FittedFamilies
+from .builder import IR_VERSION, OPSET
 from .export import about, checked_graph, seal, warn_of_real_rows
-from .graph import OPSET
-
-IR_VERSION = 10
 
 
 def _container(graphs: Mapping[str, onnx.ModelProto]) -> onnx.ModelProto:

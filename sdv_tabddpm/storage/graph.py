@@ -1,4 +1,4 @@
-"""A reverse step as an ONNX graph, and the check that onnxruntime agrees with torch about it."""
+"""Any reverse step as a traced ONNX graph, and the check that onnxruntime agrees with torch about it."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from tabddpm_onnx.core.drawing.chain import Chain, open_session
 from tabddpm_onnx.core.drawing.noise import fill
 
 from ..diffusion.reverse import ReverseStep, run_chain
+from .builder import OPSET
 
-OPSET = 18
 AGREEMENT = 0.95  # of cells; rounding can tip a draw, and the rest of that row then differs
 
 
@@ -38,7 +38,7 @@ def _quiet_exporter() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def to_graph(step: ReverseStep, known: Known) -> onnx.ModelProto:
+def traced(step: ReverseStep, known: Known) -> onnx.ModelProto:
     """`known` gives example inputs, of at least two rows."""
     tensors, random = step.tensors(), np.random.default_rng(0)
     examples = [torch.from_numpy(fill(tensor, known, random)) for tensor in tensors]

@@ -19,15 +19,21 @@ LESSON = Record(
 )
 _TYPE = Record(ColumnType, "kind size scale", "specials")
 _COLUMN = Record(
-    ColumnSchema, "type is_required is_computed sequence identity entry is_chosen", "null_word", type=_TYPE
+    ColumnSchema,
+    "type is_required is_computed sequence identity entry is_chosen",
+    "null_word spelling cell_format",
+    type=_TYPE,
 )
-_KEYS = "columns primary_key unique indexes detected is_reference format separator metadata"
+_KEYS = (
+    "columns primary_key unique indexes detected is_reference is_catalogue format separator namespace decimal metadata"
+)
 _TABLES = {"*": Record(TableSchema, _KEYS, columns={"*": _COLUMN})}
 SCHEMA = Record(
     Schema,
-    "tables foreign_keys lone_name engine statements types views triggers",
+    """tables foreign_keys lone_name engine statements removals namespace views triggers late_keys broken_keys
+    shared_ids locale""",
     tables=_TABLES,
-    foreign_keys=FOREIGN_KEY,
+    **dict.fromkeys(["foreign_keys", "late_keys", "broken_keys"], FOREIGN_KEY),
 )
 
 

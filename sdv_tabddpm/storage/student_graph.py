@@ -12,80 +12,30 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from tabddpm_onnx.core.columns.layout import NOT_NULL
 
 from ..model.speed.network import Student
 from ..model.speed.tokens import BINS, Tokens, bin_edges
-from .graph import OPSET
+from .builder import Builder
 
 WEIGHT_LIMIT = 63  # seven bits: processors without VNNI overflow 16-bit sums of full int8 weights
 ONE_RUN = 48  # tokens
 PADDING_LOGIT = -50.0
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: dict[tuple[Any, ...], onnx.TensorProto] = {}
-        self.count = 0
-
-    def constant(self, value: Any) -> str:
-        array = np.asarray(value)
-        if array.dtype == np.float64:
-            array = array.astype(np.float32)
-        elif array.dtype.kind == "i" and isinstance(value, int | list):
-            array = array.astype(np.int64)  # numpy 1 on Windows would make it int32, which ONNX's axes may not be
-        key = (array.dtype.str, array.shape, array.tobytes())
-        if key not in self.constants:
-            self.constants[key] = numpy_helper.from_array(array, f"c{len(self.constants)}")
-        return self.constants[key].name
-
-    def many(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list[str]:
-        """Inputs are names of earlier outputs, or constants."""
-        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
-        outputs = [f"v{self.count + index}" for index in range(count)]
-        self.count += count
-        self.nodes.append(helper.make_node(kind, names, outputs, **attributes))
-        return outputs
-
-    def __call__(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        return self.many(kind, 1, *inputs, **attributes)[0]
-
-    def columns(self, matrix: str, count: int) -> list[str]:
-        return self.many("Split", count, matrix, axis=1, num_outputs=count)
-
-    def to_int(self, values: str) -> str:
-        return self("Cast", values, to=TensorProto.INT64)
-
-    def to_float(self, values: str) -> str:
-        return self("Cast", values, to=TensorProto.FLOAT)
-
-    def dense(self, inputs: str, peak: float, weights: Tensor, bias: Tensor) -> str:
-        """`relu(inputs) @ weights.T + bias`. Rounding to uint8 is itself the ReLU."""
-        scale = np.float32(max(peak, 1e-6) / 255)
-        scales = weights.abs().amax(1).clamp(min=1e-3).numpy() / np.float32(WEIGHT_LIMIT)
-        # After a layer that is always near zero, the bias is all there is, and must still fit 32 bits.
-        scales = np.maximum(scales, bias.abs().numpy() / (scale * 2**30))
-        rounded = self("DequantizeLinear", self("QuantizeLinear", inputs, scale, np.uint8(0)), scale, np.uint8(0))
-        whole_weights = np.round(weights.numpy().T / scales).astype(np.int8)
-        whole_bias = np.round(bias.numpy() / (scale * scales)).astype(np.int32)
-        matrix = self("DequantizeLinear", whole_weights, scales, np.zeros(len(scales), np.int8), axis=1)
-        return self("Gemm", rounded, matrix, self("DequantizeLinear", whole_bias, scale * scales, axis=0))
-
-    def only_if(self, condition: str, first_node: int, result: str, otherwise: Any) -> str:
-        """Move the nodes from `first_node` on into a branch that yields `result`."""
-
-        def branch(nodes: list[onnx.NodeProto], output: str) -> onnx.GraphProto:
-            return helper.make_graph(
-                nodes, output, [], [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
-            )
-
-        self.nodes, then = self.nodes[:first_node], branch(self.nodes[first_node:], result)
-        fallback = self("Identity", otherwise)
-        return self("If", condition, then_branch=then, else_branch=branch([self.nodes.pop()], fallback))
+def _dense(add: Builder, inputs: str, peak: float, weights: Tensor, bias: Tensor) -> str:
+    """`relu(inputs) @ weights.T + bias`. Rounding to uint8 is itself the ReLU."""
+    scale = np.float32(max(peak, 1e-6) / 255)
+    scales = weights.abs().amax(1).clamp(min=1e-3).numpy() / np.float32(WEIGHT_LIMIT)
+    # After a layer that is always near zero, the bias is all there is, and must still fit 32 bits.
+    scales = np.maximum(scales, bias.abs().numpy() / (scale * 2**30))
+    rounded = add("DequantizeLinear", add("QuantizeLinear", inputs, scale, np.uint8(0)), scale, np.uint8(0))
+    whole_weights = np.round(weights.numpy().T / scales).astype(np.int8)
+    whole_bias = np.round(bias.numpy() / (scale * scales)).astype(np.int32)
+    matrix = add("DequantizeLinear", whole_weights, scales, np.zeros(len(scales), np.int8), axis=1)
+    return add("Gemm", rounded, matrix, add("DequantizeLinear", whole_bias, scale * scales, axis=0))
 
 
 def tensors_of(tokens: Tokens) -> list[dict[str, Any]]:
@@ -100,7 +50,7 @@ def tensors_of(tokens: Tokens) -> list[dict[str, Any]]:
     return [dict(zip(("name", "role", "width", "dtype", "fill"), row, strict=True)) for row in rows]
 
 
-def _known_tokens(add: _Builder, tokens: Tokens) -> str:
+def _known_tokens(add: Builder, tokens: Tokens) -> str:
     """(rows, stages): each known token, and a negative value for the others."""
     has_code = np.array([slot is not None for slot in tokens.code_slots])
     has_number = np.array([slot is not None for slot in tokens.number_slots])
@@ -122,7 +72,7 @@ def _grid(count: int) -> tuple[int, int]:
     return math.ceil(count / length), length
 
 
-def _pick(add: _Builder, shares: str, count: int, noise: str) -> tuple[str, str]:
+def _pick(add: Builder, shares: str, count: int, noise: str) -> tuple[str, str]:
     """For each row, as a float, how many running sums lie below the noise. Also the sum before each share."""
     # At these widths, products with ones are faster than CumSum and ReduceSum.
     before = add("MatMul", shares, np.tri(count, k=-1).T)
@@ -130,7 +80,7 @@ def _pick(add: _Builder, shares: str, count: int, noise: str) -> tuple[str, str]
     return add("MatMul", add.to_float(add("LessOrEqual", before, noise)), but_first), before
 
 
-def _draw(add: _Builder, logits: str, count: int, noise: str, known: str, nullable: bool) -> str:
+def _draw(add: Builder, logits: str, count: int, noise: str, known: str, nullable: bool) -> str:
     """One token for each row, as a float. `logits` fill the whole of `_grid(count)`."""
     shares, (runs, length) = add("Softmax", logits, axis=1), _grid(count)
     if nullable:
@@ -148,7 +98,7 @@ def _draw(add: _Builder, logits: str, count: int, noise: str, known: str, nullab
     return add("Where", add("Less", known, 0.0), drawn, known)
 
 
-def _rows_from(add: _Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
+def _rows_from(add: Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
     layout, edges = tokens.layout, bin_edges()
     numbers, codes = add("Identity", "numbers"), "codes"
     if layout.number_fields:
@@ -164,7 +114,7 @@ def _rows_from(add: _Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
 
 def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.ModelProto:
     """`peaks` are the largest values to expect at the input of each layer."""
-    add, stages = _Builder(), len(tokens.fields)
+    add, stages = Builder(), len(tokens.fields)
     offsets, start = student.offsets.numpy(), student.stage[:1].numpy()
     increments, head = student.increments().numpy(), student.head()
 
@@ -188,26 +138,15 @@ def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.Model
         count, values = tokens.counts[stage], state
         span = slice(offsets[stage], offsets[stage] + count)
         for layer, peak in zip(student.hidden, peaks, strict=False):
-            values = add.dense(values, peak, *layer.parameters())
+            values = _dense(add, values, peak, *layer.parameters())
         padding = math.prod(_grid(count)) - count
         weights = nn.functional.pad(head[span], (0, 0, 0, padding))
         bias = nn.functional.pad(student.head_bias[span], (0, padding), value=PADDING_LOGIT)
-        logits = add.dense(values, peaks[-1], weights, bias)
+        logits = _dense(add, values, peaks[-1], weights, bias)
         if not stage:  # where nothing is known, one row has stood for all so far
             logits = add("Expand", logits, add("Shape", noise))
         drawn.append(_draw(add, logits, count, noise, known_token, tokens.fields[stage].nullable))
         if stage + 1 < stages:
             state = add("Add", state, add("Gather", increments[span], add("Squeeze", add.to_int(drawn[-1]), [1])))
 
-    tensors = tensors_of(tokens)
-    for name, value in zip(("numbers", "codes"), _rows_from(add, add("Concat", *drawn, axis=1), tokens), strict=True):
-        add.nodes.append(helper.make_node("Identity", [value], [f"next_{name}"]))
-
-    def declare(prefix: str, tensor: dict[str, Any]) -> onnx.ValueInfoProto:
-        dtype = helper.np_dtype_to_tensor_dtype(np.dtype(tensor["dtype"]))
-        return helper.make_tensor_value_info(prefix + tensor["name"], dtype, ["rows", tensor["width"]])
-
-    inputs = [helper.make_tensor_value_info("step", TensorProto.INT64, [1]), *(declare("", each) for each in tensors)]
-    outputs = [declare("next_", each) for each in tensors[:2]]
-    graph = helper.make_graph(add.nodes, "student", inputs, outputs, list(add.constants.values()))
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=10)
+    return add.step(tensors_of(tokens), _rows_from(add, add("Concat", *drawn, axis=1), tokens))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -41,6 +41,9 @@ class Declared:
     date_format: str | None = None
     decimal: str | None = None  # the mark, for numbers that read both ways
     rare_labels: RareLabels = "kept"
+    is_rough: bool = False  # so few people have its numbers or dates that only their size is kept
+    words: Sequence[str] = ()  # of a made-up column: its common values, which are learned
+    stand_ins: Callable[..., list[Any]] | None = None  # in place of `stand_ins`, which knows only the shapes of labels
 
 
 def describe_dtype(dtype: Any) -> dict[str, Any]:
@@ -138,7 +141,7 @@ def find_forms(frame: pd.DataFrame, headers: list[Hashable], declared: Mapping[s
         elif kind in ("number", "date") and values.dtype.kind == "O":
             # Numbers and dates take new values, which a fixed list of categories could not hold.
             dtype = dtype.get("categories_dtype", dtype) | _held(values[~is_text])
-        words = kept_words(values[is_text]) if is_text.any() else []
+        words = kept_words(values[is_text]) if is_text.any() else list(declared[name].words)
         columns[name] = replace(column, dtype=dtype, words=words or None)
     return columns
 

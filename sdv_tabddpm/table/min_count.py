@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -48,6 +49,22 @@ def _donors(codes: Positions, is_rare: Flags, is_donor: Flags, matched: Sequence
     return np.asarray(chosen[labels])
 
 
+def roughened(plain: pd.Series) -> pd.Series:
+    """Other numbers of about that size, or dates of about that year. 0 and 1 tell nothing.
+
+    The luck follows from all the values, so whoever lacks one cannot undo it.
+    """
+    codes, distinct = pd.factorize(plain)
+    random = np.random.default_rng(zlib.crc32(ascii(distinct.tolist()).encode()))
+    moves = np.append(random.uniform(0.2, 1, len(distinct)) * random.choice([-1, 1], len(distinct)), 0)[codes]
+    if plain.dtype.kind == "M":
+        return plain - pd.to_timedelta(np.abs(365 * moves).round(), "D")
+    rough = (plain * 1.5**moves).map(lambda number: float(f"{number:.2g}"))
+    if (plain.dropna() % 1 == 0).all():
+        rough = rough.round().mask(rough.round() == plain, plain + np.sign(plain))
+    return plain.where(plain.isin([0, 1]), rough).astype(plain.dtype)
+
+
 class Hider:
     """Edits `rows`, which are a table's plain columns beside its word flags. None is dropped."""
 
@@ -88,6 +105,8 @@ class Hider:
         is_lone = values.hasnans and 0 < crowd[values.notna()].count() < crowd.min_count
         if is_lone and (crowd.size >= FEW_PEOPLE or values.nunique() == 1):
             self._empty(name)
+        elif self.declared[name].is_rough:
+            self._set(name, values.where(self.columns[name].is_marker(values), roughened(values)))
         if (flag := word_flag(name)) in self.rows:
             self._set(flag, self.rows[flag].mask(_is_rare(codes_of(self.rows[flag]), crowd), NO_WORD))
 
@@ -123,7 +142,9 @@ class Hider:
         values = self.rows[name]
         codes, labels = pd.factorize(values.astype(object).where(is_hidden))
         codes[codes >= MOST_STAND_INS] %= MOST_STAND_INS
-        made = stand_ins(labels[:MOST_STAND_INS].tolist(), codes, self.crowd, values.dropna().unique().tolist())
+        made = (self.declared[name].stand_ins or stand_ins)(
+            labels[:MOST_STAND_INS].tolist(), codes, self.crowd, values.dropna().unique().tolist()
+        )
         cells = values.astype(object).mask(is_hidden, pd.Series(object_array(made)[codes], values.index))
         column, typed = self.columns[name], cells.infer_objects()
         if column.real_dtype.kind in "iu" and cast_if_it_fits(typed, column.real_dtype).dtype != column.real_dtype:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ from .crowd import Crowd, crowd_of
 from .fields import FieldSource
 from .guards import TableError, check_contents, with_text_names
 from .min_count import Hider, Ties
+
+DUSTY_DIGITS, NEARLY_ALL = (2, 3, 4), 0.9
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,22 @@ def hide_rare(read: Prepared, declared: Mapping[str, Declared], ties: Ties) -> P
     return Prepared(
         hider.rows[read.plain.columns], hider.columns, hider.rows[read.words.columns], hider.crowd, hider.emptied
     )
+
+
+def without_dust(read: Prepared, apart_from: Collection[str]) -> Prepared:
+    """Where a few amounts have digits beyond the cents of all others, those are what a float has left."""
+    rounded = {}
+    for name in (name for name, each in read.columns.items() if each.kind == "number" and name not in apart_from):
+        distinct = read.plain[name].dropna().unique()
+        fits = [np.round(distinct, digits) == distinct for digits in DUSTY_DIGITS] if distinct.dtype.kind == "f" else []
+        for digits, is_plain in zip(DUSTY_DIGITS, fits, strict=False):
+            if (
+                NEARLY_ALL * len(distinct) <= is_plain.sum() < len(distinct)
+                and (np.abs(distinct[~is_plain]) >= 10.0 ** (2 - digits)).all()
+            ):
+                rounded[name] = read.plain[name].round(digits)
+                break
+    return replace(read, plain=read.plain.assign(**rounded)) if rounded else read
 
 
 def prepare(table: pd.DataFrame | Prepared, declared: Mapping[str, Declared], crowd: Crowd | None = None) -> Prepared:

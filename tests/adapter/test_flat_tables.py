@@ -73,6 +73,18 @@ def test_a_thing_that_few_people_have_loses_its_name():
     assert sample(model, len(real))["product"].nunique() == 31
 
 
+def test_things_with_made_up_names_have_one_each():
+    real = sales()
+    rows = sdv_tabddpm.synthesize(
+        real[real["customer_id"].isin(real["customer_id"].unique()[:20])],
+        type={"product_id": "id"},
+        min_count=10,
+        **QUICK,
+    )
+    assert not set(rows["product"]) <= set(real["product"])
+    assert rows.groupby("product")["product_id"].nunique().max() == 1
+
+
 @pytest.mark.parametrize("count", [0, 1, 7, 1500])
 def test_exactly_the_rows_that_are_asked_for(shop, side, count):
     assert shop.sample(side, count).shape == (count, shop.real.shape[1])

@@ -44,7 +44,7 @@ def test_synthesize_prints_what_it_detected_and_escapes_formulas(real, capsys):
     assert full(["synthesize", "real.csv", "-o", "out.csv", "--save-metadata", "meta.json", *QUICK]) == 0
     said = capsys.readouterr().err
     assert all(word in said for word in ("height", "numerical", "primary key", "apostrophe"))
-    rows = pd.read_csv("out.csv", dtype=str)
+    rows = pd.read_csv("out.csv", dtype=str, sep=";")
     assert rows.shape == real.shape
     assert set(rows["note"]) == {"'=1+1", "-", "fine"}
     assert rows["born"].str.fullmatch(r"\d{4}-\d\d-\d\d").all()
@@ -58,7 +58,7 @@ def test_synthesize_prints_what_it_detected_and_escapes_formulas(real, capsys):
         full(["synthesize", "real.csv", "-o", "out.csv", "--metadata", "meta.json", "--raw", "--rows", "50", *QUICK])
         == 0
     )
-    rows = pd.read_csv("out.csv", dtype=str)
+    rows = pd.read_csv("out.csv", dtype=str, sep=";")
     assert (len(rows), set(rows["zip"]), set(rows["note"])) == (50, {"01234", "00501"}, {"=1+1", "-", "fine"})
 
 
@@ -284,7 +284,7 @@ def test_spelled_values_come_back_in_their_spelling(real, capsys):
     pd.DataFrame(columns).to_csv("real.csv", index=False, sep=";")
     assert full(["fit", "real.csv", "-o", "model.pkl", "--decimal", ",", *QUICK]) == 0
     assert full(["sample", "model.pkl", "-n", "50", "-o", "out.csv", "--condition", "stock=2100"]) == 0
-    rows = pd.read_csv("out.csv", dtype=str)
+    rows = pd.read_csv("out.csv", dtype=str, sep=";")
     assert rows["amount"].dropna().str.fullmatch(r"-?\$[\d,]+\.\d\d").all()
     assert rows["day"].dropna().str.fullmatch(r"\d\d\.01\.24|TBD").all()
     assert set(rows["stock"]) == {"2.100"}

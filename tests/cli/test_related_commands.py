@@ -110,16 +110,19 @@ NO_BOSS = "--empty-key staff.boss"
 @pytest.mark.parametrize(
     ("change", "flags", "message"),
     [
-        ("CREATE UNIQUE INDEX one ON staff (boss)", "", r"cycle: staff.boss -> staff.id\. Pass --empty-key"),
         (
-            "ALTER TABLE desks ADD owner REFERENCES staff; UPDATE desks SET owner = 1",
-            NO_BOSS,
-            r"cycle: (?=.*desks.owner -> staff.id)(?=.*staff.desk -> desks.id)",
+            "CREATE TABLE a (id INTEGER PRIMARY KEY REFERENCES b);"
+            "CREATE TABLE b (id INTEGER PRIMARY KEY REFERENCES a); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)",
+            "",
+            "closes a cycle, and its columns are needed",
         ),
-        ("DELETE FROM desks WHERE id = 2", NO_BOSS, r"staff.desk -> desks.id has 2 orphan\(s\): no parent has '2'"),
         ("ALTER TABLE desks ADD room REFERENCES rooms (id)", NO_BOSS, "desks.room names the table 'rooms'"),
         ("", "--reference-table rooms", "the table 'rooms', which is not one of 'staff', 'desks'"),
-        ("", "--reference-table staff", "needs --reference-table desks too"),
+        (
+            "CREATE TABLE lamps (desk INTEGER PRIMARY KEY REFERENCES desks); INSERT INTO lamps VALUES (1)",
+            "--reference-table lamps",
+            "needs --reference-table desks too",
+        ),
         ("", "--type rooms.id=id", "--type names the table 'rooms'"),
         ("", "--type staff.desk=numerical", "staff.desk, which is a foreign key"),
         ("", "--type floor=id", "--type takes TABLE.COLUMN"),
@@ -178,7 +181,7 @@ def test_a_database_is_attacked_with_its_keys_of_several_columns(request):
     assert "Membership from many rows" in Path("report.html").read_text()
 
 
-def test_a_cycle_and_orphans_have_a_way_out(request):
+def test_a_key_can_be_emptied_and_orphans_dropped(request):
     real = Database("sqlite", request).run(STAFF + "INSERT INTO staff VALUES (4, 1, 9)")
     assert synthesize(real.address, "-o", "copy.duckdb", *NO_BOSS.split(), "--drop-orphans") == 0
     assert Database("duckdb", request, "copy").ask("SELECT count(*), count(boss), count(desk) FROM staff") == [
@@ -280,12 +283,12 @@ INSERT INTO sales SELECT tenant, nullif(no, 7), DATE '2024-01-01' + no * n % 30,
 @pytest.mark.slow
 @on_one_worker
 @pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite", "mariadb"])
-def test_a_servers_own_types_and_keys_that_share_a_column(engine, request, capsys):
+def test_a_servers_own_types_and_keys_that_share_a_column(engine, request):
     real, copy = Database("postgresql", request).run(TENANTS), Database(engine, request, "copy")
     assert synthesize(real.address, "-o", copy.address) == 0
     assert engine != "postgresql" or copy.catalog() == real.catalog()
     assert [copy.count(name) for name in ("tenants", "days")] == [20, 30]
     assert copy.count("sales s JOIN products p ON (s.tenant, s.product) = (p.tenant, p.no)") > 100
-    assert copy.count("products WHERE name LIKE 'Product %'") == copy.count("products")
+    assert not set(copy.ask("SELECT name FROM products")) & set(real.ask("SELECT name FROM products"))
     assert not set(copy.ask("SELECT CAST(id AS CHAR(36)) FROM tenants")) & set(real.ask("SELECT id::text FROM tenants"))
-    assert "tenants.place can be made up, so it is left null" in capsys.readouterr().err
+    assert copy.count("tenants WHERE place IS NULL") == 0

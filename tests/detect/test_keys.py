@@ -59,11 +59,11 @@ def test_a_key_matches_across_types_and_with_orphans_but_not_with_strangers():
         assert not found(customers=customers, sales={"customer_id": [91, 92, 92]})
 
 
-def test_beside_declared_keys_only_a_flawless_one_is_added():
+def test_beside_declared_keys_named_ones_are_added_with_their_orphans():
     declared = [ForeignKey("sales", ("shop",), "shops", ("id",))]
     sales = {"shop": SOME, "customer_id": SOME, "clerk_id": [*SOME[1:], 99]}
     tables = {"shops": {"id": IDS}, "customers": {"id": IDS}, "clerks": {"id": IDS}, "sales": sales}
-    assert found(declared, **tables) == ["sales.customer_id -> customers.id"]
+    assert found(declared, **tables) == ["sales.customer_id -> customers.id", "sales.clerk_id -> clerks.id"]
 
 
 def test_a_primary_key_is_the_tables_own_id_and_never_a_measure():

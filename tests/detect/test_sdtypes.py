@@ -78,7 +78,7 @@ CASES = [
     ("seat", [f"{step % 30 + 1}{'ABC'[step % 3]}" for step in STEPS], "categorical"),
     ("quota", ["unlimited" if step % 4 else step for step in STEPS], "numerical"),
     ("comment", ["none"] * 100 + fakes("sentence")[:20], "sentence"),
-    ("label", [word + other for word, other in zip(fakes("word"), fakes("word")[::-1], strict=True)], "unknown"),
+    ("label", [word + other for word, other in zip(fakes("word"), fakes("word")[::-1], strict=True)], "word"),
 ]
 
 
@@ -97,7 +97,7 @@ def test_the_key_is_an_id_and_looks_like_the_real_ones():
     orders = [f"ORD-{100001 + step}" for step in STEPS]
     table = table_of({"price": 100 + SHUFFLED, "row": list(STEPS), "order_no": orders})
     assert table.primary_key == "order_no"
-    assert table.columns["order_no"]["regex_format"] == "ORD-[2-91][0-9]{5}"
+    assert table.columns["order_no"]["regex_format"] == "ORD-100[0-9]{3,6}"
     assert table_of({"row": list(STEPS)}).primary_key == "row"
 
 

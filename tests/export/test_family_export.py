@@ -84,8 +84,8 @@ def test_calls_without_a_seed_continue_one_database(sampler):
 def test_what_cannot_be_done_is_refused_at_once(sampler):
     with pytest.raises(ValueError, match=r"'orders\.number' has only 16,777,217 unique values"):
         sampler.stream(10_000_000, seed=0)
-    with pytest.raises(ValueError, match="`conditions` is for one table"):
-        sampler.sample(1, conditions={"is_firm": True})
+    with pytest.raises(ValueError, match=r"TABLE\.COLUMN of a table that is drawn, not 'nothing'"):
+        sampler.sample(1, conditions={"nothing": True})
     with pytest.raises(ValueError, match="`impute` is for one table"):
         sampler.impute(pd.DataFrame())
 

@@ -11,31 +11,17 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from sdv_tabddpm.detect.cells import typed_table
 from sdv_tabddpm.detect.datasets import Choices, describe
 from sdv_tabddpm.io import reading
 from sdv_tabddpm.io.folders import holds_tables
 from sdv_tabddpm.io.writing import Writing
 from servers import mariadb, on_one_worker, postgres  # noqa: F401
-from shop_databases import ENGINES, ODD, SERVERS, Database, shop_tables
+from shop_databases import ENGINES, ODD, SERVERS, Database, read, shop_tables, write
 
 
 @pytest.fixture(autouse=True)
 def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def read(database, **options):
-    dataset = reading.read(database.address, reading.Reading(**options))
-    return dataset.with_tables(
-        {name: typed_table(rows, dataset.schema.tables[name], {}, None)[0] for name, rows in dataset.tables.items()}
-    )
-
-
-def write(source, database, replace=False, name=None, **changed):
-    writing = Writing(database.address, output_table=name, replace=replace)
-    writing.check(source.schema, 1, source)
-    writing.write(source.schema, [source.tables | changed])
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -86,20 +72,21 @@ def test_keys_types_and_indexes_survive_a_trip_through_the_other_engines(engines
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_few_refused_rows_are_left_out_with_their_children_and_many_change_nothing(engine, request):
+def test_refused_cells_are_drawn_again_and_a_table_of_nothing_else_changes_nothing(engine, request):
     source, copy = read(Database(engine, request).with_shop()), Database(engine, request, "copy")
     orders, lines = source.tables["orders"], source.tables["lines"]
     few = orders.assign(total=orders["total"].mask(orders["id"].isin([1, 50]), -orders["total"]))
-    with pytest.warns(UserWarning, match="left out") as said:
-        write(source, copy, orders=few)
-    assert f"2 of {len(orders)} rows of 'orders'" in str(said[0].message)
-    assert copy.count("lines") == (~lines["order_id"].isin([1, 50])).sum()
+    write(source, copy, orders=few)
+    assert copy.count("lines") == len(lines)
+    assert copy.ask("SELECT id, customer_id FROM orders ORDER BY id") == list(
+        zip(orders["id"], orders["customer_id"], strict=True)
+    )
     for place in (copy, Database(engine, request, "new")):
         with pytest.raises(
             ValueError, match=r"(?i)refuses over 5% of the rows of 'orders'.*(check|`orders.total` failed)"
         ):
             write(source, place, replace=True, orders=orders.assign(total=-orders["total"]))
-    assert (copy.count("customers"), copy.count("orders")) == (60, len(orders) - 2)
+    assert (copy.count("customers"), copy.count("orders")) == (60, len(orders))
     assert place.catalog() == [] if engine in SERVERS else len(os.listdir()) == 2
 
 

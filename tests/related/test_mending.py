@@ -13,6 +13,7 @@ from tabddpm_onnx.core.columns.column import Column
 from tabddpm_onnx.core.families.keys import ForeignKey
 from tabddpm_onnx.core.families.restoring import Restoration, Restored
 from tabddpm_onnx.core.values.mending import Mender, Requirements
+from tabddpm_onnx.core.values.trees import Tree
 
 
 def mender_of(real, kinds, local=None, **needs):
@@ -70,7 +71,12 @@ def test_line_numbers_are_told_from_other_numbers():
 
 def test_a_tree_points_only_at_earlier_rows_and_keeps_its_roots():
     drawn = pd.DataFrame({"id": np.arange(50) + 100, "boss": np.where(np.arange(50) % 10 == 5, np.nan, 0.0)})
-    mender = mender_of(drawn, dict.fromkeys(drawn, "generated"), foreign=["boss"], trees=[["boss", "id", True]])
+    mender = mender_of(
+        drawn,
+        dict.fromkeys(drawn, "generated"),
+        foreign=["boss"],
+        trees=[Tree("boss", "id", True, [5, 30, 15], [5, 10, 0])],
+    )
     rows = mender.mend(drawn)
     assert rows.index[rows["boss"].isna()].tolist() == [0, 5, 15, 25, 35, 45]
     assert (rows["boss"].between(100, rows["id"] - 1) | rows["boss"].isna()).all()

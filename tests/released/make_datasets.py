@@ -21,6 +21,8 @@ DRAWS = {
     "staff.pkl": lambda path: sample(load_synthesizer(path), ROWS).drop(columns="email"),
     "staff.onnx": lambda path: Sampler(path).sample(ROWS, seed=0).drop(columns="email"),
     "spellings.pkl": lambda path: sample(load_synthesizer(path), ROWS),
+    "notes.pkl": lambda path: sample(load_synthesizer(path), ROWS),
+    "notes.onnx": lambda path: Sampler(path).sample(ROWS, seed=0),
     "spellings.onnx": lambda path: Sampler(path).sample(ROWS, seed=0),
 }
 
@@ -39,6 +41,22 @@ def spellings():
     )
 
 
+def notes():
+    """Text that leans to a column, JSON, and an id with its row's year."""
+    random = np.random.RandomState(0)
+    kinds, years = random.choice(["bag", "seat"], 200), random.randint(2020, 2024, 200)
+    ends = random.choice(["late again", "lost", "wet and torn", "fine", "too small"], (200, 3))
+    return pd.DataFrame(
+        {
+            "case_id": [f"K-{year}-{1000 + 7 * row}" for row, year in enumerate(years)],
+            "filed": [f"{year}-03-14" for year in years],
+            "kind": kinds,
+            "note": [f"My {kind} was {', then '.join(end)}." for kind, end in zip(kinds, ends, strict=True)],
+            "extra": [f'{{"weight": {row}, "tags": ["{kind}"]}}' for row, kind in enumerate(kinds)],
+        }
+    )
+
+
 def main(folder):
     folder.mkdir()
     with TemporaryDirectory() as scratch:
@@ -46,6 +64,7 @@ def main(folder):
         fitted = {"shop": sdv_tabddpm.fit(shop, reference_table="countries", **OPTIONS)}
         fitted["staff"] = sdv_tabddpm.fit(staff(Database("sqlite", None, f"{scratch}/staff")).address, **OPTIONS)
     fitted["spellings"] = sdv_tabddpm.fit(spellings(), **OPTIONS)
+    fitted["notes"] = sdv_tabddpm.fit(notes(), **OPTIONS)
     for name, synthesizer in fitted.items():
         synthesizer.save(folder / f"{name}.pkl")
         synthesizer.export_onnx(folder / f"{name}.onnx")

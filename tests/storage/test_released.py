@@ -141,7 +141,8 @@ def test_a_checkpoint_of_related_tables_resumes(path, tmp_path, monkeypatch):
     assert [step for is_teacher, step in steps if is_teacher] == [4, 6]
     keeping_what_the_release_kept(path, monkeypatch)
     synthesizer = make_related.resumed(shutil.copytree(path, tmp_path / "checkpoint"))
-    assert_frame_equal(sequences(synthesizer, 5), pd.read_csv(f"{path}.csv"), atol=0.11, rtol=0)
+    sides = sequences(synthesizer, 5), pd.read_csv(f"{path}.csv")  # a checkpoint holds no made-up ids
+    assert_frame_equal(*(each.assign(meter=each["meter"].factorize()[0]) for each in sides), atol=0.11, rtol=0)
 
 
 @stored("datasets/*.*[lx]")

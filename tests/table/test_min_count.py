@@ -175,7 +175,9 @@ def test_a_catalogue_has_the_people_who_bought_from_it():
     }
     keys = [key_to(*each) for each in [("owners", "region", "regions"), ("lines", "owner", "owners")]]
     people = people_of(tables, [*keys, key_to("lines", "product", "products")], ["owners"], ["lines"], ["products"])
-    counts = {name: Crowd.of(len(rows), people[name]).behind(np.arange(len(rows))) for name, rows in tables.items()}
+    counts = {
+        name: Crowd.of(len(rows), people[name].pairs).behind(np.arange(len(rows))) for name, rows in tables.items()
+    }
     assert (counts["products"][:3].tolist(), counts["regions"].tolist()) == ([5, 1, 1], [5])
 
 

@@ -20,7 +20,7 @@ from .network import NetworkTeacher
 from .trees import TreeTeacher
 
 FEWEST_ROWS, MOST_FIELDS, MOST_CELLS = 25, 128, 1_000_000  # for trees
-PEOPLE_FOR_A_FIELD = 120  # with fewer, even a network's student tells who they were
+PEOPLE_FOR_A_FIELD = 150  # with fewer, even a network's student tells who they were
 NARROW, LONG_FAMILY = 4, 100  # fields and rows: curves in time, whose levels drift under trees
 SECONDS_FOR_A_FIELD = 2.0  # that a limit on the time must leave to trees
 PEOPLE_FOR_A_NUMBER, HEARD = 100, 1_000  # trees hear all people if there are so many; and never fewer than that

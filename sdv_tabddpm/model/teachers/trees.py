@@ -15,6 +15,7 @@ from tabddpm_onnx.core.columns.layout import Field, Flags, Floats, Layout, Posit
 from tabddpm_onnx.core.drawing.pipeline import is_context
 
 from ...diffusion.rows import Rows
+from ...diffusion.sizing import USUAL_COST
 from ...table.curves import scores_of
 from .conditionals import Conditional, Examples, Number, commonest_of, label_given, on_one_thread, one_hot
 
@@ -98,7 +99,7 @@ class _FieldModel:
 class TreeTeacher:
     """`ordered` are the fields whose levels are numbers. A context is drawn first, and only roughly."""
 
-    cost_of_a_row = 6.0  # in rows of a network's training
+    cost_of_a_row = USUAL_COST  # in rows of a network's training
 
     def __init__(self, rows: Rows, layout: Layout, ordered: Collection[str] = ()) -> None:
         self.rows, self.layout, self.ordered = rows, layout, ordered

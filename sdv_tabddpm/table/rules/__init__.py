@@ -36,7 +36,7 @@ TELLING = 0.8  # of the rows that repeat have their own value of a number or a d
 
 def _choose_formulas(search: Search) -> None:
     """Greedily: exact ones first, and then by the bits that they save."""
-    queue: list[tuple[bool, float, int, int, Candidate]] = []
+    queue: list[tuple[int, float, int, int, Candidate]] = []
     arrival = itertools.count()
 
     proposer, seen, looked_closer = Proposer(search), set(), set()
@@ -44,7 +44,12 @@ def _choose_formulas(search: Search) -> None:
     def offer(candidate: Candidate | None) -> None:
         if candidate and across.is_sound(candidate.rule, search):
             rivals = len(search.formulas(candidate.rule.target))
-            heapq.heappush(queue, (not candidate.is_exact, -candidate.gain, next(arrival), rivals, candidate))
+            # A sum without exceptions goes first, or its column would be rebuilt from one that has some.
+            is_flawless = not candidate.is_partial and search.columns[candidate.rule.target].kind == "number"
+            heapq.heappush(
+                queue,
+                (int(not is_flawless) if candidate.is_exact else 2, -candidate.gain, next(arrival), rivals, candidate),
+            )
 
     def consider(formulas: Iterable[Formula]) -> None:
         for formula in formulas:

@@ -67,10 +67,12 @@ def _common_residuals(formula: Formula, search: Search) -> tuple[float, ...]:
         options += np.unique(residual[is_open][largest]).tolist()
     exact, slack = formula.exact_residual(values)
     covers = {level: np.abs(exact - level) <= slack for level in options}
+    # Rounding lets a rate near 1 cover the rows that are equal, and a few more by chance.
+    ease = {level: 1 + EXCEPTIONS * (formula.by == "*" and level == 1) for level in options}
     levels: list[float] = []
     rows = is_open.sum()
     while covers and len(levels) < MAX_PARTIAL_LEVELS:
-        level = max(covers, key=lambda level: (covers[level] & is_open).sum())
+        level = max(covers, key=lambda level: (covers[level] & is_open).sum() * ease[level])
         is_covered = covers.pop(level) & is_open
         count = is_covered.sum()
         if count < max(COMMON, MIN_SHARE * rows / 2) or bits[is_covered].mean() < np.log2(rows / count) + MARGIN * bool(

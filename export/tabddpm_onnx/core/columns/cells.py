@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +21,19 @@ class Request:
     not_null: dict[str, Positions] = field(default_factory=dict)
     predicates: Cells = field(default_factory=dict)  # each cell a `Predicate`
     is_strict: bool = False  # the cells are conditions, and not facts that outrank a found rule
+
+    @classmethod
+    def joined(cls, parts: Sequence[Request]) -> Request:
+        """One after another."""
+        whole = cls(0, is_strict=all(part.is_strict for part in parts))
+        for part in parts:
+            cells, predicates = (
+                {name: each.set_axis(each.index + whole.rows) for name, each in asked.items()}
+                for asked in (part.cells, part.predicates)
+            )
+            whole.cells, whole.predicates = merged(whole.cells, cells), merged(whole.predicates, predicates)
+            whole.rows += part.rows
+        return whole
 
     def left_open(self, cells: Cells) -> Cells:
         """Those of them about which nothing is asked."""

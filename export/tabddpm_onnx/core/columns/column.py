@@ -97,8 +97,9 @@ class Column:
     person: dict[str, Any] | None = None  # whose names its made-up values are spelled from, and how
     ends: list[float] | None = None  # how far a drawn value reaches, if that is less far than `bounds`
     digits: int | None = None  # of a number that has `ends`
-    words: list[str] | None = None  # what may stand where a plain number or date is null, such as `unlimited`
+    words: list[str] | None = None  # what stands where a plain cell is null: `unlimited`, or a common label
     min_count: int | None = None  # if labels or far outliers are hidden, because fewer people have them
+    maker: dict[str, Any] | None = None  # of a made-up column whose cells are like the real ones
 
     @cached_property
     def real_dtype(self) -> Any:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..columns.column import Column, as_series
 from ..columns.layout import Flags
+from ..values.made_up import MadeUp
 from ..values.mending import Mender, Requirements
-from ..values.people import agreeing
 
 
 def fill_in(
@@ -31,9 +31,13 @@ def fill_in(
             fresh = column.restore(plain[column.name][is_null])
         result.isetitem(position, filled(values, is_null, fresh))  # type: ignore[arg-type]
     names = {str(header): position for position, header in enumerate(frame)}
-    rows = {name: result.iloc[:, position] for name, position in names.items() if columns[name].person}
+    rows = {
+        name: result.iloc[:, position]
+        for name, position in names.items()
+        if columns[name].person or columns[name].maker
+    }
     given = {name: frame.iloc[:, position].notna().to_numpy() for name, position in names.items()}
-    for name, agreed in agreeing([columns[name] for name in rows], {**plain, **rows}, given).items():
+    for name, agreed in MadeUp(columns[name] for name in rows).cells({**plain, **rows}, given).items():
         if not given[name].all():
             fresh = columns[name].restore(as_series(agreed[~given[name]]))
             result.isetitem(names[name], filled(frame.iloc[:, names[name]], ~given[name], fresh))  # type: ignore[arg-type]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,10 +16,10 @@ from ..columns.layout import Flags, Floats, Known, Layout, Positions
 from ..rules.kinds import Rule
 from ..rules.repair import NEAR
 from ..rules.rulebook import Rulebook
-from ..values.people import agreeing
+from ..values.made_up import MadeUp
 
 Columns = TypeVar("Columns", pd.DataFrame, dict[str, Any])
-CONTEXT, OF_FAMILY = "#context", "#family"
+CONTEXT, OF_FAMILY, OF_COPY = "#context", "#family", "#copy"
 
 
 def companion(name: str) -> str:
@@ -45,6 +45,15 @@ def as_context(name: str) -> str:
 def of_family(name: str) -> str:
     """A column that a row draws for its family's sake, such as its number of children. The user never gets it."""
     return name + OF_FAMILY
+
+
+def of_copy(name: str) -> str:
+    """The model's column that says whether a copied column has its ancestor's value."""
+    return name + OF_COPY
+
+
+def is_unseen(name: str) -> bool:
+    return name.endswith((OF_FAMILY, OF_COPY))
 
 
 def is_context(name: str) -> bool:
@@ -92,6 +101,7 @@ class Pipeline:
             for name, flag in self.words.items()
         }
         self.rulebook = Rulebook(layout.rules, self.plain_columns | context_columns(layout.rules))
+        self.made_up = MadeUp(columns)
         self.constraints = constraints  # these rewrite columns, in this order
         self.checks = checks  # these only turn rows down
         self.rewritten = rewritten  # columns that reach the model only in another form
@@ -187,13 +197,11 @@ class Pipeline:
             columns[name] = values if isinstance(columns, dict) else as_series(values).set_axis(columns.index)
         return columns
 
-    def restore(self, plain: pd.DataFrame, given: Cells | None = None) -> pd.DataFrame:
+    def restore(self, plain: pd.DataFrame, given: Cells | None = None, names: Collection[str] = ()) -> pd.DataFrame:
         """Finished rows, with the user's column names, order and dtypes. `given` are the user's cells."""
-        people = agreeing(
-            self.columns.values(), plain, {name: plain.index.isin(cells.index) for name, cells in (given or {}).items()}
-        )
-        if people:
-            plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in people.items()})
+        is_given = {name: plain.index.isin(cells.index) for name, cells in (given or {}).items()}
+        if made := self.made_up.cells(plain, is_given, names):
+            plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in made.items()})
         plain = self.with_nulls(plain, plain)
         columns = {
             each.header: each.restore_cells(plain[name], plain.get(word_flag(name)))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..columns.layout import Positions
 from .database import Database, at
-from .drawing import Order
+from .keys import ForeignKey
+from .orders import Order
 from .plan import Link, Plan, TablePlan, root_of
 
 BLOCK_ROWS = 16_384
@@ -25,7 +26,7 @@ class Blocks:
     `largest` is the most children that one parent can have, for each table.
     """
 
-    def __init__(self, plan: Plan, largest: Mapping[str, int]) -> None:
+    def __init__(self, plan: Plan, largest: Mapping[str, int], late: Sequence[ForeignKey] = ()) -> None:
         self.plan, self.largest = plan, largest
         drawn = [table for table in plan.values() if not table.is_kept]
         trees = Counter[str]()
@@ -42,6 +43,8 @@ class Blocks:
             for name in self.own
             for link in plan[name].others
         )
+        self.is_entangled |= any(key.parent in self.own for key in late)
+        self.is_entangled |= any(plan[name].is_lumpy for name in self.own)
 
     def _shared_trees(self, drawn: list[TablePlan]) -> set[str]:
         """Small ones that others choose from, as order lines choose products."""
@@ -78,7 +81,14 @@ class Blocks:
         return math.ceil(SPARE_KEYS * rows) + self.largest[name] if self.plan[name].main else rows
 
     def orders(self, first: int, roots: int) -> dict[str, Order]:
-        return {name: Order(self.share(name, first, first + roots), at_most=self.stride(name)) for name in self.own}
+        return {name: self._order(name, self.share(name, first, first + roots), self.stride(name)) for name in self.own}
+
+    def shared_orders(self) -> dict[str, Order]:
+        return {name: self._order(name, self.plan[name].rows, None) for name in self.shared}
+
+    def _order(self, name: str, rows: int, at_most: int | None) -> Order:
+        """Families have the sizes that they draw, wherever those add up to about the right total."""
+        return Order(rows, self.plan[name].is_lumpy, at_most, is_firm=self.plan[name].is_lumpy)
 
     def owners(self, database: Database, roots: int) -> dict[str, Positions]:
         """For each row of a block, the root that it is given out with: never before any of its parents."""

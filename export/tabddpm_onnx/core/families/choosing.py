@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import itertools
 from collections.abc import Mapping
 
@@ -11,7 +12,7 @@ import pandas as pd
 from ..columns.layout import Flags, Floats, Layout, Positions
 from ..rules.expressions import Values
 from .database import NO_PARENT, Database, Parents
-from .plan import Link, TablePlan
+from .plan import KeyPath, Link, TablePlan
 
 CANDIDATES = 256  # for each row, so that the time is linear in the rows
 BATCHES, BATCH_ROWS = 128, (4, 1_024)  # the rows of a batch do not see each other fill places
@@ -56,13 +57,31 @@ class Chooser:
         self.shares = (self.counts + CHILDLESS) / (self.counts + CHILDLESS).sum()
         self.taken, self.pairs = np.zeros(len(parents), dtype=np.int64), set[tuple[str, int, int]]()
         self.asked = self.wanted = self.placed = 0
+        leaders = len(database.tables[table.link(link.follows).parent]) if link.follows else 0
+        self.is_followed, self.usual = random.random(leaders) < link.follow_share, dict[int, int]()
         # Parents are grouped by the ancestors that they must share with the child.
         ends = [database.follow(table.name, everyone, [link.column, *path])[1] for _, path in link.meets]
+        self.paths = [path for path, _ in link.meets]
+        if link.keeps_to:
+            ends, self.paths = [self._dealt(link.keeps_to)], [link.keeps_to]
         self.groups = (each := pd.MultiIndex.from_arrays(ends or [self.taken])).unique()
         groups = self.groups.get_indexer(each)
         self.order = np.lexsort((random.random(len(parents)), groups))
         self.edges = np.searchsorted(groups[self.order], np.arange(len(self.groups) + 1))
         self._spread(self.shares + 1 / max(1, len(parents)))
+
+    def _dealt(self, path: KeyPath) -> Positions:
+        """An ancestor for each parent: first one that has no parent yet, and then the one with most rows to place."""
+        first = self.table.link(path[0])
+        counts = self.database.tables[first.parent].floats[first.count]
+        ends = self.database.follow(self.table.name, {path[0]: np.arange(len(counts))}, path)[1]
+        demand = pd.Series(counts / max(1, counts.sum())).groupby(ends).sum().drop(NO_PARENT, errors="ignore")
+        queue, dealt = [(not share, -share, end) for end, share in demand.items()], np.full(len(self.shares), NO_PARENT)
+        heapq.heapify(queue)
+        for parent in np.argsort(-self.shares, kind="stable") if queue else ():
+            _, left, dealt[parent] = queue[0]
+            heapq.heapreplace(queue, (True, left + self.shares[parent], dealt[parent]))
+        return dealt
 
     def _spread(self, weights: Floats) -> None:
         """How likely each parent is to be a candidate."""
@@ -104,9 +123,11 @@ class Chooser:
                     )
         return choices
 
-    def give_back(self, choices: Positions) -> None:
+    def give_back(self, parents: Parents) -> None:
         """Of rows that will choose again."""
-        made = choices[choices != NO_PARENT]
+        for leader in parents[self.link.follows].tolist() if self.link.follows else ():
+            self.usual.pop(leader, None)
+        made = (choices := parents[self.link.column])[choices != NO_PARENT]
         np.subtract.at(self.taken, made, 1)
         self.asked, self.wanted, self.placed = (
             self.asked - len(choices),
@@ -117,8 +138,9 @@ class Chooser:
     def _candidates(self, parents: Parents, rows: int) -> tuple[Positions, Flags]:
         """Evenly spread over each row's group, and whether it has one. After a null on the way, any parent will do."""
         first, last = np.zeros(rows, dtype=np.int64), np.full(rows, len(self.order))
-        if ends := [self.database.follow(self.table.name, parents, path)[1] for path, _ in self.link.meets]:
+        if ends := [self.database.follow(self.table.name, parents, path)[1] for path in self.paths]:
             groups, is_bound = self.groups.get_indexer(pd.MultiIndex.from_arrays(ends)), np.min(ends, axis=0) >= 0
+            is_bound &= (groups >= 0) | (not self.link.keeps_to)  # there may be fewer parents than ancestors
             first, last = (
                 np.where(is_bound, self.edges[groups + end] * (groups >= 0), edge)
                 for end, edge in enumerate((first, last))
@@ -144,11 +166,15 @@ class Chooser:
         """The first candidate that keeps the link's rules, among those that have under `least` children if any does."""
         barred, taken = {parents[key] for key in self.link.differs_from}, self.taken[ranked]
         partners = [(key, parents[key]) for key in self.link.pairs_once_with if parents[key] != NO_PARENT]
-        for candidate in map(int, itertools.chain(ranked[taken < least], ranked[taken < most])):
+        leader = parents[self.link.follows] if self.link.follows else NO_PARENT
+        usual = [self.usual[leader]] if leader in self.usual else []
+        for candidate in map(int, itertools.chain(usual, ranked[taken < least], ranked[taken < most])):
             if candidate not in barred and not any((*each, candidate) in self.pairs for each in partners):
                 self.pairs.update((*each, candidate) for each in partners)
                 self.taken[candidate] += 1
                 self.placed += 1
+                if leader != NO_PARENT and self.is_followed[leader]:
+                    self.usual.setdefault(leader, candidate)
                 return candidate
         return NO_CHOICE
 

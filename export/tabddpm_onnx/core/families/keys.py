@@ -23,17 +23,20 @@ class ForeignKey:
     parent: str
     parent_columns: Key
     is_declared: bool = field(default=True, compare=False, kw_only=True)  # and not merely detected
+    when: tuple[str, str] | None = field(default=None, kw_only=True)  # of a polymorphic key: a column, and its label
 
     @property
     def name(self) -> str:
         return _named(self.child, self.columns)
 
     def __str__(self) -> str:
-        return f"{self.name} -> {_named(self.parent, self.parent_columns)}"
+        condition = f" where {self.when[0]} is {self.when[1]!r}" if self.when else ""
+        return f"{self.name} -> {_named(self.parent, self.parent_columns)}{condition}"
 
     def is_set(self, children: pd.DataFrame) -> np.ndarray:
         """As in SQL, a key with a null in it points nowhere."""
-        return children[list(self.columns)].notna().all(axis=1).to_numpy()
+        is_meant = children[self.when[0]].astype(object).eq(self.when[1]) if self.when else True
+        return (children[list(self.columns)].notna().all(axis=1) & is_meant).to_numpy()
 
     def parent_rows(self, children: pd.DataFrame, parents: pd.DataFrame) -> np.ndarray:
         """The position of each child's parent, or -1."""
@@ -63,6 +66,11 @@ def values_at(values: pd.Series, rows: np.ndarray) -> pd.Series:
     if (rows < 0).any():
         values = values.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
     return values.reindex(rows).reset_index(drop=True)
+
+
+def replaced(values: pd.Series, where: np.ndarray, others: pd.Series) -> pd.Series:
+    """As objects, cell by cell in their order."""
+    return pd.Series(np.where(where, others.to_numpy(object), values.to_numpy(object)), values.index, object)
 
 
 def split_off(tables: Tables, keys: Iterable[ForeignKey], leaving: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..columns.layout import Floats, Positions
 from ..drawing.pipeline import as_context
-from ..rules.expressions import Values
+from ..rules.expressions import Expression, Values, evaluate
 from .plan import TablePlan
 
 RUN = 1_000  # a larger family is drawn as several runs side by side, unless that could make two siblings tie
@@ -32,8 +32,14 @@ def remaining_others(total: str) -> str:
     return as_context(f"remaining rows outside {total}")
 
 
-def summand(floats: Values, column: str, category: float | None) -> Floats:
-    return np.nan_to_num(floats[column]) if category is None else (floats[column] == category) * 1.0
+def summand(floats: Values, term: Expression, category: float | None) -> Floats:
+    values: Floats = evaluate(term, floats)
+    return np.nan_to_num(values) if category is None else (values == category) * 1.0
+
+
+def sums_of(floats: Values, term: Expression, category: float | None, heads: Positions, parents: int) -> Floats:
+    """For each of so many `parents`, which `heads` name for each row."""
+    return np.bincount(heads + 1, summand(floats, term, category), parents + 1)[1:].astype(float).round(9)
 
 
 class Siblings:
@@ -70,7 +76,8 @@ class Siblings:
         context |= {deviation(name): self.last[name][runs] - values for name, values in means.items()}
         if table.order:
             context[as_context("last step")] = self.last_step[runs]
-            context[as_context("room for a step")] = (table.end - self.last[table.order][runs]) / (left + 1)
+            end = np.fmin(table.end, inherited[table.deadline]) if table.deadline else table.end
+            context[as_context("room for a step")] = (end - self.last[table.order][runs]) / (left + 1)
         for total, _, category in table.totals:
             context[remaining(total)] = (inherited[total] - self.spent[total][runs]).round(9)
             if category is not None:

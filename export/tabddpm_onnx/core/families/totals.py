@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..columns.cells import Cells
+from ..columns.cells import Cells, Request
 from ..columns.column import as_series
 from ..columns.layout import Floats
 from ..drawing.pipeline import Pipeline, is_context
-from ..rules.expressions import Values
+from ..rules.expressions import Values, on_grid
 from ..rules.floats import from_floats
 from .database import LinkedRows, drawn_range, floats_of
 from .plan import TablePlan
-from .siblings import remaining, remaining_others, summand
+from .siblings import remaining, remaining_others, sums_of
 
 
 def forced_cells(table: TablePlan, pipeline: Pipeline, context: Values) -> Cells:
@@ -48,20 +48,28 @@ def _with_value(parents: LinkedRows, pipeline: Pipeline, name: str, values: Floa
     return frame.drop(columns=list(context))
 
 
-def add_up(table: TablePlan, children: LinkedRows, parents: LinkedRows, pipeline: Pipeline) -> None:
-    """Children come near their parent's totals. It now takes the exact ones, within its bounds and constraints."""
-    exact: list[str] = []
+def add_up(
+    table: TablePlan, children: LinkedRows, parents: LinkedRows, pipeline: Pipeline, asked: Request | None = None
+) -> None:
+    """Children come near their parent's totals. It now takes the exact ones, within its bounds and constraints.
+
+    No cell that was `asked` of the parents changes.
+    """
+    exact = [name for name, cells in (asked.cells | asked.predicates).items() if len(cells)] if asked else []
     for total, column, category in table.totals:
         assert table.main
         name, heads = table.inherited[total][1], children.parents[table.main.column]
+        if name in exact:
+            continue
         exact.append(name)
-        sums = np.bincount(heads + 1, summand(children.floats, column, category), len(parents) + 1)[1:].round(9)
+        sums = sums_of(children.floats, column, category, heads, len(parents))
+        sums = on_grid(sums, 10.0 ** -table.total_digits[total]) if total in table.total_digits else sums
         is_off = sums != np.nan_to_num(parents.floats[name])
         if not is_off.any():
             continue
         frame = _with_value(parents, pipeline, name, np.where(is_off, sums, parents.floats[name]), exact)
         floats = floats_of(frame, pipeline.plain_columns)
-        for each, values in floats.items():
+        for each, values in () if table.has_open_totals else floats.items():
             low, high = drawn_range(pipeline.plain_columns[each])
             is_off &= ~((values < low) | (values > high)) | (values == parents.floats[each])
         is_off &= np.all([is_off, *pipeline.verdicts(frame).values()], axis=0)

@@ -11,7 +11,8 @@ from ..columns.cells import Cells, Request
 from ..columns.column import as_series, object_array
 from ..columns.dates import instants_at
 from ..drawing.pipeline import Pipeline
-from ..families.drawing import Drawing, Order
+from ..families.drawing import Drawing
+from ..families.orders import Order
 from ..families.plan import Plan, root_of
 from ..rules.floats import from_floats
 from .joining import entity_rows, joined
@@ -38,9 +39,8 @@ def draw_things(flat: FlatPlan, drawing: Drawing) -> Drawing:
     orders = {}
     for name in flat.things:
         rows, pipeline = drawing.database.plan[name].rows, drawing.drawers[name].pipeline
-        orders[name] = Order(
-            rows, True, given=_catalogue(flat, name, rows, pipeline) if name in flat.catalogues else None
-        )
+        given = _catalogue(flat, name, rows, pipeline) if name in flat.catalogues else None
+        orders[name] = Order(rows, True, given=given, names=tuple(flat.names.get(name, ())))
     drawing.draw(orders)
     return drawing
 

@@ -16,8 +16,9 @@ from ..drawing.pipeline import Pipeline, is_of_family
 from ..drawing.predicates import by_predicate
 from ..drawing.requests import Conditions, check_conditions, check_keys, for_imputation
 from ..families.database import NO_PARENT
-from ..families.drawing import Drawing, Order
+from ..families.drawing import Drawing
 from ..families.keys import key_text
+from ..families.orders import Order
 from ..families.plan import Plan
 from ..rules.floats import to_floats
 from ..values.mending import Mender, Requirements

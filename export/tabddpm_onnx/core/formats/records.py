@@ -8,7 +8,9 @@ from typing import Any, Generic, TypeVar
 from ..columns.column import Column
 from ..columns.layout import Field, Layout
 from ..rules.kinds import Cycle, Exclusion, Formula, Rule
+from ..values.ids import Look
 from ..values.mending import Requirements
+from ..values.trees import Tree
 from .entries import Entry
 
 Data = dict[str, Any]
@@ -54,10 +56,16 @@ class Record(Generic[Stored]):
 COLUMN = Record(
     Column,
     "name header kind dtype nullable is_key bounds categories dates numbers booleans person",
-    "ends digits words min_count",
+    "ends digits words min_count maker",
 )
 FIELD = Record(Field, "column nullable levels scores quantiles null_column one_hot_columns drawn_scores identity")
-REQUIREMENTS = Record(Requirements, "keys foreign serials counters lengths required trees")
+_TREE = Record(Tree, "column key may_be_null levels inner within is_unique")
+REQUIREMENTS = Record(
+    Requirements,
+    "keys foreign serials counters lengths required trees rising spacings looks",
+    trees=_TREE,
+    looks={"*": Record(Look, "prefixes weights date check")},
+)
 _REWRITE = "text columns share target step field levels low high"
 RULES: dict[str, Record[Any]] = {
     "formula": Record(Formula, f"{_REWRITE} expression by grain knobs:adjustable is_dated", "unless weak"),

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -58,9 +59,27 @@ def as_written(value: Any) -> str:
     return f"{sign}{hours:02}:{minutes:02.0f}:{seconds:09.6f}".rstrip("0").rstrip(".")
 
 
+@dataclass(frozen=True)
+class CsvStyle:
+    separator: str = ","
+    null_words: Mapping[str, str] = field(default_factory=dict)
+    spellings: Mapping[str, tuple[str, int]] = field(
+        default_factory=dict
+    )  # of numbers: a mark, and the fewest decimals
+
+
+PLAIN = CsvStyle()
+
+
 class _CsvWriter:
-    def __init__(self, separator: str, raw: bool, null_words: Mapping[str, str]) -> None:
-        self.separator, self.raw, self.null_words, self.has_escaped = separator, raw, null_words, False
+    def __init__(self, separator: str, raw: bool, style: CsvStyle) -> None:
+        self.separator, self.raw, self.style, self.has_escaped = separator, raw, style, False
+
+    def number(self, text: str, mark: str, decimals: int) -> str:
+        whole, has_mark, fraction = text.partition(".")
+        fraction = fraction if "e" in fraction or not has_mark else fraction.rstrip("0").ljust(decimals, "0")
+        text = whole + mark + fraction if fraction else whole
+        return f'"{text}"' if self.separator in text else text
 
     def field(self, value: Any) -> str:
         text = as_written(value)
@@ -69,7 +88,11 @@ class _CsvWriter:
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
     def fields(self, values: pd.Series) -> list[str]:
-        null = self.null_words.get(str(values.name), "")
+        null = self.style.null_words.get(str(values.name), "")
+        if values.dtype.kind == "f" and (spelling := self.style.spellings.get(str(values.name))):
+            return np.where(
+                values.isna(), null, [self.number(str(each), *spelling) for each in values.tolist()]
+            ).tolist()
         if values.dtype.kind in "iufbM":
             return np.where(values.isna(), null, values.astype(str).to_numpy(dtype=object)).tolist()
         if pd.api.types.infer_dtype(values) not in ("string", "categorical"):  # factorize takes 1 for True
@@ -151,17 +174,17 @@ def write_tables(
     format: str,
     *,
     raw: bool,
-    null_words: Mapping[str, str] | None = None,
+    style: CsvStyle = PLAIN,
 ) -> None:
     """Each chunk has a frame, which may be empty, for each table. No file is replaced until all rows are written."""
     with opened(list(paths.values())) as open_files, ExitStack() as writers:
-        files, separator = dict(zip(paths, open_files, strict=True)), "\t" if format == "tsv" else ","
+        files, separator = dict(zip(paths, open_files, strict=True)), "\t" if format == "tsv" else style.separator
         writes: dict[str, Write] = {}
         chunk: Mapping[str, pd.DataFrame] = {}
 
         def write(name: str, frame: pd.DataFrame) -> None:
             if name not in writes:
-                file, text = files[name], _CsvWriter(separator, raw, null_words or {})
+                file, text = files[name], _CsvWriter(separator, raw, style)
                 writer = _parquet(frame, file) if format == "parquet" else _csv(frame, file, text)
                 writes[name] = writers.enter_context(writer)
             writes[name](frame)
@@ -173,11 +196,9 @@ def write_tables(
             write(name, chunk[name])
 
 
-def write_rows(
-    frames: Iterable[pd.DataFrame], path: str, format: str, *, raw: bool, null_words: Mapping[str, str] | None = None
-) -> None:
-    """`frames` holds at least one frame, which may be empty. `null_words` stand for a column's nulls in text."""
-    write_tables(({path: frame} for frame in frames), {path: path}, format, raw=raw, null_words=null_words)
+def write_rows(frames: Iterable[pd.DataFrame], path: str, format: str, *, raw: bool, style: CsvStyle = PLAIN) -> None:
+    """`frames` holds at least one frame, which may be empty."""
+    write_tables(({path: frame} for frame in frames), {path: path}, format, raw=raw, style=style)
 
 
 def paths_in(folder: str, names: Iterable[str], format: str) -> dict[str, str]:

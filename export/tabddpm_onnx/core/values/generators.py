@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -92,12 +92,32 @@ class Integers(Generator):
 @dataclass(frozen=True)
 class Pattern(Generator):
     alphabets: list[str]  # the characters allowed at each position
+    optional: list[int] = field(default_factory=list)  # positions that are used only once shorter values run out
+
+    @property
+    def _tiers(self) -> list[Pattern]:
+        unused = (self.optional[count:] for count in range(len(self.optional) + 1))
+        kept = ([each for place, each in enumerate(self.alphabets) if place not in places] for places in unused)
+        return [replace(self, alphabets=alphabets, optional=[]) for alphabets in kept]
 
     @property
     def stock(self) -> int:
-        return min(math.prod(map(len, self.alphabets)), LARGEST_SPACE)
+        size = sum(each.stock for each in self._tiers) if self.optional else math.prod(map(len, self.alphabets))
+        return min(size, LARGEST_SPACE)
+
+    def _by_tier(self, rows: Bits, keys: Bits) -> NDArray[Any]:
+        check_stock(self.column, self.stock, int(rows.max(initial=0)), self.unique and len(rows) > 0)
+        values, first = np.empty(len(rows), dtype=object), 0
+        for tier in self._tiers:
+            is_own = (first <= rows) & (rows < first + tier.stock) if self.unique else np.full(len(rows), not first)
+            values[is_own], first = tier._values(rows[is_own] - np.uint64(first), keys), first + tier.stock
+            if first >= LARGEST_SPACE:
+                break
+        return values
 
     def _values(self, rows: Bits, keys: Bits) -> NDArray[Any]:
+        if self.optional:
+            return self._by_tier(rows, keys)
         remaining = self._pick(rows, self.stock, keys)
         characters = np.empty((len(rows), len(self.alphabets)), dtype="U1")
         space = 1

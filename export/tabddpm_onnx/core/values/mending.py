@@ -14,7 +14,9 @@ import pandas as pd
 
 from ..columns.column import Column, cast_if_it_fits
 from ..columns.dates import RESOLUTIONS
+from .ids import Look, serial_numbers
 from .repeats import Alternatives, nearest_among, numbered, stepped, with_suffix
+from .trees import Grower, Tree
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,10 @@ class Requirements:
     counters: dict[str, int] = field(default_factory=dict)  # and those that share the rest of a key
     lengths: dict[str, int] = field(default_factory=dict)
     required: list[str] = field(default_factory=list)  # text that may be blank, but not null
-    trees: list[list[Any]] = field(default_factory=list)  # a column, the key that it points at, and if it may be null
+    trees: list[Tree] = field(default_factory=list)
+    rising: list[str] = field(default_factory=list)  # an id, and the column that it rises with
+    spacings: dict[str, list[Any]] = field(default_factory=dict)  # of serials: the mean step, any prefix, the digits
+    looks: dict[str, Look] = field(default_factory=dict)
 
 
 def siblings(rows: pd.DataFrame, key: Collection[str], column: str) -> Any:
@@ -67,9 +72,11 @@ class Mender:
         self, needs: Requirements, columns: Mapping[str, Column], local: Collection[Collection[str]] | None = None
     ) -> None:
         self.needs, self.columns, self.rows = needs, columns, 0
+        self.growers = list(map(Grower, needs.trees))
         lone = [key[0] for key in needs.keys if len(key) == 1 and key[0] not in {*needs.foreign, *needs.serials}]
         made_up = [name for name in lone if columns[name].kind == "generated"]
         self.tagged = [name for name in made_up if local is not None and columns[name].real_dtype.kind in "OU"]
+        self.tagged = [name for name in self.tagged if name not in needs.looks]  # a number would spoil its look
         by_row = {*needs.serials, *self.tagged, *(name for name in made_up if columns[name].is_key)}
         apart = [*(local or ()), *([name] for name in by_row if local is not None or name not in needs.lengths)]
         self.taken: dict[tuple[str, ...], set[Any]] = {
@@ -79,7 +86,7 @@ class Mender:
     @property
     def remembered(self) -> list[str]:
         """The columns whose values depend on earlier rows."""
-        return [*dict.fromkeys(name for key in self.taken for name in key), *(tree[0] for tree in self.needs.trees)]
+        return [*dict.fromkeys(name for key in self.taken for name in key), *(each.column for each in self.needs.trees)]
 
     def _alternatives(self, name: str, key: list[str], cells: list[Any]) -> Alternatives:
         column, present = self.columns[name], [cell for cell in cells if cell is not None]
@@ -142,21 +149,33 @@ class Mender:
     def _as_whole(self, name: str, numbers: pd.Series) -> pd.Series:
         return cast_if_it_fits(numbers, self.columns[name].real_dtype)
 
-    def _as_tree(self, rows: pd.DataFrame, name: str, key: str, may_be_null: bool, first: int) -> pd.Series:
-        """Each row that has a parent takes any earlier row."""
-        parents = (np.random.default_rng(first).random(len(rows)) * np.arange(len(rows))).astype(int)
-        is_root = rows[name].isna().to_numpy() | (may_be_null & (np.arange(len(rows)) == 0))
-        keys = rows[key].convert_dtypes(infer_objects=False, convert_string=False) if is_root.any() else rows[key]
-        return self.columns[name].restore(keys.take(parents).set_axis(rows.index).mask(is_root))
+    def _with_look(self, rows: pd.DataFrame, name: str) -> pd.Series:
+        look, ids = self.needs.looks[name], rows[name].dropna()
+        years = (
+            self.columns[look.date].to_plain(rows[look.date]).dt.year if look.date else pd.Series(np.nan, rows.index)
+        )
+        known = [None if np.isnan(year) else int(year) for year in years[rows[name].notna()]]
+        return self.columns[name].restore(
+            pd.Series(look.of(ids.tolist(), known), ids.index, object).reindex(rows.index)
+        )
+
+    def _in_order(self, rows: pd.DataFrame, name: str, by: str) -> pd.DataFrame:
+        rows = rows.take(pd.Series(self._cells(rows, by)).sort_values(kind="stable").index.to_numpy())
+        return rows.assign(**{name: rows[name].sort_values().set_axis(rows.index)})
 
     def mend(self, frame: pd.DataFrame, first: int | None = None, given: Collection[str] = ()) -> pd.DataFrame:
         """Finished rows, under their index. `first` is the first one's number, and `given` columns are the user's."""
         needs, rows, first = self.needs, frame.rename(columns=str), self.rows if first is None else first
         self.rows, fixed = first + len(rows), {*needs.foreign, *given}
-        for name in {*needs.lengths, *needs.required, *self.tagged} - fixed:
+        if needs.rising and len(rows):
+            rows = self._in_order(rows, *needs.rising)
+        for name in {*needs.lengths, *needs.required, *self.tagged} - set(given):
             rows[name] = self._as_text(rows[name], name, first)
         for name in needs.serials.keys() - fixed:
-            rows[name] = self._as_whole(name, pd.Series(np.arange(len(rows)) + first + needs.serials[name], rows.index))
+            numbers = serial_numbers(np.arange(len(rows)) + first, needs.serials[name], *needs.spacings.get(name, ()))
+            rows[name] = self._as_whole(name, pd.Series(numbers, rows.index))
+        for name in needs.looks.keys() - fixed:
+            rows[name] = self._with_look(rows, name)
         for key in needs.keys if len(rows) else ():
             own = [name for name in reversed(key) if name not in fixed]
             for name in [name for name in own if name in needs.counters][:1]:
@@ -164,8 +183,10 @@ class Mender:
                 rows = rows.assign(**{name: self._as_whole(name, (ranks + needs.counters[name] - 1).astype("int64"))})
             if not set(key) <= set(given) and (tuple(key) in self.taken or rows.duplicated(key).any()):
                 rows = self._without_repeats(rows, key, own)
-        for name, parent_key, may_be_null in (tree for tree in needs.trees if tree[0] not in given):
-            rows = rows.assign(**{name: self._as_tree(rows, name, parent_key, may_be_null, first)})
+        for grower in (each for each in self.growers if each.tree.column not in given):
+            parents = grower.parents(rows, np.random.default_rng(first))
+            parents = parents.convert_dtypes(convert_string=False) if parents.hasnans else parents.infer_objects()
+            rows = rows.assign(**{grower.tree.column: self.columns[grower.tree.column].restore(parents)})
         return rows.set_axis(frame.columns, axis=1)
 
     def mend_filled(self, frame: pd.DataFrame, was_null: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..columns.column import Column, positions_in
 from .generators import Fake
+from .makers import locale_in
 
 Names = dict[str, str]  # under "first" and "last"
 SLOT = re.compile(r"<\w+>|#")  # in a spelling: one of `slots_of`, or a digit
@@ -52,18 +53,25 @@ def _spelled(made_up: Any, spellings: list[str], slots: dict[str, str], seed: in
 
 
 def _made_up_names(person: Mapping[str, Any], rows: Any, seeds: NDArray[np.uint64]) -> list[Names]:
-    def drawn(function: str, seeds: NDArray[np.uint64], stream: int) -> NDArray[Any]:
-        return Fake(person["name"], False, 0, function, {}, person["locales"]).generate(
-            seeds, np.random.SeedSequence(stream)
-        )
+    places, countries = person.get("places"), np.full(len(seeds), "", dtype=object)
+    if places:
+        labels = rows[column] if (column := places.get("column")) in rows else countries
+        countries = np.array([locale_in(places, {column: label}) for label in labels], dtype=object)
 
-    functions, first = np.full(len(seeds), "first_name", dtype=object), np.empty(len(seeds), dtype=object)
+    def drawn(functions: NDArray[Any], stream: int) -> NDArray[Any]:
+        names = np.empty(len(seeds), dtype=object)
+        for function, locale in set(zip(functions, countries, strict=True)):
+            fake = Fake(person["name"], False, 0, function, {}, [locale] if locale else person["locales"])
+            chosen = (functions == function) & (countries == locale)
+            names[chosen] = fake.generate(seeds[chosen], np.random.SeedSequence(stream))
+        return names
+
+    functions = np.full(len(seeds), "first_name", dtype=object)
     if sex := person["sex"]:
         choices = np.array([*(f"first_name_{each}" for each in sex["sexes"]), "first_name"])
         functions = choices[positions_in(sex["categories"], pd.Series(rows[sex["column"]]))]
-    for function in set(functions):
-        first[functions == function] = drawn(function, seeds[functions == function], 0)
-    return [{"first": first, "last": last} for first, last in zip(first, drawn("last_name", seeds, 1), strict=True)]
+    lasts = drawn(np.full(len(seeds), "last_name", dtype=object), 1)
+    return [{"first": first, "last": last} for first, last in zip(drawn(functions, 0), lasts, strict=True)]
 
 
 def agreeing(columns: Iterable[Column], rows: Any, given: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
