@@ -32,6 +32,7 @@ nav:
       - docs/sdv.md
       - docs/people.md
       - docs/rules.md
+      - docs/values.md
       - docs/related.md
       - docs/commands.md
       - docs/databases.md
