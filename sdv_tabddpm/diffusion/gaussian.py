@@ -39,14 +39,29 @@ def ancestral_step(noisy: Tensor, velocity: Tensor, angle: Tensor, next_angle: T
     return mean / angle.sin() ** 2 + (next_angle > 0) * beta.sqrt() * noise
 
 
-def multistep_step(
-    noisy: Tensor, velocity: Tensor, last_velocity: Tensor, stride: Tensor, stride_ratio: Tensor
-) -> Tensor:
-    """A second-order Adams-Bashforth step of the probability flow, `stride` radians towards the data.
+def _quadrature(nodes: Tensor, start: Tensor, end: Tensor) -> Tensor:
+    """The weights of values at `nodes` in the integral of the polynomial through them."""
+    powers = torch.arange(1, len(nodes) + 1)
+    weights: Tensor = torch.linalg.solve((nodes - start) ** (powers[:, None] - 1), (end - start) ** powers / powers)
+    return weights
 
-    `stride_ratio` is this stride over the last one, and 0 on the first step.
+
+def multistep_weights(angles: Tensor, *, is_corrected: bool) -> Tensor:
+    """(steps, 3): what each step of the probability flow adds of its own velocity, the last one and the one before.
+
+    A step extrapolates from two velocities (Adams-Bashforth). If it `is_corrected`, it first redoes the last step with
+    the velocity that it now has for that one's end (Adams-Moulton), which costs no further pass through the network.
     """
-    return noisy - stride * (velocity + stride_ratio / 2 * (velocity - last_velocity))
+    angles, weights = angles.double().cpu(), torch.zeros(len(angles) - 1, 3, dtype=torch.float64)
+    guess = weights[0, :0]
+    for step in range(len(weights)):
+        nodes = angles[: step + 1].flip(0)[:3]
+        if is_corrected and step:
+            weights[step, : len(nodes)] += _quadrature(nodes, angles[step - 1], angles[step])
+            weights[step, 1 : len(nodes)] -= guess
+        guess = _quadrature(nodes[:2], angles[step], angles[step + 1])
+        weights[step, : len(guess)] += guess
+    return weights.float()
 
 
 def spread(low: Tensor, high: Tensor, uniform: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ class ReverseStep(nn.Module):
     """`(step, state..., known..., noise...) -> state...`, for steps 0 to `steps - 1`."""
 
     timesteps: Tensor
-    stride_ratios: Tensor
+    weights: Tensor
 
     def __init__(self, model: Diffusion) -> None:
         super().__init__()
@@ -29,12 +29,14 @@ class ReverseStep(nn.Module):
         total = model.settings.timesteps
         self.steps = min(model.settings.sampling_steps or total, total)
         timesteps = torch.linspace(total, 0, self.steps + 1).round().long().to(model.is_label.device)
-        strides = -model.schedule.angle[timesteps].diff()
         self.register_buffer("timesteps", timesteps)
-        self.register_buffer("stride_ratios", nn.functional.pad(strides[1:] / strides[:-1], (1, 0)))
+        if (solver := model.settings.solver) != "ancestral":
+            weights = gaussian.multistep_weights(model.schedule.angle[timesteps], is_corrected=solver == "corrected")
+            self.register_buffer("weights", weights.to(timesteps.device))
         # Turns lie 1 / columns apart. If no step spans that, a row needs only one column's softmax in each.
         longest = float(model.schedule.keep[timesteps].diff().max())
-        self.reveals_one = model.settings.prior == "mask" and longest * len(model.shape.level_counts) < 0.999
+        columns = len(model.shape.level_counts)
+        self.reveals_one = model.settings.prior == "mask" and (columns == 1 or longest * columns < 0.999)
 
     def tensors(self) -> list[TensorSpec]:
         """The arguments after `step`, in order, as docs/file-format.md describes them."""
@@ -44,7 +46,7 @@ class ReverseStep(nn.Module):
         noise = "normal" if is_ancestral else "zeros"
         rows = [
             ("numbers", "state", numbers, "float32", "normal"),
-            ("velocity", "state", numbers, "float32", "zeros"),
+            ("velocity", "state", 2 * numbers, "float32", "zeros"),
             ("codes", "state", codes, "int64", "zeros"),
             ("known_numbers", "known", numbers, "float32", "unknown"),
             ("known_codes", "known", codes, "int64", "unknown"),
@@ -58,7 +60,7 @@ class ReverseStep(nn.Module):
         self,
         step: Tensor,
         numbers: Tensor,
-        last_velocity: Tensor,
+        last_velocities: Tensor,
         codes: Tensor,
         known_numbers: Tensor,
         known_codes: Tensor,
@@ -84,11 +86,11 @@ class ReverseStep(nn.Module):
         velocity, logits = model.predict(numbers, is_known, codes, timestep.unsqueeze(1), column)
 
         angle, next_angle = model.schedule.angle[timestep], model.schedule.angle[next_timestep]
+        velocities = torch.cat([velocity, last_velocities], 1)
         if model.settings.solver == "ancestral":
             numbers = gaussian.ancestral_step(numbers, velocity, angle, next_angle, number_noise)
         else:
-            ratio = self.stride_ratios[step]
-            numbers = gaussian.multistep_step(numbers, velocity, last_velocity, angle - next_angle, ratio)
+            numbers = numbers + (velocities.unflatten(1, (3, -1)) * self.weights[step].unsqueeze(2)).sum(1)
 
         def draw(of: Callable[[Tensor], Tensor], logits: Tensor, prior: Tensor | None = None) -> Tensor:
             """`of` picks the columns that `logits` are for."""
@@ -105,7 +107,8 @@ class ReverseStep(nn.Module):
             drawn = model.levels.map(lambda group, logits: draw(group.of, logits, group.prior), logits)
         else:
             drawn = draw(lambda values: values.gather(1, column.unsqueeze(1)), logits.unsqueeze(1))
-        return torch.where(is_known, known_numbers, numbers), velocity, torch.where(changes, drawn, codes)
+        kept = velocities[:, : 2 * model.shape.numbers]
+        return torch.where(is_known, known_numbers, numbers), kept, torch.where(changes, drawn, codes)
 
     def _starting_codes(self, noise: Tensor) -> Tensor:
         model, counts = self.model, self.model.levels.counts

@@ -17,7 +17,7 @@ class Settings:
     schedule: Literal["cosine", "power"]
     regress_on: Literal["noise", "velocity"]
     prior: Literal["uniform", "mask"]
-    solver: Literal["ancestral", "multistep"]
+    solver: Literal["ancestral", "multistep", "corrected"]  # the second is that of formats 1 and 2
     known_row_share: float  # training rows in which random columns are given, not noised
     optimizer: Literal["adamw", "muon"]
     learning_rate: float
@@ -55,7 +55,7 @@ DEFAULT = Settings(
     schedule="power",
     regress_on="velocity",
     prior="mask",
-    solver="multistep",
+    solver="corrected",
     known_row_share=0.25,
     optimizer="muon",
     learning_rate=3e-3,

@@ -14,7 +14,10 @@ SPARE_ROWS, SPARE_PRODUCTS = 2**20, 5e11  # of training, and those times the wei
 LEAST_STUDENT, MOST_STUDENT = 0.7, 4  # times its teacher's training
 STUDENT_BATCH, FEWEST_STUDENT_STEPS = 512, 200  # a smaller batch gives a short lesson that many
 STUDENT_RATE = 8e-3  # it has rows enough for a pace at which a teacher would memorise
+STUDENT_WIDTH, WIDTH_FOR_A_COLUMN = 5 / 8, 3  # of its teacher's, as long as the row fits
+NARROW_STEPS = 1.4  # times as many, which a narrower student takes in the same time
 FEWEST_DRAWN, USUAL_DRAWN, MOST_DRAWN = 2048, 8192, 500_000  # rows
+FEWEST_STEPS = 10  # of sampling
 USUAL_COST = 6.0  # of drawing a row. A table of many categories costs more, and gets fewer
 
 
@@ -61,13 +64,21 @@ def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, 
         train_steps=min(int(steps), longest_fit(rows)),
         held_out_share=DEFAULT.held_out_share if rows >= 50 else 0.0,
         # A step for each categorical column, so that each is drawn knowing the ones before it.
-        sampling_steps=min(128, max(16, math.ceil(1.1 * len(level_counts)))),
+        sampling_steps=min(128, max(FEWEST_STEPS, 1 + 13 * len(level_counts) // 12)),
     )
 
 
 def may_guide(families: int, numbers: int, level_counts: tuple[int, ...]) -> bool:
     """Whether a student may hear its teacher's velocities. They tell more than its rows, and only shapes need them."""
     return families >= SMALL_TABLE and not _is_mostly_categories(numbers, level_counts)
+
+
+def student_layers(teacher: tuple[int, ...], numbers: int, level_counts: tuple[int, ...]) -> tuple[int, ...]:
+    """A student gains more from steps than from width, and its width is what sampling costs."""
+    is_plain = numbers <= 10 and numbers < len(level_counts) <= 20 and sum(level_counts) <= 512
+    width, depth = (min(128, STUDENT_WIDTH * teacher[0]), 2) if is_plain else (STUDENT_WIDTH * teacher[0], len(teacher))
+    width = max(width, WIDTH_FOR_A_COLUMN * (numbers + len(level_counts)))
+    return (min(teacher[0], 16 * math.ceil(width / 16)),) * depth
 
 
 def student_settings(teacher: Settings, rows: int, weights: int, share: float, batch_size: int | None) -> Settings:

@@ -136,9 +136,8 @@ def fit_table(
     seconds = _training_seconds(options, time.perf_counter() - started)
     if options.has_teacher:
         steps = options.steps_for(len(rows), plan.settings.batch_size)
-        course: Course = TaughtCourse(
-            rows, plan, device, Terms(encoded.ordered, seconds, share, steps, options.batch_size, options.learning_rate)
-        )
+        chosen = steps, options.batch_size, options.learning_rate, bool(options.layers) or device.type == "cuda"
+        course: Course = TaughtCourse(rows, plan, device, Terms(encoded.ordered, seconds, share, *chosen))
     else:
         course = Course(rows, plan, encoded.label, device, seconds)
     if state:

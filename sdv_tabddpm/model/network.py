@@ -5,14 +5,17 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 from torch.quasirandom import SobolEngine
 
 from tabddpm_onnx.core.columns.layout import Floats, Known, Layout
+from tabddpm_onnx.core.drawing.chain import Chain, open_session
 from tabddpm_onnx.core.drawing.noise import fill
 
 from ..diffusion.denoisers import BUILT_IN, DenoiserShape
@@ -21,6 +24,7 @@ from ..diffusion.reverse import ReverseStep, run_chain
 from ..diffusion.rows import Rows
 from ..diffusion.settings import Settings
 from ..hookspecs import plugin_manager
+from .graphs.reverse_step import can_be_written, written
 
 CELLS_PER_BATCH = 2**21  # rows times the network's widest layer; more would only fall out of the cache
 
@@ -81,8 +85,21 @@ class Network:
         """Of drawing one, in rows of training: a training row costs about four passes through the network."""
         return ReverseStep(self.diffusion).steps / 4
 
+    @property
+    def graph(self) -> tuple[onnx.ModelProto, dict[str, Any]] | None:
+        """Its reverse step and how to run that, unless it would have to be traced."""
+        return written(step) if can_be_written(step := ReverseStep(self.diffusion)) else None
+
+    @cached_property
+    def _chain(self) -> Chain | None:
+        return (
+            Chain(open_session(graph[0].SerializeToString(), "cpu"), graph[1], "cpu") if (graph := self.graph) else None
+        )
+
     def draw(self, known: Known, device: torch.device, random: np.random.Generator) -> dict[str, Floats]:
-        """Processed columns for each row of `known`."""
+        """Processed columns for each row of `known`. On a CPU onnxruntime is the faster, with torch's threads."""
+        if device.type == "cpu" and self._chain:
+            return self.layout.decode(*self._chain.run_blocks(known, random, torch.get_num_threads()), known)
         return self.layout.decode(*self.draw_raw(known, device, random), known)
 
     def draw_raw(

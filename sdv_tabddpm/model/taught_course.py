@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from tabddpm_onnx.core.drawing.pipeline import is_context
 
 from ..diffusion.model import Diffusion
 from ..diffusion.rows import Rows
-from ..diffusion.sizing import may_guide, rows_to_draw, student_settings
+from ..diffusion.sizing import NARROW_STEPS, may_guide, rows_to_draw, student_layers, student_settings
 from ..diffusion.training import Substitute, Trainer, TrainingReport
 from .course import Course, FitPlan, Lesson, Steps
 from .network import Network, build_diffusion
@@ -39,6 +40,7 @@ class Terms:
     steps: int | None = None  # this and the rest are the student's
     batch_size: int | None = None
     learning_rate: float | None = None
+    keeps_layers: bool = False  # or else it may be narrower than its teacher
 
 
 class TaughtCourse(Course):
@@ -108,16 +110,20 @@ class TaughtCourse(Course):
         weights = sum(each.numel() for each in self.first.model.parameters())
         pace = self.plan.settings if is_trees else taught
         settings = student_settings(pace, len(self.rows), weights, terms.share, terms.batch_size)
+        layers = pace.layers if terms.keeps_layers else student_layers(pace.layers, layout.numbers, layout.level_counts)
+        gain = NARROW_STEPS if layers[0] < pace.layers[0] and not terms.steps else 1
         if terms.steps:
             settings = replace(settings, train_steps=terms.steps, batch_size=pace.batch_size)
-        steps = min(filter(None, [settings.train_steps, most_steps]))
+        steps = min(filter(None, [int(gain * (settings.train_steps or 0)), most_steps]))
         return Lesson(
             "trees" if is_trees else "diffusion",
             taught,
             terms.ordered,
             not is_trees and may_guide(self.rows.family_count, layout.numbers, layout.level_counts),
-            rows_to_draw(steps * settings.batch_size, teacher.cost_of_a_row),
-            replace(settings, train_steps=steps, learning_rate=terms.learning_rate or settings.learning_rate),
+            rows_to_draw(math.ceil(steps * settings.batch_size / gain), teacher.cost_of_a_row),
+            replace(
+                settings, layers=layers, train_steps=steps, learning_rate=terms.learning_rate or settings.learning_rate
+            ),
         )
 
     def _draw(self, teacher: Teacher, count: int, seconds: float | None) -> Generator[None, None, Rows]:

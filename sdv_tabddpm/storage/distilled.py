@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 
 from tabddpm_onnx.core.columns.layout import CHANCE, Floats, Layout
-from tabddpm_onnx.core.drawing.batches import BLOCK_ROWS, in_order
 from tabddpm_onnx.core.drawing.chain import Chain, open_session
 from tabddpm_onnx.core.formats.records import Data, Record, read_layout
 
@@ -29,14 +27,7 @@ class Distilled:
     def draw(self, rows: int, random: np.random.Generator) -> dict[str, Floats]:
         """Processed columns of rows about which nothing is known, on as many threads as torch would use."""
         chain, layout = self._opened
-        sizes = [min(BLOCK_ROWS, rows - first) for first in range(0, rows, BLOCK_ROWS)]
-        jobs = list(zip(sizes, random.integers(2**63, size=len(sizes)), strict=True))
-
-        def block(job: tuple[int, int]) -> tuple[Any, Any]:
-            size, seed = job
-            return chain.run(layout.unknown(size), np.random.default_rng(seed))
-
-        numbers, codes = map(np.concatenate, zip(*in_order(block, jobs, torch.get_num_threads()), strict=True))
+        numbers, codes = chain.run_blocks(layout.unknown(rows), random, torch.get_num_threads())
         return layout.decode(numbers, codes) | {CHANCE: random.random(rows)}
 
 

@@ -18,9 +18,8 @@ from tabddpm_onnx.core.io.progress import stage
 from ..diffusion.reverse import ReverseStep
 from ..model.fitted_table import FittedTable
 from ..model.network import Network
-from .default_graph import is_default, written
 from .distilled import Distilled
-from .graph import check_against_torch, describe_chain, traced
+from .graph import check_against_torch, traced
 
 CHECKED_ROWS = 64
 
@@ -61,9 +60,9 @@ def about(fitted: FittedTable) -> dict[str, Any]:
 def checked_graph(network: Network) -> tuple[onnx.ModelProto, dict[str, Any]]:
     """Its reverse step, and how to run that."""
     step, known = ReverseStep(network.diffusion), network.layout.unknown(CHECKED_ROWS)
-    model = written(step) if is_default(step) else traced(step, known)
-    check_against_torch(model, step, known)
-    return model, describe_chain(step)
+    model, chain = network.graph or (traced(step, known), {"steps": step.steps, "tensors": step.tensors()})
+    check_against_torch(model, chain, step, known)
+    return model, chain
 
 
 def export(

@@ -17,7 +17,7 @@ from tabddpm_onnx.core.io.files import replacing
 from tabddpm_onnx.core.io.progress import stage
 
 from ..model.families import FittedFamilies
-from .builder import IR_VERSION, OPSET
+from ..model.graphs.builder import IR_VERSION, OPSET
 from .export import about, checked_graph, seal, warn_of_real_rows
 
 

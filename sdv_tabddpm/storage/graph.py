@@ -16,8 +16,9 @@ from tabddpm_onnx.core.columns.layout import Known
 from tabddpm_onnx.core.drawing.chain import Chain, open_session
 from tabddpm_onnx.core.drawing.noise import fill
 
-from ..diffusion.reverse import ReverseStep, run_chain
-from .builder import OPSET
+from ..diffusion.reverse import ReverseStep, TensorSpec, run_chain
+from ..model.graphs.builder import OPSET
+from ..model.graphs.reverse_step import can_be_written
 
 AGREEMENT = 0.95  # of cells; rounding can tip a draw, and the rest of that row then differs
 
@@ -64,18 +65,23 @@ def traced(step: ReverseStep, known: Known) -> onnx.ModelProto:
     return model
 
 
-def describe_chain(step: ReverseStep) -> dict[str, Any]:
-    return {"steps": step.steps, "tensors": step.tensors()}
-
-
 def open_chain(model: onnx.ModelProto, chain: dict[str, Any]) -> Chain:
     return Chain(open_session(model.SerializeToString(), "cpu"), chain, "cpu")
 
 
-def check_against_torch(model: onnx.ModelProto, step: ReverseStep, known: Known) -> None:
-    numbers, codes = open_chain(model, describe_chain(step)).run(known, np.random.default_rng(0))
-    random = np.random.default_rng(0)
-    expected = run_chain(step, lambda tensor: torch.from_numpy(fill(tensor, known, random)))
+def torch_rows(step: ReverseStep, known: Known, random: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+    """What its graph must draw from that noise. In a written one, all rows take the first one's order of codes."""
+
+    def supply(tensor: TensorSpec) -> torch.Tensor:
+        values = torch.from_numpy(fill(tensor, known, random))
+        return values[:1].expand_as(values) if tensor["name"] == "prior_noise" and can_be_written(step) else values
+
+    return run_chain(step, supply)
+
+
+def check_against_torch(model: onnx.ModelProto, chain: dict[str, Any], step: ReverseStep, known: Known) -> None:
+    numbers, codes = open_chain(model, chain).run(known, np.random.default_rng(0))
+    expected = torch_rows(step, known, np.random.default_rng(0))
     agreement = min(np.isclose(numbers, expected[0].numpy(), atol=0.02).mean(), (codes == expected[1].numpy()).mean())
     if agreement < AGREEMENT:
         raise RuntimeError(

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 
 from tabddpm_onnx.core.columns.layout import NOT_NULL
 
+from ..model.graphs.builder import Builder
 from ..model.speed.network import Student
 from ..model.speed.tokens import BINS, Tokens, bin_edges
-from .builder import Builder
 
 WEIGHT_LIMIT = 63  # seven bits: processors without VNNI overflow 16-bit sums of full int8 weights
 ONE_RUN = 48  # tokens

@@ -21,6 +21,7 @@ from .guards import TableError, check_contents, with_text_names
 from .min_count import Hider, Ties
 
 DUSTY_DIGITS, NEARLY_ALL = (2, 3, 4), 0.9
+COMMON_ROWS, COMMON_SHARE, FLOAT_ERROR = 5, 0.005, 2e-7
 
 
 @dataclass(frozen=True)
@@ -99,19 +100,24 @@ def hide_rare(read: Prepared, declared: Mapping[str, Declared], ties: Ties) -> P
     )
 
 
+def _cents(values: pd.Series) -> int | None:
+    """The decimals of a column in which a few numbers have more. A common one of those is meant, as a cap may be."""
+    counts = values.value_counts()
+    distinct, is_common = counts.index.to_numpy(), counts.to_numpy() >= max(COMMON_ROWS, COMMON_SHARE * len(values))
+    for digits in DUSTY_DIGITS:
+        rounded = np.round(distinct, digits)
+        is_stray, is_meant = rounded != distinct, is_common & ~np.isclose(rounded, distinct, rtol=FLOAT_ERROR, atol=0)
+        is_slight = (np.abs(distinct[is_stray]) >= 10.0 ** (2 - digits)).all()
+        if is_stray.any() and (~is_stray).mean() >= NEARLY_ALL and is_slight and not is_meant.any():
+            return digits
+    return None
+
+
 def without_dust(read: Prepared, apart_from: Collection[str]) -> Prepared:
     """Where a few amounts have digits beyond the cents of all others, those are what a float has left."""
-    rounded = {}
-    for name in (name for name, each in read.columns.items() if each.kind == "number" and name not in apart_from):
-        distinct = read.plain[name].dropna().unique()
-        fits = [np.round(distinct, digits) == distinct for digits in DUSTY_DIGITS] if distinct.dtype.kind == "f" else []
-        for digits, is_plain in zip(DUSTY_DIGITS, fits, strict=False):
-            if (
-                NEARLY_ALL * len(distinct) <= is_plain.sum() < len(distinct)
-                and (np.abs(distinct[~is_plain]) >= 10.0 ** (2 - digits)).all()
-            ):
-                rounded[name] = read.plain[name].round(digits)
-                break
+    numbers = [name for name, each in read.columns.items() if each.kind == "number" and name not in apart_from]
+    digits = {name: _cents(read.plain[name]) for name in numbers if read.plain[name].dtype.kind == "f"}
+    rounded = {name: read.plain[name].round(each) for name, each in digits.items() if each}
     return replace(read, plain=read.plain.assign(**rounded)) if rounded else read
 
 

@@ -17,7 +17,6 @@ from sdv_tabddpm.diffusion.reverse import ReverseStep, run_chain
 from sdv_tabddpm.storage import graph
 from sdv_tabddpm.storage.export import seal
 from tabddpm_onnx import Sampler
-from tabddpm_onnx.core.drawing.noise import fill
 from tabddpm_onnx.core.formats import envelope
 
 REAL = people(300)[0]
@@ -31,9 +30,8 @@ def test_torch_and_onnxruntime_give_the_same_rows_from_the_same_noise(options, t
     synthesizer.export_onnx(tmp_path / "model.onnx")
     known = synthesizer._model.network.layout.unknown(300)
     known.numbers[:100, 0], known.codes[50:150, 0] = 0.5, 1
-    random = rng(1)
     step = ReverseStep(synthesizer._model.network.diffusion)
-    expected = run_chain(step, lambda tensor: torch.from_numpy(fill(tensor, known, random)))
+    expected = graph.torch_rows(step, known, rng(1))
     numbers, codes = Sampler(tmp_path / "model.onnx")._chain.run(known, rng(1))
     is_same = np.isclose(numbers, expected[0], atol=1e-3).all(1) & (codes == expected[1].numpy()).all(1)
     assert is_same.mean() >= 0.99

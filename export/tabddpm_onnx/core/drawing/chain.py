@@ -13,6 +13,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from ..columns.layout import Known
+from .batches import BLOCK_ROWS, in_order
 from .noise import FILLS, fill
 
 MAX_STEPS = 100_000
@@ -80,3 +81,15 @@ class Chain:
             values |= zip(self.state, binding.get_outputs(), strict=True)
             binding = self.session.io_binding()
         return values["numbers"].numpy().copy(), values["codes"].numpy().copy()
+
+    def run_blocks(self, known: Known, random: np.random.Generator, threads: int) -> tuple[Any, Any]:
+        """`run`, for any number of rows. `threads` do not change them."""
+        firsts = range(0, len(known), BLOCK_ROWS)
+
+        def block(job: tuple[int, int]) -> tuple[Any, Any]:
+            first, seed = job
+            return self.run(known[first : first + BLOCK_ROWS], np.random.default_rng(seed))
+
+        jobs = list(zip(firsts, random.integers(2**63, size=len(firsts)), strict=True))
+        numbers, codes = map(np.concatenate, zip(*in_order(block, jobs, threads), strict=True))
+        return numbers, codes

@@ -41,6 +41,10 @@ class Builder:
     def __call__(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         return self.many(kind, 1, *inputs, **attributes)[0]
 
+    def halved(self, weights: Tensor) -> str:
+        """Stored in 16 bits, which halves a file. onnxruntime widens them once, on opening it."""
+        return self.to_float(self.constant(weights.half()))
+
     def columns(self, matrix: str, count: int) -> list[str]:
         return self.many("Split", count, matrix, axis=1, num_outputs=count)
 
