@@ -40,6 +40,11 @@ def _is_mostly_categories(numbers: int, level_counts: tuple[int, ...]) -> bool:
     return numbers <= 5 and 2 * numbers <= len(level_counts) <= 20 and sum(level_counts) <= 512
 
 
+def steps_to_reveal(level_counts: tuple[int, ...]) -> int:
+    """One for each code, so that each is drawn knowing the ones before it. The spare ones absorb rounded timesteps."""
+    return min(128, 1 + 13 * len(level_counts) // 12)
+
+
 def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, on_gpu: bool) -> Settings:
     """A ceiling on the length: training stops sooner where the held-out rows say so."""
     columns = numbers + len(level_counts)
@@ -63,8 +68,7 @@ def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, 
         batch_size=batch_size,
         train_steps=min(int(steps), longest_fit(rows)),
         held_out_share=DEFAULT.held_out_share if rows >= 50 else 0.0,
-        # A step for each categorical column, so that each is drawn knowing the ones before it.
-        sampling_steps=min(128, max(FEWEST_STEPS, 1 + 13 * len(level_counts) // 12)),
+        sampling_steps=max(FEWEST_STEPS, steps_to_reveal(level_counts)),
     )
 
 

@@ -12,6 +12,7 @@ from tabddpm_onnx.core.columns.layout import CHANCE, Field, Floats, Known, Layou
 from tabddpm_onnx.core.formats.records import COLUMN, write_layout
 
 from ..diffusion.settings import DEFAULT
+from ..diffusion.sizing import steps_to_reveal
 from ..diffusion.training import TrainingReport
 from ..table.preparation import ColumnSet
 from .course import Lesson
@@ -34,7 +35,8 @@ class FittedTable:
     @classmethod
     def of_nothing(cls, options: Options, column_set: ColumnSet, context: Sequence[Field] = ()) -> FittedTable:
         """For a table of keys and fakes alone, so that nothing else needs a special case."""
-        settings, layout = replace(DEFAULT, layers=(2,), sampling_steps=1), Layout(list(context))
+        layout = Layout(list(context))
+        settings = replace(DEFAULT, layers=(2,), sampling_steps=steps_to_reveal(layout.level_counts))
         return cls(options, column_set, Network(build_diffusion(settings, layout, None, seed=0), layout))
 
     @property
