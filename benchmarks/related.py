@@ -1,6 +1,6 @@
 """Related tables and sequences: ours beside HMA or PAR, and beside real families that no method saw.
 
-python benchmarks/related.py FOLDER NAME... [--methods ours,sdv] [--roots N] [--par-epochs N] [--seed N]
+python benchmarks/related.py FOLDER NAME... [--methods ours,speed,sdv] [--roots N] [--par-epochs N] [--seed N]
 
 FOLDER/NAME holds metadata.json and TABLE.csv.gz. A parent of under 250 rows is a reference table. A fifth of the roots
 are held out with all their descendants, to measure copying. Each other figure is the worst over the set's tables.
@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import tempfile
 import time
 import warnings
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from sdv_tabddpm import TabDDPMMultiTableSynthesizer, TabDDPMSequenceSynthesizer
 from sdv_tabddpm.evaluation import privacy
+from tabddpm_onnx import Sampler
 
 REFERENCE_ROWS = 250
 HELD_OUT = 0.2
@@ -184,10 +186,8 @@ class Dataset:
         return {"copying": found.copying, "clones": found.clones}
 
 
-def synthesize(
-    dataset: Dataset, real: Tables, method: str, arguments: argparse.Namespace
-) -> tuple[Tables, dict[str, float]]:
-    metadata, started = Metadata.load_from_dict(dataset.metadata), time.process_time()
+def fit(dataset: Dataset, real: Tables, method: str, arguments: argparse.Namespace) -> Any:
+    metadata = Metadata.load_from_dict(dataset.metadata)
     if dataset.key and method == "ours":
         synthesizer = TabDDPMSequenceSynthesizer(metadata, context_columns=dataset.context, random_state=arguments.seed)
     elif dataset.key:
@@ -198,8 +198,24 @@ def synthesize(
     else:
         synthesizer = HMASynthesizer(metadata, verbose=False)
     synthesizer.fit(dataset.as_given(real))
+    return synthesizer
+
+
+def synthesize(
+    dataset: Dataset, real: Tables, method: str, arguments: argparse.Namespace, fits: dict[str, Any]
+) -> tuple[Tables, dict[str, float]]:
+    """The method `speed` is the speed export of ours. After `ours`, its fit's time is that of the export alone."""
+    started, kind, roots = time.process_time(), "ours" if method == "speed" else method, len(real[dataset.root])
+    synthesizer = fits[kind] = fits.get(kind) or fit(dataset, real, kind, arguments)
+    if method == "speed":
+        with tempfile.TemporaryDirectory() as folder:
+            synthesizer.export_onnx(path := Path(folder, "speed.onnx"), optimize="speed")
+            sampler = Sampler(path, threads=1)
     fitted = time.process_time()
-    fake = synthesizer.sample_sequences(len(real[CONTEXT])) if dataset.key else synthesizer.sample_scale(1.0)
+    if method == "speed":
+        fake = sampler.sample(roots)
+    else:
+        fake = synthesizer.sample_sequences(roots) if dataset.key else synthesizer.sample_scale(1.0)
     return dataset.as_tables(fake), {"fit s": fitted - started, "sample s": time.process_time() - fitted}
 
 
@@ -221,12 +237,13 @@ def main() -> None:
         held_out, fitted = np.split(roots, [round(HELD_OUT * len(roots))])
         # Against a few dozen roots, copying is mostly the luck of which ones they are.
         unseen, real = dataset.part(np.append(held_out, spare[: len(roots)])), dataset.part(fitted)
+        fits: dict[str, Any] = {}
         for method in arguments.methods.split(","):
             if method == "real":
                 sides, more = tuple(map(dataset.part, np.array_split(roots, 2))), {}
             else:
                 try:
-                    fake, seconds = synthesize(dataset, real, method, arguments)
+                    fake, seconds = synthesize(dataset, real, method, arguments, fits)
                 except Exception as error:  # HMA refuses deep schemas
                     print(name, method, f"failed: {error!r:.200}", flush=True)
                     continue

@@ -19,7 +19,7 @@ from .core.columns.layout import Positions
 from .core.drawing.batches import in_order
 from .core.drawing.pipeline import empty, is_of_family, join
 from .core.drawing.requests import as_conditions, check_conditions
-from .core.families.blocks import Blocks
+from .core.families.blocks import BLOCK_ROWS, Blocks
 from .core.families.drawing import Drawing
 from .core.families.keys import Tables
 from .core.families.orders import Addresses, with_conditions
@@ -74,9 +74,8 @@ class Families(Networks):
         mains = {name: each.main for name, each in self.plan.items() if each.main}
         counts = {name: self.pipelines[main.parent].columns[main.count] for name, main in mains.items()}
         largest = {name: int(max(column.bounds or [0])) for name, column in counts.items()}
-        self.blocks = Blocks(
-            self.plan, largest, [each.key for each in self.restoration.late] if self.restoration else ()
-        )
+        late = [each.key for each in self.restoration.late] if self.restoration else []
+        self.blocks = Blocks(self.plan, largest, late, description.get("block_rows", BLOCK_ROWS))
         links = [link for table in self.plan.values() for link in table.links]
         self.addresses = Addresses({name: self.pipelines[name].columns.values() for name in self.blocks.own}, links)
         self.shared = lru_cache(maxsize=2)(self._draw_shared)

@@ -50,7 +50,7 @@ from .learned_tables import of_user
 from .members import adopt, drawer_of, to_learn, without_links
 from .pickling import from_state, to_state
 from .pipeline import SdvPipeline
-from .rows import RowSynthesizer
+from .rows import RowSynthesizer, check_optimize
 from .shortcuts import overriding
 from .versions import as_sdv_takes, only_frame
 
@@ -69,7 +69,9 @@ def refuse_options(options: Mapping[str, Any]) -> None:
     if options.get("recipe", "default") != "default":
         raise SynthesizerInputError("Related tables and sequences need recipe='default', which can be told a parent.")
     if options.get("optimize", "fidelity") != "fidelity":
-        raise SynthesizerInputError("Related tables and sequences have no speed model. Leave `optimize` out.")
+        raise SynthesizerInputError(
+            "Related tables and sequences have a speed model only in their export. Give `optimize` to `export_onnx`."
+        )
 
 
 def _key(name: str) -> str:
@@ -406,22 +408,26 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
         ]
         return pd.DataFrame(rules, columns=["table", "rule", "columns", "share"])
 
-    def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity"] = "fidelity") -> None:
-        """Write one file that `tabddpm_onnx.Sampler` draws whole families from, without torch, SDV or RDT."""
+    def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity", "speed"] = "fidelity") -> None:
+        """Write one file that `tabddpm_onnx.Sampler` draws whole families from, without torch, SDV or RDT.
+
+        With `optimize="speed"` the busiest tables get smaller, faster models.
+        """
         self._export(path, optimize)
 
     def _export(self, path: str | os.PathLike[str], optimize: str, **joining: Any) -> None:
         from ..storage.family_export import export_families
 
         fitted, described = self._learned(), {}
-        if optimize != "fidelity":
-            raise ValueError(f"`optimize` must be 'fidelity' for related tables and sequences, not {optimize!r}.")
+        check_optimize(optimize)
         if self.constraints:
             raise ValueError("Cannot export a constraint across tables: it is code.")
         for name in fitted.tables:
             with _naming(name):
                 described[name] = describe_table(self._table_synthesizers[name])
-        export_families(fitted, described, path, self._restoration, joining)
+        for table in fitted.networks.values():
+            table.options = replace(table.options, verbose=self.verbose)
+        export_families(fitted, described, path, self._restoration, joining, for_speed=optimize == "speed")
 
 
 @contextmanager

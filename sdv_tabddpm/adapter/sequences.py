@@ -231,7 +231,7 @@ class TabDDPMSequenceSynthesizer(SavedWhole, BaseSynthesizer):  # type: ignore[m
         """The rules found in the real rows: each in words, with its columns and the share of real rows that keep it."""
         return self._related.get_rules().drop(columns="table")
 
-    def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity"] = "fidelity") -> None:
+    def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity", "speed"] = "fidelity") -> None:
         """Write one file that `tabddpm_onnx.Sampler` draws whole sequences from, without torch, SDV or RDT."""
         self._related._export(
             path, optimize, joined={"name": self._table_name, "key": self._key, "headers": self._headers}

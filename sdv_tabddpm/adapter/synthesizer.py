@@ -43,17 +43,11 @@ from .extremes import round_processor_bounds
 from .pipeline import SdvPipeline
 from .preprocessing import check_one_table
 from .related import TabDDPMMultiTableSynthesizer
-from .rows import RowSynthesizer, check_optimize
+from .rows import RowSynthesizer
 from .shortcuts import overriding
 from .versions import as_sdv_takes, only_frame
 
 OF_EVERY_TABLE = ("enforce_min_max_values", "enforce_rounding", "decimal")
-
-
-def _warn_if_for_speed(optimize: str) -> None:
-    if optimize == "speed":
-        cause = "A table whose people or things repeat has no speed model, so the full one is used"
-        warnings.warn(f"{cause}. With {option('person', False)} it has one, of single rows.", stacklevel=3)
 
 
 class TabDDPMSynthesizer(RowSynthesizer):
@@ -187,7 +181,9 @@ class TabDDPMSynthesizer(RowSynthesizer):
                 "People or things repeat in this table, so `fit_processed_data` takes only what `preprocess` has just "
                 f"given. To learn single rows, pass {option('person', False)}."
             )
-        _warn_if_for_speed(self.optimize)
+        if self.optimize == "speed":
+            cause = "A table whose people or things repeat has a speed model only in its export"
+            warnings.warn(f"{cause}, so `sample` uses the full one. Give `optimize` to `export_onnx`.", stacklevel=2)
         self._related.verbose = self.verbose
         self._related.fit_processed_data(self._pending[1])
         del self._related._joined
@@ -248,11 +244,9 @@ class TabDDPMSynthesizer(RowSynthesizer):
     def export_onnx(self, path: str | os.PathLike[str], *, optimize: Literal["fidelity", "speed"] = "fidelity") -> None:
         if not (self._flat and self._fitted):
             return super().export_onnx(path, optimize=optimize)
-        check_optimize(optimize)
-        _warn_if_for_speed(optimize)
         needs = self._requirements and REQUIREMENTS.write(self._requirements)
         self._related.verbose = self.verbose
-        self._related._export(path, "fidelity", flat=FLAT_PLAN.write(self._flat), requirements=needs)
+        self._related._export(path, optimize, flat=FLAT_PLAN.write(self._flat), requirements=needs)
 
     def _mended(self, rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
         if self._requirements:

@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from tabddpm_onnx.core.columns.layout import Floats
 from tabddpm_onnx.core.drawing.chain import open_session
@@ -39,5 +38,5 @@ def _log_likelihoods(model: Distilled, tokens: Tokens, wanted: NDArray[np.int32]
 def speed_clues(model: Distilled, reference: FittedTable, suspects: Rows) -> Floats:
     """How much likelier it makes each suspect than a speed model does that the `reference` taught."""
     tokens = Tokens(reference.network.layout)
-    wanted = tokens.of(ndtr(suspects.scores(torch.Generator().manual_seed(0)).numpy()), suspects.codes.long().numpy())
+    wanted = tokens.of(suspects.scores(torch.Generator().manual_seed(0)).numpy(), suspects.codes.long().numpy())
     return _log_likelihoods(model, tokens, wanted) - _log_likelihoods(distil(reference), tokens, wanted)

@@ -44,6 +44,12 @@ class FittedFamilies:
     choosers: dict[str, FittedTable] = field(default_factory=dict)
     kept: dict[str, Data] = field(default_factory=dict)
 
+    @property
+    def networks(self) -> dict[tuple[str, str], FittedTable]:
+        """By their table, and what they draw of it."""
+        jobs = {"rows": self.tables, "wishes": self.choosers}
+        return {(name, job): table for job, tables in jobs.items() for name, table in tables.items()}
+
 
 class Interrupted(KeyboardInterrupt):
     pass

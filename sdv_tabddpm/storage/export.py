@@ -57,6 +57,10 @@ def about(fitted: FittedTable) -> dict[str, Any]:
     }
 
 
+def about_speed(loss: object) -> dict[str, Any]:
+    return {"optimize": "speed", "made_for": "cpu", "against_full_model": loss}
+
+
 def checked_graph(network: Network) -> tuple[onnx.ModelProto, dict[str, Any]]:
     """Its reverse step, and how to run that."""
     step, known = ReverseStep(network.diffusion), network.layout.unknown(CHECKED_ROWS)
@@ -81,7 +85,7 @@ def export(
         if student := speed_model():
             model, chain = onnx.load_from_string(student.graph), student.chain
             table = table | {"layout": student.layout}
-            facts |= {"optimize": "speed", "made_for": "cpu", "against_full_model": student.loss}
+            facts |= about_speed(student.loss)
         else:
             model, chain = checked_graph(network)
         scratch.write_bytes(seal(model, {"about": facts, "chain": chain, "table": table}))

@@ -18,7 +18,10 @@ from tabddpm_onnx.core.io.progress import stage
 
 from ..model.families import FittedFamilies
 from ..model.graphs.builder import IR_VERSION, OPSET
-from .export import about, checked_graph, seal, warn_of_real_rows
+from .export import about, about_speed, checked_graph, seal, warn_of_real_rows
+from .speed_families import distil_families
+
+SPEED_BLOCK_ROWS = 65_536  # each turn of siblings has a fixed cost, which more families then share
 
 
 def _container(graphs: Mapping[str, onnx.ModelProto]) -> onnx.ModelProto:
@@ -37,6 +40,8 @@ def export_families(
     path: str | os.PathLike[str],
     restoration: Restoration | None,
     joining: Mapping[str, Any],
+    *,
+    for_speed: bool,
 ) -> None:
     """`described` has each table as `export` takes it. `joining` has the entries that make one table of them."""
     graphs: dict[str, onnx.ModelProto] = {}
@@ -44,11 +49,15 @@ def export_families(
     first = next(iter(fitted.tables.values()))
     warn_of_real_rows(fitted.tables.values())
     with stage("Exporting", shown=first.options.verbose), replacing(path) as scratch:
-        for job, tables in (("rows", fitted.tables), ("wishes", fitted.choosers)):
-            for name, table in tables.items():
-                graphs[output := f"network{len(graphs)}"], chain = checked_graph(table.network)
-                description = described[name] if job == "rows" else table.describe()
-                networks.append({"of": name, "draws": job, "output": output, "chain": chain, "table": description})
+        students = distil_families(fitted, described) if for_speed else {}
+        for (name, job), table in fitted.networks.items():
+            student = students.get((name, job))
+            graph, chain = (
+                (onnx.load_from_string(student.graph), student.chain) if student else checked_graph(table.network)
+            )
+            graphs[output := f"network{len(graphs)}"] = graph
+            description = described[name] if job == "rows" else table.describe()
+            networks.append({"of": name, "draws": job, "output": output, "chain": chain, "table": description})
         families = {
             "plan": write_plan(fitted.plan),
             "networks": networks,
@@ -57,5 +66,12 @@ def export_families(
             "restoration": restoration and RESTORATION.write(restoration),
             **joining,
         }
-        scratch.write_bytes(seal(_container(graphs), {"about": about(first), "families": families}))
+        facts = about(first)
+        if for_speed:
+            families["block_rows"] = SPEED_BLOCK_ROWS
+            losses = {
+                name if job == "rows" else f"the parents of {name}": each.loss for (name, job), each in students.items()
+            }
+            facts |= about_speed(losses)
+        scratch.write_bytes(seal(_container(graphs), {"about": facts, "families": families}))
         Sampler(scratch).sample(1)

@@ -9,7 +9,7 @@ import onnx
 import pandas as pd
 import torch
 
-from tabddpm_onnx.core.columns.layout import Layout
+from tabddpm_onnx.core.columns.layout import Known
 from tabddpm_onnx.core.drawing.noise import fill
 from tabddpm_onnx.core.formats.records import write_layout
 
@@ -17,24 +17,25 @@ from ..measures import fidelity
 from ..model.fitted_table import FittedTable
 from ..model.network import choose_device
 from ..model.speed.network import Student
-from ..model.speed.teaching import teach
+from ..model.speed.teaching import some_of, teach
 from ..model.speed.tokens import Tokens
 from .distilled import Distilled
 from .graph import open_chain
 from .student_graph import tensors_of, to_graph
 
-MEASURED_ROWS = 8_000
+CHECKED_ROWS, MEASURED_ROWS = 256, 8_000
 MEASURED_CELLS = 300_000
 AGREEMENT = 0.98  # of drawn tokens lie within TOLERANCE of torch's, in cumulative probability
 TOLERANCE = 0.1
 
 
-def _check_against_torch(student: Student, graph: onnx.ModelProto, chain: dict[str, Any], tokens: Tokens) -> None:
+def _check_against_torch(
+    student: Student, graph: onnx.ModelProto, chain: dict[str, Any], tokens: Tokens, known: Known
+) -> None:
     """Each token that onnxruntime drew must be the one that torch would draw from the same noise and prefix."""
-    rows = 256
-    drawn = tokens.of(*open_chain(graph, chain).run(tokens.layout.unknown(rows), np.random.default_rng(0)))
+    drawn = tokens.of(*open_chain(graph, chain).run(known, np.random.default_rng(0)), known)
     random = np.random.default_rng(0)
-    noise = [fill(tensor, tokens.layout.unknown(rows), random) for tensor in chain["tensors"]][-1]
+    noise = [fill(tensor, known, random) for tensor in chain["tensors"]][-1]
     prefixes = torch.from_numpy(drawn).long()
     logits = student.logits(student.activations(prefixes, torch.zeros(1, len(tokens.counts), dtype=torch.bool))[-1])
     gaps = []
@@ -47,8 +48,8 @@ def _check_against_torch(student: Student, graph: onnx.ModelProto, chain: dict[s
         )
 
 
-def _compare(layout: Layout, theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
-    fields = [field for field in layout.fields if (field.scores or field.states > 1) and not field.identity]
+def _compare(tokens: Tokens, theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    fields = [field for field in tokens.fields[: len(tokens.counts)] if not field.identity]
     frames = [pd.DataFrame({field.column: field.read(side) for field in fields}) for side in (theirs, ours)]
     categorical = {field.column for field in fields if not field.scores}
     return {
@@ -59,16 +60,18 @@ def _compare(layout: Layout, theirs: dict[str, Any], ours: dict[str, Any]) -> di
     }
 
 
-def distil(fitted: FittedTable) -> Distilled:
+def distil(fitted: FittedTable, contexts: Known | None = None) -> Distilled:
+    """One of related tables is taught in the `contexts` that it meets."""
     teacher, device = fitted.network, choose_device(fitted.options.enable_gpu)
     tokens, random = Tokens(teacher.layout), np.random.default_rng(0)
-    measured = min(MEASURED_ROWS, max(1_000, MEASURED_CELLS // len(tokens.counts)))
-    student, peaks = teach(fitted, tokens, random)
+    measured = min(MEASURED_ROWS, max(1_000, MEASURED_CELLS // len(tokens.fields)))
+    contexts = contexts or teacher.layout.unknown(1)
+    student, peaks = teach(fitted, tokens, contexts, random)
     graph = to_graph(student, tokens, peaks)
     chain = {"steps": 1, "tensors": tensors_of(tokens)}
-    _check_against_torch(student, graph, chain, tokens)
+    _check_against_torch(student, graph, chain, tokens, some_of(contexts, CHECKED_ROWS, random))
 
-    ours = tokens.layout.decode(*open_chain(graph, chain).run(tokens.layout.unknown(measured), random))
-    theirs = teacher.draw(teacher.layout.unknown(measured), device, random)
-    loss = _compare(teacher.layout, theirs, ours)
+    ours = tokens.layout.decode(*open_chain(graph, chain).run(some_of(contexts, measured, random), random))
+    theirs = teacher.draw(some_of(contexts, measured, random), device, random)
+    loss = _compare(tokens, theirs, ours)
     return Distilled(graph.SerializeToString(), chain, write_layout(tokens.layout), loss)

@@ -18,7 +18,7 @@ from tabddpm_onnx.core.columns.layout import NOT_NULL
 
 from ..model.graphs.builder import Builder
 from ..model.speed.network import Student
-from ..model.speed.tokens import BINS, Tokens, bin_edges
+from ..model.speed.tokens import BINS, TUKEY_LAMBDA, TUKEY_SCALE, Tokens, bin_edges, inner_edges
 
 WEIGHT_LIMIT = 63  # seven bits: processors without VNNI overflow 16-bit sums of full int8 weights
 ONE_RUN = 48  # tokens
@@ -45,19 +45,19 @@ def tensors_of(tokens: Tokens) -> list[dict[str, Any]]:
         ("codes", "state", codes, "int64", "zeros"),
         ("known_numbers", "known", numbers, "float32", "unknown"),
         ("known_codes", "known", codes, "int64", "unknown"),
-        ("token_noise", "fixed", len(tokens.fields), "float32", "uniform"),
+        ("token_noise", "fixed", len(tokens.counts), "float32", "uniform"),
     ]
     return [dict(zip(("name", "role", "width", "dtype", "fill"), row, strict=True)) for row in rows]
 
 
 def _known_tokens(add: Builder, tokens: Tokens) -> str:
-    """(rows, stages): each known token, and a negative value for the others."""
+    """(rows, fields): each known token, and a negative value for the others."""
     has_code = np.array([slot is not None for slot in tokens.code_slots])
     has_number = np.array([slot is not None for slot in tokens.number_slots])
     codes = add("Gather", "known_codes", [slot or 0 for slot in tokens.code_slots], axis=1)
     codes = add("Where", has_code, add.to_float(codes), -1.0)
     numbers = add("Gather", "known_numbers", [slot or 0 for slot in tokens.number_slots], axis=1)
-    is_past = add("GreaterOrEqual", add("Unsqueeze", numbers, [2]), bin_edges()[1:-1])
+    is_past = add("GreaterOrEqual", add("Unsqueeze", numbers, [2]), inner_edges())
     first_bins = np.array([field.states - 1.0 for field in tokens.fields])
     binned = add("Add", add("ReduceSum", add.to_float(is_past), [2], keepdims=0), first_bins)
     # "Somewhere on the curve" is what imputation says of a nullable number, and names no token.
@@ -98,6 +98,15 @@ def _draw(add: Builder, logits: str, count: int, noise: str, known: str, nullabl
     return add("Where", add("Less", known, 0.0), drawn, known)
 
 
+def _scores(add: Builder, shares: str) -> str:
+    """The graph's side of `inner_edges`."""
+    shares = add("Clip", shares, 1e-7, 1 - 1e-7)
+    below, above = (
+        add("Exp", add("Mul", add("Log", each), TUKEY_LAMBDA)) for each in (shares, add("Sub", 1.0, shares))
+    )
+    return add("Mul", add("Sub", below, above), TUKEY_SCALE)
+
+
 def _rows_from(add: Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
     layout, edges = tokens.layout, bin_edges()
     numbers, codes = add("Identity", "numbers"), "codes"
@@ -105,7 +114,8 @@ def _rows_from(add: Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
         stages = [tokens.number_slots.index(slot) for slot in range(layout.numbers)]
         first_bins = np.array([field.states - 1.0 for field in layout.number_fields])
         bins = add.to_int(add("Clip", add("Sub", add("Gather", drawn, stages, axis=1), first_bins), 0.0, BINS - 1.0))
-        numbers = add("Add", add("Gather", edges, bins), add("Mul", add("Gather", np.diff(edges), bins), numbers))
+        within = add("Mul", add("Gather", np.diff(edges), bins), numbers)
+        numbers = _scores(add, add("Add", add("Gather", edges, bins), within))
     if layout.code_fields:
         stages = [tokens.code_slots.index(slot) for slot in range(len(layout.level_counts))]
         codes = add.to_int(add("Min", add("Gather", drawn, stages, axis=1), np.array(layout.level_counts) - 1.0))
@@ -114,7 +124,7 @@ def _rows_from(add: Builder, drawn: str, tokens: Tokens) -> tuple[str, str]:
 
 def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.ModelProto:
     """`peaks` are the largest values to expect at the input of each layer."""
-    add, stages = Builder(), len(tokens.fields)
+    add, stages = Builder(), len(tokens.counts)
     offsets, start = student.offsets.numpy(), student.stage[:1].numpy()
     increments, head = student.increments().numpy(), student.head()
 
@@ -123,17 +133,19 @@ def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.Model
         "Concat", add("Not", add("IsNaN", "known_numbers")), add("Not", add("Equal", "known_codes", -1)), axis=1
     )
     any_told = add("Greater", add("ReduceMax", add.to_float(is_told), keepdims=0), 0.0)
-    nothing = add("Mul", "token_noise", 0.0)
-    unknown = add("Sub", nothing, 1.0)
+    unknown = add("Add", add("Mul", add("Slice", "token_noise", [0], [1], [1]), 0.0), np.full(len(tokens.fields), -1.0))
     known = add.only_if(any_told, len(add.nodes), _known_tokens(add, tokens), unknown)
     first_node = len(add.nodes)
-    index = add("Where", add("Less", known, 0.0), -1, add("Add", add.to_int(known), offsets))
-    given_table = torch.cat([student.given(), torch.zeros(1, start.shape[1])]).numpy()
+    tables = [student.given(), *([student.context()] if student.context else [])]
+    starts = np.append(offsets, len(tables[0]) + student.context_offsets.numpy())
+    index = add("Where", add("Less", known, 0.0), -1, add("Add", add.to_int(known), starts))
+    given_table = torch.cat([*tables, torch.zeros(1, start.shape[1])]).numpy()
     given = add("ReduceSum", add("Gather", given_table, index), [1], keepdims=0)
     state = add.only_if(any_told, first_node, add("Add", given, start), start)
 
     drawn = []
-    columns = zip(add.columns("token_noise", stages), add.columns(known, stages), strict=True)
+    known_tokens = add.columns(known, len(tokens.fields))
+    columns = zip(add.columns("token_noise", stages), known_tokens, strict=False)
     for stage, (noise, known_token) in enumerate(columns):
         count, values = tokens.counts[stage], state
         span = slice(offsets[stage], offsets[stage] + count)
@@ -149,4 +161,5 @@ def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.Model
         if stage + 1 < stages:
             state = add("Add", state, add("Gather", increments[span], add("Squeeze", add.to_int(drawn[-1]), [1])))
 
+    drawn += [add("Relu", context) for context in known_tokens[stages:]]
     return add.step(tensors_of(tokens), _rows_from(add, add("Concat", *drawn, axis=1), tokens))

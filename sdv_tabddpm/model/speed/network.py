@@ -15,6 +15,7 @@ from ...diffusion.levels import Levels
 from ...diffusion.muon import Muon
 from ...diffusion.precision import has_native_bfloat16
 from ...diffusion.training import keep_freed_memory
+from .tokens import Tokens
 
 FEW_FIELDS = 24
 RESOLUTIONS = (4, 12, 36)  # neighbouring tokens share vectors at these, so that little data goes far
@@ -26,6 +27,10 @@ KNOWN_ROW_SHARE = 0.15
 def widths_for(fields: int) -> tuple[int, ...]:
     """Of the running sum, then of each hidden layer. In equal time a small network learns few fields no worse."""
     return (128, 64) if fields <= FEW_FIELDS else (192, 128, 128)
+
+
+def _sum_of(vectors: Tensor, index: Tensor, weights: Tensor) -> Tensor:
+    return nn.functional.embedding_bag(index, vectors, per_sample_weights=weights.float(), mode="sum")
 
 
 class SmoothTable(nn.Module):
@@ -53,21 +58,25 @@ class SmoothTable(nn.Module):
         self.vectors = nn.Parameter(scale * torch.randn(first, width))
 
     def forward(self) -> Tensor:
-        return nn.functional.embedding_bag(self.index, self.vectors, per_sample_weights=self.share, mode="sum")
+        return _sum_of(self.vectors, self.index, self.share)
 
 
 class Student(nn.Module):
     """`counts` must ascend, which keeps the fields of a `Levels` group next to each other."""
 
     offsets: Tensor
+    context_offsets: Tensor
 
-    def __init__(self, counts: Sequence[int]) -> None:
+    def __init__(self, counts: Sequence[int], context_counts: Sequence[int]) -> None:
         super().__init__()
         self.levels, widths = Levels(counts), widths_for(len(counts))
         self.register_buffer("offsets", self.levels.starts)
         self.drawn = SmoothTable(self.levels, widths[0], 0.2 / math.sqrt(len(counts)))
         self.stage = nn.Parameter(0.3 * torch.randn(len(counts), widths[0]))
         self.given = SmoothTable(self.levels, widths[0], 0.0)
+        context = Levels(context_counts) if context_counts else None
+        self.context = context and SmoothTable(context, widths[0], 0.2 / math.sqrt(len(context_counts)))
+        self.register_buffer("context_offsets", context.starts if context else torch.zeros(0, dtype=torch.long))
         self.hidden = nn.ModuleList(map(nn.Linear, widths, widths[1:]))
         self.head = SmoothTable(self.levels, widths[-1], 0.0)
         self.head_bias = nn.Parameter(torch.zeros(sum(self.levels.sizes)))
@@ -79,12 +88,13 @@ class Student(nn.Module):
 
     def activations(self, tokens: Tensor, is_known: Tensor) -> list[Tensor]:
         """Each layer's (stages, rows, width) output. `is_known` covers the first few rows."""
-        index = tokens + self.offsets
+        index = tokens[:, : len(self.offsets)] + self.offsets
         drawn = nn.functional.embedding(index.T[:-1], self.increments())
-        given = nn.functional.embedding_bag(
-            index[: len(is_known)], self.given(), per_sample_weights=is_known.float(), mode="sum"
-        )
+        given = _sum_of(self.given(), index[: len(is_known)], is_known)
         running = [self.stage[0] + nn.functional.pad(given, (0, 0, 0, len(tokens) - len(is_known)))]
+        if self.context:
+            told = tokens[:, len(self.offsets) :]
+            running[0] = running[0] + _sum_of(self.context(), told.clamp(min=0) + self.context_offsets, told >= 0)
         for vectors in drawn.unbind():
             running.append(running[-1] + vectors)
         layers = [torch.cat(running).relu_()]
@@ -105,7 +115,7 @@ class Student(nn.Module):
 
     def loss(self, tokens: Tensor, is_known: Tensor) -> Tensor:
         logits = self.logits(self.activations(tokens, is_known)[-1])
-        targets = tokens.T.clone()
+        targets = tokens.T[: len(self.offsets)].clone()
         targets[:, : len(is_known)].masked_fill_(is_known.T, -100)
         parts = zip(logits, targets.split([len(part) for part in logits]), strict=True)
         losses = [
@@ -119,12 +129,12 @@ def some_known(rows: int, fields: int) -> Tensor:
     return torch.rand(rows, fields) < torch.rand(rows, 1) ** 2
 
 
-def train_student(tokens: Tensor, counts: Sequence[int], steps: int, advance: Callable[[], object]) -> Student:
+def train_student(tokens: Tensor, view: Tokens, steps: int, advance: Callable[[], object]) -> Student:
     """Draws from torch's global stream, which the caller forks."""
     keep_freed_memory()
-    student = Student(counts)
+    student, counts = Student(view.counts, view.context_counts), view.counts
     frequencies = [
-        torch.bincount(column, minlength=count) / len(tokens) for column, count in zip(tokens.T, counts, strict=True)
+        torch.bincount(column, minlength=count) / len(tokens) for column, count in zip(tokens.T, counts, strict=False)
     ]
     student.head_bias.data = student.levels.flatten([(share + 1e-7).log() for share in frequencies])
     is_fast = has_native_bfloat16(torch.device("cpu"))

@@ -2,60 +2,58 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
-from tabddpm_onnx.core.columns.layout import Field, Floats, Layout
+from tabddpm_onnx.core.columns.layout import UNKNOWN, Field, Floats, Known, Layout
+from tabddpm_onnx.core.drawing.pipeline import is_context
 
 BINS = 128
 TAIL_EMPHASIS = 0.7  # how much narrower than even the end bins are: outliers in two columns go together
+TUKEY_SCALE, TUKEY_LAMBDA = 4.91, 0.14  # his distribution is then all but normal, and ONNX can take its quantiles
 
 
 def bin_edges() -> Floats:
+    """As shares of the rows."""
     even = np.linspace(0, 1, BINS + 1)
     return even - TAIL_EMPHASIS * np.sin(2 * np.pi * even) / (2 * np.pi)
 
 
-def _in_shares(field: Field) -> Field:
-    """The student's numbers are quantiles rather than normal scores, so that a bin is filled evenly."""
-    shares = ndtr(field.scores)
-    field, drawn = replace(field, scores=shares.tolist()), field.drawn_scores
-    if not drawn:
-        return field
-    # It learns from calibrated rows, so all that it keeps of the calibration is the knots merged into each end.
-    ends = shares[drawn.count(drawn[0]) - 1], shares[drawn.index(drawn[-1])]
-    return replace(field, drawn_scores=shares.clip(*ends).tolist())
+def inner_edges() -> Floats:
+    """As normal scores."""
+    shares = bin_edges()[1:-1]
+    return TUKEY_SCALE * (shares**TUKEY_LAMBDA - (1 - shares) ** TUKEY_LAMBDA)
+
+
+def _count(field: Field) -> int:
+    return field.states + (BINS - 1) * bool(field.scores)
 
 
 class Tokens:
-    """Fields in the order in which the student draws them: from the fewest tokens to the most."""
+    """Fields in the order in which the student draws them, from the fewest tokens to the most. Context comes last."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout = Layout([_in_shares(field) for field in layout.fields], layout.rules)
-        self.teacher_layout = layout
-        fields = [field for field in layout.fields if field.scores or field.states > 1]
-        self.fields = sorted(fields, key=lambda field: field.states + (BINS - 1) * bool(field.scores))
-        self.counts = [field.states + (BINS - 1) * bool(field.scores) for field in self.fields]
+        self.layout = layout
+        fields = [field for field in layout.fields if _count(field) > 1]
+        self.fields = sorted(fields, key=lambda field: (is_context(field.column), _count(field)))
+        self.counts = [_count(field) for field in self.fields if not is_context(field.column)]
+        self.context_counts = list(map(_count, self.fields[len(self.counts) :]))
         self.code_slots = [layout.code_slots.get(field.column) for field in self.fields]
         self.number_slots = [layout.number_slots.get(field.column) for field in self.fields]
 
-    def of(self, quantiles: NDArray[Any], codes: NDArray[np.int64]) -> NDArray[np.int32]:
-        tokens = np.zeros((len(codes), len(self.fields)), dtype=np.int32)
+    def of(self, scores: NDArray[Any], codes: NDArray[np.int64], known: Known | None = None) -> NDArray[np.int32]:
+        """Context is read from `known`, and is UNKNOWN where there is none, as before a first sibling."""
+        tokens, drawn = np.zeros((len(codes), len(self.fields)), dtype=np.int32), Known(scores, codes)
         for stage, field in enumerate(self.fields):
+            row = known if known and is_context(field.column) else drawn
             if self.code_slots[stage] is not None:
-                tokens[:, stage] = codes[:, self.code_slots[stage]]
+                tokens[:, stage] = row.codes[:, self.code_slots[stage]]
             if self.number_slots[stage] is not None:
-                bins = np.searchsorted(bin_edges()[1:-1], quantiles[:, self.number_slots[stage]], "right")
-                tokens[:, stage] += np.where(tokens[:, stage] == field.states - 1, bins, 0)
+                numbers = row.numbers[:, self.number_slots[stage]]
+                binned = np.where(
+                    np.isnan(numbers), UNKNOWN, field.states - 1 + inner_edges().searchsorted(numbers, "right")
+                )
+                tokens[:, stage] = np.where(tokens[:, stage] == field.states - 1, binned, tokens[:, stage])
         return tokens
-
-    def of_teacher(self, scores: NDArray[np.float32], codes: NDArray[np.int64]) -> NDArray[np.int32]:
-        quantiles = ndtr(scores)
-        for slot, field in enumerate(self.teacher_layout.number_fields):
-            if field.drawn_scores:
-                quantiles[:, slot] = ndtr(np.interp(scores[:, slot], field.drawn_scores, field.scores))
-        return self.of(quantiles, codes)

@@ -15,7 +15,7 @@ from .orders import Order
 from .plan import Link, Plan, TablePlan, root_of
 
 BLOCK_ROWS = 16_384
-BLOCK_ROOTS = (128, 1_024)
+FEWEST_ROOTS, SMALLEST_FAMILY = 128, 16  # the second bounds the roots from above
 FEW_PARENTS = 512  # a block with fewer to choose from would show where it ends
 SPARE_KEYS = 1.5
 
@@ -23,18 +23,21 @@ SPARE_KEYS = 1.5
 class Blocks:
     """Blocks are counted in rows of `root`, the root table with the most descendants. All else is in proportion.
 
-    `largest` is the most children that one parent can have, for each table.
+    `largest` is the most children that one parent can have, for each table. A block has about so many `rows`.
     """
 
-    def __init__(self, plan: Plan, largest: Mapping[str, int], late: Sequence[ForeignKey] = ()) -> None:
+    def __init__(self, plan: Plan, largest: Mapping[str, int], late: Sequence[ForeignKey], rows: int) -> None:
         self.plan, self.largest = plan, largest
         drawn = [table for table in plan.values() if not table.is_kept]
         trees = Counter[str]()
         for table in drawn:
             trees[root_of(plan, table.name)] += table.rows
         [(self.root, _)] = trees.most_common(1)
-        self.size = int(np.clip(BLOCK_ROWS * plan[self.root].rows // trees.total(), *BLOCK_ROOTS))
-        shared = self._shared_trees(drawn)
+
+        def roots_for(rows: int) -> int:
+            return int(np.clip(rows * plan[self.root].rows // trees.total(), FEWEST_ROOTS, rows // SMALLEST_FAMILY))
+
+        self.size, shared = roots_for(rows), self._shared_trees(drawn, roots_for(BLOCK_ROWS))
         self.shared = [table.name for table in drawn if root_of(plan, table.name) in shared]  # drawn once, for all
         self.own = [table.name for table in drawn if table.name not in self.shared]
         # If a row may choose a parent from another family, a part of a block is not a whole database.
@@ -46,7 +49,7 @@ class Blocks:
         self.is_entangled |= any(key.parent in self.own for key in late)
         self.is_entangled |= any(plan[name].is_lumpy for name in self.own)
 
-    def _shared_trees(self, drawn: list[TablePlan]) -> set[str]:
+    def _shared_trees(self, drawn: list[TablePlan], roots: int) -> set[str]:
         """Small ones that others choose from, as order lines choose products."""
         plan = self.plan
         links = [(root_of(plan, table.name), link) for table in drawn for link in table.others]
@@ -54,7 +57,7 @@ class Blocks:
         trees = {
             root_of(plan, link.parent)
             for tree, link in links
-            if tree != root_of(plan, link.parent) and self.share(link.parent, 0, self.size) < FEW_PARENTS
+            if tree != root_of(plan, link.parent) and self.share(link.parent, 0, roots) < FEW_PARENTS
         }
         trees -= {self.root, *(root_of(plan, link.parent) for _, link in links if link.is_unique)}
         while tied := {tree for tree, link in links if tree in trees and root_of(plan, link.parent) not in trees}:
