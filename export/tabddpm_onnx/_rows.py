@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -33,14 +34,21 @@ class RowSource:
     pilot: Pilot | None = None
 
     def _draw(self, known: Known, rows: Positions, attempt: int) -> dict[str, Floats]:
-        def run_block(members: slice) -> tuple[Any, ...]:
+        def noise(members: slice) -> np.random.Generator:
             block_start = self.first + int(rows[members.start]) // BLOCK_ROWS * BLOCK_ROWS
-            random = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(_NOISE, block_start, attempt)))
-            coins = random.random((members.stop - members.start, len(self.table.random_nulls)))
-            return *self.chain.run(known[members], random), coins, random.random(len(coins))
+            return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(_NOISE, block_start, attempt)))
 
+        def run(blocks: list[slice]) -> tuple[Any, ...]:
+            parts = [(known[members], noise(members)) for members in blocks]
+            coins = np.concatenate([random.random((len(part), len(self.table.random_nulls))) for part, random in parts])
+            drawn = self.chain.run_together(parts)
+            return *drawn, coins, np.concatenate([random.random(len(part)) for part, random in parts])
+
+        # Later attempts are for a few rows of each block, which would not pay for a run of their own.
+        batch = BLOCK_ROWS if self.chain.is_rowwise else 1
         edges = [0, *(np.flatnonzero(np.diff(rows // BLOCK_ROWS)) + 1).tolist(), len(rows)]
-        results = in_order(run_block, list(map(slice, edges, edges[1:])), self.threads)
+        batches = groupby(map(slice, edges, edges[1:]), lambda members: members.start // batch)
+        results = in_order(run, [list(blocks) for _, blocks in batches], self.threads)
         numbers, codes, coins, chances = map(np.concatenate, zip(*results, strict=True))
         shares = self.table.random_nulls.items()
         nulls = {name: (coin < share).astype(float) for (name, share), coin in zip(shares, coins.T, strict=True)}

@@ -65,6 +65,13 @@ class Levels(nn.Module):
         ]
         return torch.cat(results, dim=1).index_select(1, self.order)
 
+    def shares(self, logits: Tensor) -> Tensor:
+        """Each column's softmax, laid out as the logits are."""
+        parts = zip(self.groups, logits.split(self.sizes, dim=1), strict=True)
+        return torch.cat(
+            [(part.unflatten(1, each.padding.shape) + each.padding).softmax(2).flatten(1) for each, part in parts], 1
+        )
+
     def windows(self) -> tuple[Tensor, Tensor]:
         """For each column, where its logits lie, and the padding to add to them. Both are (columns, most levels)."""
         level = torch.arange(self.widest, device=self.counts.device)

@@ -23,6 +23,10 @@ GIVEN_TIME_POWER = 0.25
 NEVER = 1e-12  # the frequency of a level that no row has
 
 
+def _last(count: int, columns: Tensor) -> Tensor:
+    return torch.arange(columns.shape[1], device=columns.device) >= columns.shape[1] - count
+
+
 class Diffusion(nn.Module):
     """`label` is the categorical column on which the paper's model is conditioned, if any."""
 
@@ -92,6 +96,20 @@ class Diffusion(nn.Module):
         logits = output.gather(1, (first + places).index_select(0, column))
         return output[:, :first], logits + (self.log_frequencies[places] + padding).index_select(0, column)
 
+    @torch.no_grad()
+    def recentre(self, rows: Rows, generator: torch.Generator) -> None:
+        """Shift the logits so that, told nothing but the context of those rows, it gives each level its frequency."""
+        numbers, codes = rows.scores(generator, fills_absent=True), rows.codes.long()
+        is_known = _last(rows.context_numbers, numbers) & ~rows.low.isnan()
+        noise = torch.randn(numbers.shape, generator=generator, device=generator.device)
+        masked = torch.where(_last(rows.context_codes, codes), codes, self.levels.counts)
+        start = torch.full_like(codes[:1, :1], self.settings.timesteps)
+        logits = self.predict(torch.where(is_known, numbers, noise), is_known, masked, start)[1]
+        wanted, drawn = (
+            (self.levels.shares(each).mean(0) + NEVER).log() for each in (self.log_frequencies[None], logits)
+        )
+        self.log_frequencies = self.log_frequencies + (wanted - drawn) * self.has_level
+
     def loss(
         self,
         rows: Rows,
@@ -110,9 +128,6 @@ class Diffusion(nn.Module):
         def uniform(*shape: int) -> Tensor:
             return torch.rand(shape, generator=generator, device=generator.device)
 
-        def last(count: int, columns: Tensor) -> Tensor:
-            return torch.arange(columns.shape[1], device=columns.device) >= columns.shape[1] - count
-
         settings, codes = self.settings, rows.codes.long()
         if timestep is None:
             time = uniform(len(rows), 1)
@@ -125,14 +140,14 @@ class Diffusion(nn.Module):
         clean = rows.scores(generator, fills_absent=True)
         noise = torch.randn(low.shape, generator=generator, device=generator.device)
         angle = self.schedule.angle[timestep]
-        is_context = last(rows.context_numbers, low)
+        is_context = _last(rows.context_numbers, low)
         number_known = ((uniform(*low.shape) < known_share) | is_context) & ~is_absent
         noisy = torch.where(number_known, clean, gaussian.add_noise(clean, noise, angle))
 
         counts = self.levels.counts
         redrawn = counts if settings.prior == "mask" else (uniform(*codes.shape) * counts).long()
         noisy_codes = multinomial.add_noise(codes, redrawn, self.schedule.keep[timestep], uniform(*codes.shape))
-        code_known = (uniform(*codes.shape) < known_share) | self.is_label | last(rows.context_codes, codes)
+        code_known = (uniform(*codes.shape) < known_share) | self.is_label | _last(rows.context_codes, codes)
         if given is not None:
             code_known |= given.unsqueeze(1) == torch.arange(len(counts), device=given.device)
         noisy_codes = torch.where(code_known, codes, noisy_codes)

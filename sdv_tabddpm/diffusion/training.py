@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from .stopping import PROBE_ROWS, Stop
 
 WATCHED_SHARE = 0.75  # of the fit; then the held-out rows join the others, so that none is lost
 NEGLIGIBLE_MOMENT = 1e-20
+SHORT_FIT = 100  # steps: it ends before it has undone the noise that its first ones left in the logits
 # A checkpoint's keys, so that renaming an attribute cannot change it unnoticed.
 STORED_POSITION = "step", "epoch", "batch", "seconds", "last_report", "next_check", "is_watching"
 STORED_STOP = "best_loss", "best_step", "best_rate", "ending"
@@ -176,6 +178,13 @@ class Trainer:
         held_out_loss = self._check() if is_check else None
         position.seconds += time.perf_counter() - started
         return self._report(held_out_loss) if is_check or position.batch == 0 or self.progress >= 1 else None
+
+    def settled(self) -> Diffusion:
+        """A copy of the model to draw from."""
+        model = copy.deepcopy(self.model)
+        if self.position.step < SHORT_FIT:
+            model.recentre(self.rows.take(self.kept[:PROBE_ROWS]), torch.Generator(self.device).manual_seed(0))
+        return model
 
     def _drop_faded_moments(self) -> None:
         """The momentum of a dead unit or an unseen level fades to subnormal floats, which slow Intel processors."""

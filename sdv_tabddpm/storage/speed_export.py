@@ -68,7 +68,7 @@ def distil(fitted: FittedTable, contexts: Known | None = None) -> Distilled:
     contexts = contexts or teacher.layout.unknown(1)
     student, peaks = teach(fitted, tokens, contexts, random)
     graph = to_graph(student, tokens, peaks)
-    chain = {"steps": 1, "tensors": tensors_of(tokens)}
+    chain = {"steps": 1, "is_rowwise": True, "tensors": tensors_of(tokens)}
     _check_against_torch(student, graph, chain, tokens, some_of(contexts, CHECKED_ROWS, random))
 
     ours = tokens.layout.decode(*open_chain(graph, chain).run(some_of(contexts, measured, random), random))

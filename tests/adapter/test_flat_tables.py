@@ -12,6 +12,7 @@ import sdv_tabddpm
 from flat_files import readings, sales, statements, visits
 from helpers import Fitted, build, fit, given, sample
 from sdv_tabddpm import cli
+from tabddpm_onnx import Sampler
 
 IDS = {"customer_id": "id", "invoice_no": "id", "product_id": "id"}
 OWN = {"customer_id": ["region", "born"], "invoice_no": ["customer_id", "sold"], "product_id": ["product"]}
@@ -280,7 +281,16 @@ def test_a_fit_takes_only_the_rows_that_were_split():
     assert set(synthesizer.get_transformers()) == set(real)
 
 
-def test_the_speed_export_is_the_full_one_and_says_so(gauge, tmp_path):
-    with pytest.warns(UserWarning, match="no speed model"):
-        gauge.synthesizer.export_onnx(tmp_path / "fast.onnx", optimize="speed")
-    assert (tmp_path / "fast.onnx").read_bytes() == gauge.path.read_bytes()
+def test_the_speed_export_keeps_entities_whole_and_their_rules(shop, tmp_path):
+    shop.synthesizer.export_onnx(tmp_path / "fast.onnx", optimize="speed")
+    sampler = Sampler(tmp_path / "fast.onnx")
+    assert sampler.info()["against_full_model"]
+    assert_whole(rows := sampler.sample(700, seed=0))
+    assert ((rows["quantity"] < 0) == rows["invoice_no"].str.startswith("R")).all()
+    real, drawn = (each.groupby("product")["price"].median() for each in (shop.real, rows))
+    assert (drawn / real).between(0.7, 1.3).all()
+
+
+def test_the_keyword_for_speed_points_to_the_export(gauge):
+    with pytest.warns(UserWarning, match="speed model only in its export"):
+        fit(gauge.real, layers=[16], optimize="speed")

@@ -16,6 +16,7 @@ from sdv_tabddpm.diffusion.levels import Levels
 from sdv_tabddpm.diffusion.model import Diffusion
 from sdv_tabddpm.diffusion.muon import orthogonalize
 from sdv_tabddpm.diffusion.reverse import ReverseStep, run_chain
+from sdv_tabddpm.diffusion.rows import Rows
 from sdv_tabddpm.diffusion.schedule import Schedule, cosine_alpha_bar
 from sdv_tabddpm.diffusion.settings import DEFAULT, PAPER
 from sdv_tabddpm.table.curves import paper_curve, tied_curve
@@ -194,3 +195,23 @@ def test_tied_curve_gives_each_tie_its_share():
 def test_halves_are_rounded_up_so_that_odd_digits_survive():
     halves = 0.01 * np.arange(7305, 7345, 10) + 77
     assert on_grid(halves, 0.1).tolist() == [150.1, 150.2, 150.3, 150.4]
+
+
+def test_even_steps_have_the_weights_of_adams():
+    angles = torch.tensor([3.0, 2.0, 1.0, 0.0])
+    bashforth = -torch.tensor([[1, 0, 0], [1.5, -0.5, 0], [1.5, -0.5, 0]])
+    assert torch.allclose(gaussian.multistep_weights(angles, is_corrected=False), bashforth)
+    moulton = -torch.tensor([[0, 0, 0], [1 / 2, 1 / 2, 0], [5 / 12, 8 / 12, -1 / 12]])
+    undone = torch.tensor([[0, 0, 0], [0, 1, 0], [0, 1.5, -0.5]])
+    assert torch.allclose(gaussian.multistep_weights(angles, is_corrected=True), bashforth + moulton + undone)
+
+
+def test_recentring_undoes_a_drift_of_the_logits():
+    codes = torch.tensor([[0, 0]] * 75 + [[1, 2]] * 25, dtype=torch.int32)
+    model = Diffusion(replace(DEFAULT, layers=(8,)), 1, (2, 3), None, ResidualMLP)
+    model.count_levels(codes)
+    model.denoiser.head.bias.data = torch.linspace(-2, 2, model.shape.outputs)
+    model.recentre(Rows(torch.zeros(100, 1), torch.zeros(100, 1), codes), torch.Generator().manual_seed(0))
+    shares = model.levels.shares((model.log_frequencies + model.denoiser.head.bias[1:])[None])[0]
+    assert shares.tolist() == pytest.approx([0.75, 0.25, 0, 0.75, 0, 0.25], abs=1e-5)
+    assert model.has_level.tolist() == [True, True, True, True, False, True]

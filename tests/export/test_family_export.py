@@ -1,4 +1,4 @@
-"""Whole families from one file. An export takes seconds for each network, so the quick tests use a stored one."""
+"""Whole families from one file. The quick tests use a stored one."""
 
 import io
 import json
@@ -47,6 +47,12 @@ def check_same(parts, whole):
 def test_stored_files_give_their_rows(name):
     rows = pd.read_csv(io.StringIO(DRAWS[name](STORED / name).to_csv(index=False)))
     pd.testing.assert_frame_equal(rows, pd.read_csv(STORED / f"{name}.csv"))
+
+
+def test_a_stored_speed_export_gives_its_rows():
+    path = ROOT / "tests/released/v3/related/speed.onnx"
+    rows = pd.read_csv(io.StringIO(DRAWS["readings.onnx"](path).to_csv(index=False)))
+    pd.testing.assert_frame_equal(rows, pd.read_csv(f"{path}.csv"))
 
 
 def test_families_are_whole_and_make_sense(drawn):

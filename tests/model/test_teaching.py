@@ -9,6 +9,7 @@ from adapter.test_long_fits import watching
 from helpers import build, fit, given, people, rng, sample
 from sdv_tabddpm.diffusion.model import Diffusion
 from sdv_tabddpm.diffusion.rows import Rows
+from sdv_tabddpm.diffusion.sizing import student_layers
 from sdv_tabddpm.model import fitting
 from sdv_tabddpm.model.teachers.choosing import candidates, heard_by_trees
 from sdv_tabddpm.table.curves import tied_curve
@@ -147,3 +148,12 @@ def test_the_curves_of_a_wide_table_count_a_share_of_its_people():
 def test_trees_hear_a_share_of_the_people_who_have_many_fine_numbers(numbers, is_tied, heard):
     low = torch.from_numpy(noise(2000, numbers).to_numpy(np.float32))
     assert len(heard_by_trees(Rows(low, low + is_tied, torch.zeros(2000, 1)), seed=0)) == heard
+
+
+@pytest.mark.parametrize(
+    ("teacher", "numbers", "codes", "expected"),
+    [((256,) * 3, 9, 1, (160,) * 3), ((256,) * 3, 8, 14, (128,) * 2), ((256,) * 3, 100, 20, (256,) * 3)],
+    ids=["numbers", "plain", "too many columns to narrow"],
+)
+def test_a_student_is_narrower_where_the_row_fits(teacher, numbers, codes, expected):
+    assert student_layers(teacher, numbers, (4,) * codes) == expected

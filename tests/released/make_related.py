@@ -44,6 +44,8 @@ def main(folder):
     for name, synthesizer in fitted.items():
         synthesizer.save(folder / f"{name}.pkl")
         synthesizer.export_onnx(folder / f"{name}.onnx")
+    fitted["readings"].export_onnx(folder / "speed.onnx", optimize="speed")  # from version 3
+    DRAWS["readings.onnx"](folder / "speed.onnx").to_csv(folder / "speed.onnx.csv", index=False)
     for name, draw in DRAWS.items():
         draw(folder / name).to_csv(folder / f"{name}.csv", index=False)
     plugin_manager().register(interruption := InterruptTheSecondNetwork())

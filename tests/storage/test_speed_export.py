@@ -18,6 +18,7 @@ from sdv_tabddpm.measures import fidelity
 from sdv_tabddpm.model.network import Network
 from sdv_tabddpm.model.speed import network, teaching
 from sdv_tabddpm.storage import speed_export
+from shops import check_integrity, fit_tables, sample_tables, schema
 from tabddpm_onnx import Sampler
 from tabddpm_onnx._cli import main
 
@@ -71,7 +72,7 @@ def test_the_keyword_is_checked():
     metadata = metadata_for(people(10)[0])
     with pytest.raises(SynthesizerInputError, match="`optimize` must be 'fidelity' or 'speed', not 'fast'"):
         TabDDPMSynthesizer(metadata, optimize="fast")
-    with pytest.raises(SynthesizerInputError, match="no speed model"):
+    with pytest.raises(SynthesizerInputError, match="speed model only in their export"):
         TabDDPMMultiTableSynthesizer(metadata, optimize="speed")
 
 
@@ -143,3 +144,40 @@ def test_a_wrong_graph_is_caught(trained, tmp_path, monkeypatch):
     )
     with pytest.raises(RuntimeError, match="agrees with torch on only"):
         copy.deepcopy(trained.synthesizer).export_onnx(tmp_path / "fast.onnx", optimize="speed")
+
+
+def test_a_childs_speed_model_hears_its_parent_and_its_siblings(tmp_path):
+    random, sizes = rng(), np.tile([2, 4], 150)
+    homes = pd.DataFrame(
+        {"home": range(300), "wealth": random.normal(size=300), "side": random.choice(list("ab"), 300)}
+    )
+    pets = homes.loc[homes.index.repeat(sizes)].reset_index(drop=True)
+    pets = pd.DataFrame(
+        {
+            "home": pets["home"],
+            "cost": pets["wealth"] + 0.5 * random.normal(size=len(pets)),
+            "is_cat": random.random(len(pets)) < pets["side"].map({"a": 0.85, "b": 0.15}),
+            "age": random.normal(size=300).repeat(sizes) + 0.5 * random.normal(size=len(pets)),
+        }
+    )
+    tables = {"homes": homes, "pets": pets}
+    metadata = schema(tables, {"homes": "home"}, [("pets", "home", "homes")])
+    synthesizer = fit_tables(tables, metadata, layers=[32], train_steps=300, random_state=0)
+    twin = copy.deepcopy(synthesizer)
+    synthesizer.export_onnx(tmp_path / "fast.onnx", optimize="speed")
+    assert_frame_equal(*(sample_tables(each, 0.1)["pets"] for each in (synthesizer, twin)))
+
+    sampler = Sampler(tmp_path / "fast.onnx")
+    assert sampler.info()["against_full_model"]["pets"]["detection"] < 0.6
+    check_integrity(drawn := sampler.sample(600, seed=0), metadata)
+    joined = drawn["pets"].merge(drawn["homes"])
+    assert joined["cost"].corr(joined["wealth"]) > 0.75
+    assert joined.groupby("side")["is_cat"].mean().tolist() == pytest.approx([0.85, 0.15], abs=0.12)
+    assert joined["age"].corr(joined.groupby("home")["age"].shift()) > 0.5
+
+
+def test_rows_that_are_drawn_again_do_not_depend_on_their_batch(path):
+    conditions = {"height": pd.Interval(165.0, 200.0)}
+    whole = Sampler(path).sample(2000, seed=1, conditions=conditions)
+    parts = Sampler(path).stream(2000, seed=1, conditions=conditions, chunk_rows=512)
+    assert_frame_equal(pd.concat(parts, ignore_index=True), whole)

@@ -163,3 +163,11 @@ def test_a_file_keeps_its_separator_cents_and_number_formats(tmp_path):
     book.save(tmp_path / "real.xlsx")
     sdv_tabddpm.synthesize(tmp_path / "real.xlsx", tmp_path / "copy.xlsx", **QUICK)
     assert {cell.number_format for cell in openpyxl.load_workbook(tmp_path / "copy.xlsx").active["A"][1:]} == {money}
+
+
+@pytest.mark.parametrize(("odd", "is_kept"), [([5.00001] * 60, True), ([5.00001, 3.20002], False)], ids=["cap", "dust"])
+def test_stray_decimals_are_rounded_unless_they_are_common(odd, is_kept):
+    amounts = np.append(rng().integers(100, 500, 1000) / 100, odd)
+    rows = sdv_tabddpm.synthesize(pd.DataFrame({"amount": amounts}), **QUICK)["amount"]
+    assert (rows == 5.00001).any() == is_kept
+    assert is_kept or rows.equals(rows.round(2))

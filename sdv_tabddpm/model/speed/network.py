@@ -26,7 +26,7 @@ KNOWN_ROW_SHARE = 0.15
 
 def widths_for(fields: int) -> tuple[int, ...]:
     """Of the running sum, then of each hidden layer. In equal time a small network learns few fields no worse."""
-    return (128, 64) if fields <= FEW_FIELDS else (192, 128, 128)
+    return (64, 48) if fields <= FEW_FIELDS else (192, 128, 128)
 
 
 def _sum_of(vectors: Tensor, index: Tensor, weights: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ class Student(nn.Module):
 
     def __init__(self, counts: Sequence[int], context_counts: Sequence[int]) -> None:
         super().__init__()
-        self.levels, widths = Levels(counts), widths_for(len(counts))
+        self.levels, widths = Levels(counts), widths_for(len(counts) + len(context_counts))
         self.register_buffer("offsets", self.levels.starts)
         self.drawn = SmoothTable(self.levels, widths[0], 0.2 / math.sqrt(len(counts)))
         self.stage = nn.Parameter(0.3 * torch.randn(len(counts), widths[0]))

@@ -16,8 +16,8 @@ from ..network import choose_device
 from . import network
 from .tokens import Tokens
 
-# Shares of the fit's work, which keep the export within half the fit's time.
-DRAWING, TRAINING = 0.18, 0.18
+# Shares of the student's work, which keep the export within half the fit's time.
+DRAWING, TRAINING = 0.2, 0.45
 TEACHER_ROWS = (10_000, 500_000)
 STEPS = (200, 6_000)
 # As measured, in the teacher's multiplications: one of the student's, and the rest of the teacher's work on a row.
@@ -25,7 +25,7 @@ NARROW_PRODUCT, BESIDE_PRODUCTS = 3, 150_000
 
 
 def _training_steps(fitted: FittedTable, tokens: Tokens) -> int:
-    widths = network.widths_for(len(tokens.counts))
+    widths = network.widths_for(len(tokens.fields))
     products = len(tokens.counts) * sum(map(math.prod, itertools.pairwise(widths)))
     teacher = sum(weights.numel() for weights in fitted.network.diffusion.parameters())
     cost = NARROW_PRODUCT * (products + widths[-1] * sum(tokens.counts)) / (teacher + BESIDE_PRODUCTS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
@@ -53,6 +53,7 @@ class Chain:
     def __init__(self, session: onnxruntime.InferenceSession, description: Mapping[str, Any], device: str) -> None:
         self.session, self.device = session, device
         self.steps, self.tensors = description["steps"], description["tensors"]
+        self.is_rowwise = bool(description.get("is_rowwise"))  # no row depends on its batch
         listed = {tensor["name"]: tensor["width"] for tensor in self.tensors}
         actual = {tensor.name: tensor.shape[-1] for tensor in session.get_inputs()}
         fills = {tensor["fill"] for tensor in self.tensors}
@@ -62,10 +63,17 @@ class Chain:
         self.counters = [np.array([step], dtype=np.int64) for step in range(self.steps)]
 
     def run(self, known: Known, random: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """Numbers and codes for each row of `known`. The state stays on the device throughout."""
+        """Numbers and codes for each row of `known`."""
+        return self.run_together([(known, random)])
+
+    def run_together(
+        self, parts: Sequence[tuple[Known, np.random.Generator]]
+    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """As one batch, in which each part has its own noise. The state stays on the device throughout."""
 
         def place(tensor: Mapping[str, Any]) -> onnxruntime.OrtValue:
-            return onnxruntime.OrtValue.ortvalue_from_numpy(fill(tensor, known, random), self.device)
+            filled = np.concatenate([fill(tensor, *part) for part in parts])
+            return onnxruntime.OrtValue.ortvalue_from_numpy(filled, self.device)
 
         values = {tensor["name"]: place(tensor) for tensor in self.tensors if tensor["role"] != "fresh"}
         binding = self.session.io_binding()

@@ -39,7 +39,7 @@ def fill(tensor: Mapping[str, Any], known: Known, random: np.random.Generator) -
     model more closely. Completions stay independent, or repeated imputations would understate the uncertainty.
     """
     shape = (len(known), tensor["width"])
-    is_even = tensor["role"] != "fresh" and known.is_blank
+    is_even = tensor["role"] != "fresh" and tensor["fill"] in ("normal", "uniform") and known.is_blank
     match tensor["fill"]:
         case "zeros":
             return np.zeros(shape, dtype=tensor["dtype"])
