@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import time
 from dataclasses import dataclass
@@ -179,9 +178,8 @@ class Trainer:
         position.seconds += time.perf_counter() - started
         return self._report(held_out_loss) if is_check or position.batch == 0 or self.progress >= 1 else None
 
-    def settled(self) -> Diffusion:
-        """A copy of the model to draw from."""
-        model = copy.deepcopy(self.model)
+    def settle(self, model: Diffusion) -> Diffusion:
+        """Make its model, or a copy of that, ready to draw from."""
         if self.position.step < SHORT_FIT:
             model.recentre(self.rows.take(self.kept[:PROBE_ROWS]), torch.Generator(self.device).manual_seed(0))
         return model

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 from collections.abc import Generator, Iterator
@@ -88,7 +89,9 @@ class TaughtCourse(Course):
     def _network_teacher(self) -> NetworkTeacher:
         layout, contexts = self.plan.layout, TreeTeacher(self.rows, self.plan.layout)
         list(contexts.learn([field for field in layout.fields if is_context(field.column)]))
-        return NetworkTeacher(Network(self.first.settled(), layout), self.device, contexts)
+        return NetworkTeacher(
+            Network(self.first.settle(copy.deepcopy(self.first.model)), layout), self.device, contexts
+        )
 
     def _learn(self) -> Generator[TrainingReport | None, None, Teacher]:
         """Trees are the quicker, so a network competes with them only if their rows can be told from the real ones."""
@@ -160,7 +163,7 @@ class TaughtCourse(Course):
             self.resumed, self.plan = None, replace(self.plan, lesson=None)
             self.terms = replace(self.terms, steps=None)
             list(self._teach(teacher, self._lesson(teacher, HURRIED_STEPS)))
-        return self.trainer.settled()
+        return self.trainer.settle(self.trainer.model)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"student": self.trainer.state() if self.phase == STUDENT else self.resumed}

@@ -132,10 +132,10 @@ def test_a_choice_keeps_the_shares_that_go_with_the_other_conditions(trained, si
     ],
 )
 def test_a_range_is_filled_and_steers_the_row(trained, side, name, interval, distinct):
-    rows = trained.given(side, {name: interval}, 300)
-    assert len(rows) == 300
+    rows = trained.given(side, {name: interval}, 3000)  # a few far rows decide the spread of fewer
+    assert len(rows) == 3000
     assert all(value in interval for value in rows[name])
-    assert rows[name].nunique() >= distinct
+    assert rows[name][:300].nunique() >= distinct
     assert rows.dtypes.equals(trained.real.dtypes)
     assert (rows["weight"] - (rows["height"] - 100)).std() < 3.5  # 12 or more if the range were only written over
 
