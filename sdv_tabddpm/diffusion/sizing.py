@@ -17,6 +17,7 @@ STUDENT_RATE = 8e-3  # it has rows enough for a pace at which a teacher would me
 STUDENT_WIDTH, WIDTH_FOR_A_COLUMN = 5 / 8, 3  # of its teacher's, as long as the row fits
 NARROW_STEPS = 1.4  # times as many, which a narrower student takes in the same time
 FEWEST_DRAWN, USUAL_DRAWN, MOST_DRAWN = 2048, 8192, 500_000  # rows
+PEOPLE_FOR_A_VELOCITY = 500  # with fewer, the velocities of many numbers add up to tell who they were
 FEWEST_STEPS = 10  # of sampling
 USUAL_COST = 6.0  # of drawing a row. A table of many categories costs more, and gets fewer
 
@@ -74,7 +75,9 @@ def default_settings(rows: int, numbers: int, level_counts: tuple[int, ...], *, 
 
 def may_guide(families: int, numbers: int, level_counts: tuple[int, ...]) -> bool:
     """Whether a student may hear its teacher's velocities. They tell more than its rows, and only shapes need them."""
-    return families >= SMALL_TABLE and not _is_mostly_categories(numbers, level_counts)
+    return families >= max(SMALL_TABLE, PEOPLE_FOR_A_VELOCITY * numbers) and not _is_mostly_categories(
+        numbers, level_counts
+    )
 
 
 def student_layers(teacher: tuple[int, ...], numbers: int, level_counts: tuple[int, ...]) -> tuple[int, ...]:

@@ -121,7 +121,8 @@ class TaughtCourse(Course):
             "trees" if is_trees else "diffusion",
             taught,
             terms.ordered,
-            not is_trees and may_guide(self.rows.family_count, layout.numbers, layout.level_counts),
+            not is_trees
+            and may_guide(self.rows.family_count, layout.numbers - self.rows.context_numbers, layout.level_counts),
             rows_to_draw(math.ceil(steps * settings.batch_size / gain), teacher.cost_of_a_row),
             replace(
                 settings, layers=layers, train_steps=steps, learning_rate=terms.learning_rate or settings.learning_rate

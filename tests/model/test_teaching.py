@@ -9,7 +9,7 @@ from adapter.test_long_fits import watching
 from helpers import build, fit, given, people, rng, sample
 from sdv_tabddpm.diffusion.model import Diffusion
 from sdv_tabddpm.diffusion.rows import Rows
-from sdv_tabddpm.diffusion.sizing import student_layers
+from sdv_tabddpm.diffusion.sizing import may_guide, student_layers
 from sdv_tabddpm.model import fitting
 from sdv_tabddpm.model.teachers.choosing import candidates, heard_by_trees
 from sdv_tabddpm.table.curves import tied_curve
@@ -157,3 +157,10 @@ def test_trees_hear_a_share_of_the_people_who_have_many_fine_numbers(numbers, is
 )
 def test_a_student_is_narrower_where_the_row_fits(teacher, numbers, codes, expected):
     assert student_layers(teacher, numbers, (4,) * codes) == expected
+
+
+@pytest.mark.parametrize(
+    ("persons", "numbers", "expected"), [(4_000, 6, False), (8_000, 6, True), (8_000, 32, False), (20_000, 32, True)]
+)
+def test_velocities_are_given_only_where_each_number_has_many_people(persons, numbers, expected):
+    assert may_guide(persons, numbers, (2,)) == expected
