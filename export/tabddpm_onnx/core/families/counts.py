@@ -29,9 +29,10 @@ def with_total(
         return np.array([rule.keeps(values) for rule in rules], dtype=bool).reshape(len(rules), len(counts))
 
     counts = parents.floats[name].clip(max=most).astype(np.int64)
-    if len(counts) >= MANY_FAMILIES and not rules and high > GIANT * total:  # too few giants are made up by giants
-        missing = max(0, round((total - counts.sum()) / high))
-        counts[np.argsort(np.where(counts < high, -counts, 1), kind="stable")[:missing]] = high
+    if len(counts) >= MANY_FAMILIES and not rules and high > GIANT * total:  # giants come and go whole
+        missing = round((total - counts.sum()) / high)
+        counts[np.argsort(np.where(counts < high, -counts, 1), kind="stable")[: max(0, missing)]] = high
+        counts[np.flatnonzero(counts >= high)[: max(0, -missing)]] = np.sort(counts)[len(counts) // 2]
     if len(counts) >= MANY_FAMILIES and not total / FAR <= counts.sum() <= total * FAR:
         return counts  # no change of a few families would do
     before = kept(counts)
