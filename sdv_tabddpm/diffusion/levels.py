@@ -57,20 +57,18 @@ class Levels(nn.Module):
         widths = torch.tensor([group.prior.shape[1] for group in self.groups for _ in group.columns])
         self.register_buffer("starts", (widths.cumsum(0) - widths)[self.order], persistent=False)
 
+    def _by_group(self, logits: Tensor) -> list[tuple[Group, Tensor]]:
+        parts = zip(self.groups, logits.split(self.sizes, dim=1), strict=True)
+        return [(group, part.unflatten(1, group.padding.shape) + group.padding) for group, part in parts]
+
     def map(self, function: Callable[[Group, Tensor], Tensor], logits: Tensor) -> Tensor:
         """Reduce each group's (rows, columns, width) logits, and return (rows, all columns)."""
-        results = [
-            function(group, part.unflatten(1, group.padding.shape) + group.padding)
-            for group, part in zip(self.groups, logits.split(self.sizes, dim=1), strict=True)
-        ]
+        results = [function(group, part) for group, part in self._by_group(logits)]
         return torch.cat(results, dim=1).index_select(1, self.order)
 
     def shares(self, logits: Tensor) -> Tensor:
         """Each column's softmax, laid out as the logits are."""
-        parts = zip(self.groups, logits.split(self.sizes, dim=1), strict=True)
-        return torch.cat(
-            [(part.unflatten(1, each.padding.shape) + each.padding).softmax(2).flatten(1) for each, part in parts], 1
-        )
+        return torch.cat([part.softmax(2).flatten(1) for _, part in self._by_group(logits)], 1)
 
     def windows(self) -> tuple[Tensor, Tensor]:
         """For each column, where its logits lie, and the padding to add to them. Both are (columns, most levels)."""

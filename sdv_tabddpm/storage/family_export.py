@@ -49,15 +49,18 @@ def export_families(
     first = next(iter(fitted.tables.values()))
     warn_of_real_rows(fitted.tables.values())
     with stage("Exporting", shown=first.options.verbose), replacing(path) as scratch:
-        students = distil_families(fitted, described) if for_speed else {}
+        tables = {
+            (name, job): described[name] if job == "rows" else table.describe()
+            for (name, job), table in fitted.networks.items()
+        }
+        students = distil_families(fitted, tables) if for_speed else {}
         for (name, job), table in fitted.networks.items():
             student = students.get((name, job))
             graph, chain = (
                 (onnx.load_from_string(student.graph), student.chain) if student else checked_graph(table.network)
             )
             graphs[output := f"network{len(graphs)}"] = graph
-            description = described[name] if job == "rows" else table.describe()
-            networks.append({"of": name, "draws": job, "output": output, "chain": chain, "table": description})
+            networks.append({"of": name, "draws": job, "output": output, "chain": chain, "table": tables[name, job]})
         families = {
             "plan": write_plan(fitted.plan),
             "networks": networks,

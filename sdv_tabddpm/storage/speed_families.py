@@ -30,14 +30,11 @@ BUSY = 0.05  # a network that draws a smaller share of the rows would gain nothi
 Job = tuple[str, str]  # a table, and what a network draws of it
 
 
-def _pilot(fitted: FittedFamilies, described: Mapping[str, dict[str, Any]]) -> dict[Job, list[Known]]:
+def _pilot(fitted: FittedFamilies, described: Mapping[Job, dict[str, Any]]) -> dict[Job, list[Known]]:
     """What each network is told while some families are drawn. No key is spent, and no stream moves."""
     networks, random = fitted.networks, np.random.default_rng(0)
     told: dict[Job, list[Known]] = {job: [] for job in networks}
-    pipelines = {
-        (name, job): DescribedPipeline(described[name] if job == "rows" else table.describe())
-        for (name, job), table in networks.items()
-    }
+    pipelines = {job: DescribedPipeline(table) for job, table in described.items()}
 
     def rows(job: Job, request: Request) -> pd.DataFrame:
         def draw(known: Known, rows: Positions, attempt: int) -> dict[str, Floats]:
@@ -72,7 +69,7 @@ def _contexts(layout: Layout, told: list[Known]) -> Known:
     return known
 
 
-def distil_families(fitted: FittedFamilies, described: Mapping[str, dict[str, Any]]) -> dict[Job, Distilled]:
+def distil_families(fitted: FittedFamilies, described: Mapping[Job, dict[str, Any]]) -> dict[Job, Distilled]:
     told = _pilot(fitted, described)
     rows = {job: sum(map(len, each)) for job, each in told.items()}
     return {

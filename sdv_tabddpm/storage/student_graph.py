@@ -145,7 +145,7 @@ def to_graph(student: Student, tokens: Tokens, peaks: list[float]) -> onnx.Model
 
     drawn = []
     known_tokens = add.columns(known, len(tokens.fields))
-    columns = zip(add.columns("token_noise", stages), known_tokens, strict=False)
+    columns = zip(add.columns("token_noise", stages), known_tokens[:stages], strict=True)
     for stage, (noise, known_token) in enumerate(columns):
         count, values = tokens.counts[stage], state
         span = slice(offsets[stage], offsets[stage] + count)

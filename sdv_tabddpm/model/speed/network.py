@@ -134,7 +134,8 @@ def train_student(tokens: Tensor, view: Tokens, steps: int, advance: Callable[[]
     keep_freed_memory()
     student, counts = Student(view.counts, view.context_counts), view.counts
     frequencies = [
-        torch.bincount(column, minlength=count) / len(tokens) for column, count in zip(tokens.T, counts, strict=False)
+        torch.bincount(column, minlength=count) / len(tokens)
+        for column, count in zip(tokens.T[: len(counts)], counts, strict=True)
     ]
     student.head_bias.data = student.levels.flatten([(share + 1e-7).log() for share in frequencies])
     is_fast = has_native_bfloat16(torch.device("cpu"))
