@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
+    import pandas as pd
     from torch import nn
 
     from .diffusion.denoisers import DenoiserShape
@@ -38,12 +39,27 @@ class _Hooks:
         "python", the interpreter that runs it, and "settings", more keywords for `fit`.
         """
 
+    @hookspec(firstresult=True)
+    def tabddpm_text_model(self, column: str, texts: pd.Series, rows: pd.DataFrame) -> dict[str, Any] | None:
+        """Called at fit, for each column of free text, with its real texts and their rows' categories and numbers.
+
+        Return None to keep the built-in text. Otherwise return JSON data whose "plugin" is the name to
+        install; whatever samples hands the same data to `tabddpm_decoder`.
+        """
+
     @hookspec
     def tabddpm_watch(self, report: TrainingReport) -> bool | None:
         """Called after each epoch, and at least every 100 steps. Return True to end the fit there.
 
         Here a `TabDDPMSynthesizer`'s `sample` draws from the model as it stands, and leaves the fit unchanged.
         """
+
+
+def of_plugin(description: dict[str, Any] | None, subject: str) -> dict[str, Any] | None:
+    """What a hook returned, once it is clear that a sampler can name the plugin that it needs."""
+    if description is not None and "plugin" not in description:
+        raise ValueError(f"The plugin that describes {subject} must give its name under 'plugin'.")
+    return description
 
 
 @cache

@@ -80,7 +80,8 @@ class RowSource:
         # No row can be turned down, so none of the frames that track them is needed.
         processed = self._draw(table.layout.unknown(request.rows), np.arange(request.rows), 0)
         arrays = {name: values[part] for name, values in table.decode_arrays(processed).items()} | generated
-        arrays = table.with_nulls(arrays | table.made_up.cells(arrays, {}), arrays)
+        arrays = table.with_nulls(arrays, arrays)
+        arrays |= table.made_up.cells(arrays, {})
         return pd.DataFrame(
             {
                 each.header: each.finish(arrays[name], arrays.get(word_flag(name)))

@@ -239,7 +239,7 @@ class Sampler:
 
         with self._naming_the_file("impute with"):
             plain = rows.plain(request)
-        return fill_in(frame, self._table.columns, plain, generate, self._table.requirements)
+        return fill_in(frame, self._table, plain, generate, self._table.requirements)
 
     def _mender(self) -> Mender | None:
         return Mender(needs, self._table.columns, local=()) if (needs := self._table.requirements) else None

@@ -7,7 +7,7 @@ from typing import Any
 from tabddpm_onnx.core.formats.envelope import to_json
 from tabddpm_onnx.core.formats.records import REQUIREMENTS
 
-from ..hookspecs import plugin_manager
+from ..hookspecs import of_plugin, plugin_manager
 from .base import Synthesizer
 from .constraints import describe_constraint, name_of, number_limits, user_facing
 from .decoders import describe_transformer
@@ -16,9 +16,7 @@ from .transformers import Route, routes_of
 
 
 def _from_plugin(component: Any) -> dict[str, Any] | None:
-    description = plugin_manager().hook.tabddpm_describe(component=component)
-    if description is not None and "plugin" not in description:
-        raise ValueError(f"The plugin that describes {type(component).__name__} must give its name under 'plugin'.")
+    description = of_plugin(plugin_manager().hook.tabddpm_describe(component=component), type(component).__name__)
     return None if description is None else {"kind": "plugin", "parameters": description}
 
 

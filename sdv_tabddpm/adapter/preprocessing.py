@@ -6,6 +6,7 @@ import copy
 import functools
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -60,6 +61,7 @@ class PreprocessingSynthesizer(Synthesizer):
     _preprocessing_seconds = 0.0
     _dataset_schema: Schema | None = None  # if `fit` or a command read the table
     _people: Pairs | None = None  # during `preprocess`, if a row is not simply a person
+    _of_parents: Callable[[], dict[str, pd.Series]] = dict  # during `preprocess`: their labels, row by row
     _crowd: Crowd | None = None  # behind the rows that `preprocess` gave
     decimal: str | None = None
 
@@ -96,9 +98,8 @@ class PreprocessingSynthesizer(Synthesizer):
 
     def _values(self, rows: pd.DataFrame, crowd: Crowd) -> TableValues:
         sdtypes = {name: str(each.sdtype) for name, each in self._declared().items() if name in rows}
-        return TableValues(
-            rows.reset_index(drop=True), sdtypes, crowd, self._dataset_schema.locale if self._dataset_schema else None
-        )
+        locale = self._dataset_schema.locale if self._dataset_schema else None
+        return TableValues(rows.reset_index(drop=True), sdtypes, crowd, locale, self._of_parents)
 
     def _free_columns(self) -> list[str]:
         """The made-up ones whose values are ours to choose. Keys stay as they are made, and so do values from a

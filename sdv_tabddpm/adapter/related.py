@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal
 
@@ -33,6 +34,7 @@ from tabddpm_onnx.core.values.mending import Mender
 from ..detect.catalogues import tables_of_people, tables_of_things, tables_with_details
 from ..model.families import FittedFamilies, Interrupted, fit_families
 from ..model.options import Options
+from ..related.labels import labels_of_parents
 from ..related.links import parent_positions, parents_first
 from ..related.people import people_of
 from ..related.planning import Joined, Planner, Real
@@ -248,16 +250,19 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
             people = self._people(linked := self._linked(data))
             is_unhidden = is_of_unhidden_rows(self._options.get("checkpoint_path"))
             shared = {"_dataset_schema": self._dataset_schema, "_resumes_unhidden": lambda: is_unhidden}
+            entries = {name: table.columns for name, table in self._modified_multi_table_metadata.tables.items()}
             for name, frame in linked.items():
                 member = self._table_synthesizers[name]
                 given, member._fitted = as_sdv_takes(frame, member.metadata), False
-                with _naming(name), overriding(member, _people=people.get(name), **shared):
+                own = [key for key in self._keys() if key.child == name]
+                labels = partial(labels_of_parents, own, linked, entries, self.reference_tables)
+                with _naming(name), overriding(member, _people=people.get(name), _of_parents=labels, **shared):
                     if name in self.reference_tables:
                         member.validate(given)
                         processed[name] = frame
                         continue
                     rows = only_frame(member.preprocess(given)).reset_index(drop=True)
-                foreign = [each.columns[0] for each in self._keys() if each.child == name]
+                foreign = [key.columns[0] for key in own]
                 keys = foreign + [each.parent_columns[0] for each in self._keys() if each.parent == name]
                 rows = rows.drop(columns=list(map(null_flag, foreign)), errors="ignore")
                 processed[name] = rows.assign(**{_key(key): frame[key].to_numpy(object) for key in keys})

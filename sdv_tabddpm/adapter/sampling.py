@@ -222,4 +222,4 @@ class SamplingSynthesizer(PreprocessingSynthesizer):
         def generate(name: str, count: int) -> pd.Series:
             return pipeline.generate(count, [name])[name]
 
-        return fill_in(frame, pipeline.columns, plain, generate, self._requirements)
+        return fill_in(frame, pipeline, plain, generate, self._requirements)

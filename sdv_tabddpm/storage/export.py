@@ -20,6 +20,7 @@ from ..model.fitted_table import FittedTable
 from ..model.network import Network
 from .distilled import Distilled
 from .graph import check_against_torch, traced
+from .lexicon import with_lexicon
 
 CHECKED_ROWS = 64
 
@@ -88,5 +89,5 @@ def export(
             facts |= about_speed(student.loss)
         else:
             model, chain = checked_graph(network)
-        scratch.write_bytes(seal(model, {"about": facts, "chain": chain, "table": table}))
+        scratch.write_bytes(seal(model, {"about": facts, "chain": chain, "table": with_lexicon(table)}))
         Sampler(scratch).sample(1, seed=0)

@@ -19,6 +19,7 @@ from tabddpm_onnx.core.io.progress import stage
 from ..model.families import FittedFamilies
 from ..model.graphs.builder import IR_VERSION, OPSET
 from .export import about, about_speed, checked_graph, seal, warn_of_real_rows
+from .lexicon import with_lexicon
 from .speed_families import distil_families
 
 SPEED_BLOCK_ROWS = 65_536  # each turn of siblings has a fixed cost, which more families then share
@@ -60,7 +61,9 @@ def export_families(
                 (onnx.load_from_string(student.graph), student.chain) if student else checked_graph(table.network)
             )
             graphs[output := f"network{len(graphs)}"] = graph
-            networks.append({"of": name, "draws": job, "output": output, "chain": chain, "table": tables[name, job]})
+            networks.append(
+                {"of": name, "draws": job, "output": output, "chain": chain, "table": with_lexicon(tables[name, job])}
+            )
         families = {
             "plan": write_plan(fitted.plan),
             "networks": networks,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
@@ -13,21 +14,32 @@ import pandas as pd
 
 from tabddpm_onnx.core.columns.layout import Flags
 from tabddpm_onnx.core.values.luck import invented_word
-from tabddpm_onnx.core.values.makers import FAKED, Recipe, maker_of
+from tabddpm_onnx.core.values.makers import DEFAULT_LOCALE, FAKED, Recipe, maker_of
 
 from ..detect import headers
 from ..detect.headers import Header
+from ..hookspecs import of_plugin, plugin_manager
 from ..schema.dataset import LEARNED, WRITTEN
 from ..table.crowd import Crowd
 from ..table.stand_ins import stand_ins
 from .cells import Cells
 from .forms import faked, learn_form, secret
-from .locales import DEFAULT, NAMES, find_places
+from .leans import share_of_like_rows
+from .locales import NAMES, find_places
 from .tokens import Tokenizer
 
 LOCAL = (*NAMES, "user_name", "email", "phone_number", "street_address", "address", *headers.PLACES.values())
 JUDGED_NAMES = 20_000
 TRIES = 30  # for a label that is new
+
+
+def _with_text_model(drafts: Recipe, cells: Cells, others: Mapping[str, pd.Series]) -> Recipe:
+    texts = pd.Series(cells.values, cells.rows, object, cells.header)
+    rows = pd.DataFrame(others, texts.index)
+    model = plugin_manager().hook.tabddpm_text_model(column=cells.header, texts=texts, rows=rows)
+    if of_plugin(model, f"column {cells.header!r}") is None:
+        return drafts
+    return {"kind": "modelled", "parts": [drafts], "column": cells.header, "columns": list(others), "model": model}
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class TableValues:
     sdtypes: Mapping[str, str]
     crowd: Crowd
     locale: str | None = None  # that the user chose
+    of_parents: Callable[[], dict[str, pd.Series]] = dict  # their labels, row by row
 
     @cached_property
     def places(self) -> dict[str, Any]:
@@ -72,31 +85,32 @@ class TableValues:
         words = [each for each in common if each.strip() and not is_personal(each)]
         return words if sum(map(common.__getitem__, words)) < len(cells) else []
 
+    def _written(self, name: str) -> Recipe:
+        cells, numeric = self.cells(name), self._of("numerical")
+        labels = {each: self.rows[each] for each in self._of("categorical", "ordinal", "boolean")}
+        numbers = {each: self.rows[each] for each in numeric if self.rows[each].dtype.kind in "iuf"}
+        labels |= self.of_parents()
+        recipe = learn_form(cells, labels, numbers)
+        is_text = recipe["kind"] == "text" and self.sdtypes[name] != "word"
+        counts = pd.Series(cells.values, dtype=object).value_counts()
+        if (repeated := counts[counts > 1]).sum() >= 2 * self.crowd.to_list:
+            share = round(repeated.sum() / len(cells), 2)
+            pool = math.ceil(len(repeated) * share_of_like_rows(recipe.get("leans", ()), labels | numbers, cells))
+            recipe = {"kind": "repeating", "parts": [recipe], "share": share, "pool": pool}
+        return _with_text_model(recipe, cells, labels | numbers) if is_text else recipe
+
     def maker(self, name: str, *, is_detected: bool) -> Recipe | None:
         """None where SDV's own values will do. Only a table that `is_detected` has its country found."""
         sdtype, values = self.sdtypes[name], self.rows[name]
         if not values.count() or values.dtype.kind not in "OU":
             return None
         if sdtype in WRITTEN:
-            cells, labels = self.cells(name), self._of("categorical", "ordinal", "boolean")
-            numbers = [each for each in self._of("numerical") if self.rows[each].dtype.kind in "iuf"]
-            recipe = learn_form(
-                cells, {each: self.rows[each] for each in labels}, {each: self.rows[each] for each in numbers}
-            )
-            counts = pd.Series(cells.values, dtype=object).value_counts()
-            if (repeated := counts[counts > 1]).sum() < 2 * self.crowd.to_list:
-                return recipe
-            return {
-                "kind": "repeating",
-                "parts": [recipe],
-                "share": round(repeated.sum() / len(cells), 2),
-                "pool": len(repeated),
-            }
+            return self._written(name)
         if sdtype == "password" and is_detected:
             return secret(self.cells(name))
         is_postcode = sdtype == "id" and Header(name).has(headers.POSTCODE) and len(self.places.get("by", ())) > 1
         if is_detected and (
-            is_postcode or (sdtype in LOCAL and sdtype in FAKED and self.places != {"locale": DEFAULT})
+            is_postcode or (sdtype in LOCAL and sdtype in FAKED and self.places != {"locale": DEFAULT_LOCALE})
         ):
             return faked("postcode" if is_postcode else sdtype, self.cells(name))
         return None

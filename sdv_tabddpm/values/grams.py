@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
 from tabddpm_onnx.core.columns.layout import Flags, Positions
-from tabddpm_onnx.core.values.text import END, ORDER
+from tabddpm_onnx.core.values.grams import END, ORDER
 
 from .cells import Cells
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,17 +13,19 @@ from scipy import sparse
 from scipy.stats import nbinom
 
 from tabddpm_onnx.core.columns.layout import Floats, Positions
+from tabddpm_onnx.core.values.leans import Lean
 
 from ..table.ranges import roundest
 from .cells import Cells, quantiles_of
 from .tokens import length_of
 
-MOST_LEANS, MOST_CANDIDATES = 3, 60  # columns
+MOST_LEANS, MOST_CANDIDATES = 4, 60  # columns
 MOST_LABELS, BANDS = 30, 4  # of one
+MOST_MIXES = 200  # of the chosen columns' states. A sampler works out and keeps the weights under each
 ENOUGH = 30  # people, for lengths of their own
-CLEAR = 2.5  # standard errors, from which a lift counts towards its column's gain
-PRIOR, LEAST_GAIN, LEAST_LIFT = 1.0, 0.002, 0.2  # in counts; in nats for each token; and as a logarithm
-SHARPNESS = 1.4  # the power of a stored lift, since the phrases that a text keeps to water it down
+BELIEVED = 4  # standard errors, from which a column's gain counts
+CLEAR = 0.3  # of the way from guessing a column to always telling it by the text
+PRIOR, LEAST_LIFT = 1.0, 0.1  # in counts; and as a logarithm
 
 
 @dataclass(frozen=True)
@@ -71,15 +74,26 @@ def _expected_if_rare(usual: Floats, least: int) -> Floats:
     return np.asarray((below * chances).sum(0) / chances.sum(0))
 
 
-def _gain(candidate: _Candidate, counts: Any, groups: Positions, rates: Floats) -> float:
-    """On one half of the texts, of what the other half shows."""
-    half = (np.arange(len(groups)) % 2).astype(float)
-    (seen, usual), (unseen, expected) = (
-        _lifts(candidate, counts, groups, rates, rows) for rows in (half, np.abs(half - 1))
-    )
-    lifts = np.where(np.abs(seen - usual) > CLEAR * np.sqrt(usual + 1), (seen + PRIOR) / (usual + PRIOR), 1)
-    lifts *= (expected.sum(1) / (expected * lifts).sum(1).clip(1e-9))[:, None]
-    return float((unseen * np.log(lifts.clip(1e-9))).sum() / max(1, unseen.sum()))
+def _worth(candidate: _Candidate, counts: Any, groups: Positions, rates: Floats) -> tuple[float, bool]:
+    """Each half of the texts is read by the lifts of the other.
+
+    Gives how far they bear those out, for each token, or 0 if chance may explain it; and whether they mostly tell their
+    state.
+    """
+    is_odd, states = np.arange(len(groups)) % 2 == 1, candidate.states
+    gains, is_told = np.zeros(len(groups)), np.zeros(len(groups))
+    present = np.unique(states[states >= 0])
+    for is_seen in (is_odd, ~is_odd):
+        seen, usual = _lifts(candidate, counts, groups, rates, is_seen.astype(float))
+        lifts, rows = np.log((seen + PRIOR) / (usual + PRIOR)), np.flatnonzero(~is_seen & (states >= 0))
+        lifts -= (lifts * usual / usual.sum(0).clip(1e-9)).sum(0)
+        evidence, expected = counts[rows] @ lifts.T, counts.sum(1)[rows, None] * (rates @ lifts.T)[groups[rows]]
+        gains[rows] = (evidence - expected)[np.arange(len(rows)), states[rows]]
+        is_told[rows] = present[evidence[:, present].argmax(1)] == states[rows]
+    if len(present) < 2 or gains.sum() <= BELIEVED * np.linalg.norm(gains):
+        return 0, False
+    recall, chance = np.mean([is_told[states == each].mean() for each in present]), 1 / len(present)
+    return float(gains.sum() / counts.sum()), bool(recall - chance >= CLEAR * (1 - chance))
 
 
 def learn_leans(
@@ -93,13 +107,14 @@ def learn_leans(
     documents, tokens = np.arange(len(texts)).repeat([*map(len, texts)]), np.array(every.values, dtype=np.int64)
     counts = sparse.csr_array((np.ones(len(tokens)), (documents, tokens)), (len(texts), size))
     groups, rates = np.zeros(len(texts), np.int64), counts.sum(0)[None] / max(1, len(tokens))
-    for _ in range(min(MOST_LEANS, len(candidates))):
-        # A coarse column goes first: more people share a word within each of its labels.
-        gains = [(_gain(each, counts, groups, rates), each.count) for each in candidates]
-        worth, place = max(((gain > LEAST_GAIN) * gain / count**2, place) for place, (gain, count) in enumerate(gains))
-        if worth <= 0:
+    for _ in range(MOST_LEANS):
+        fitting = (each for each in candidates if len(pd.unique(groups * each.count + each.states)) <= MOST_MIXES)
+        worths = [(each, *_worth(each, counts, groups, rates)) for each in fitting]
+        if not (worths := [worth for worth in worths if worth[1]]):
             break
-        chosen.append(best := candidates.pop(place))
+        # A coarse column goes first: more people share a word within each of its labels.
+        best, _, is_clear = max(worths, key=lambda worth: worth[1] / worth[0].count ** 2)
+        chosen, candidates = [*chosen, best], [each for each, _, _ in worths if each is not best]
         seen, usual = _lifts(best, counts, groups, rates, np.ones(len(texts)))
         pairs = np.where(best.states[documents] >= 0, best.states[documents] * size + tokens, -1)
         is_shared = np.zeros(seen.size, bool)
@@ -108,10 +123,11 @@ def learn_leans(
         lifts = (seen + PRIOR) / (usual + PRIOR)
         lifts = np.where(np.abs(np.log(lifts)) > LEAST_LIFT, lifts, 1)
         stored = [
-            [np.flatnonzero(each != 1).tolist(), [float(f"{lift**SHARPNESS:.2g}") for lift in each[each != 1]]]
-            for each in lifts
+            [np.flatnonzero(each != 1).tolist(), [float(f"{lift:.2g}") for lift in each[each != 1]]] for each in lifts
         ]
-        leans.append({"column": best.column, "labels": best.labels, "edges": best.edges, "lifts": stored})
+        leans.append(
+            {"column": best.column, "labels": best.labels, "edges": best.edges, "lifts": stored, "is_clear": is_clear}
+        )
         combinations, groups = np.unique(np.column_stack([groups, best.states]), axis=0, return_inverse=True)
         rates = rates[combinations[:, 0]] * np.vstack([lifts, np.ones(size)])[combinations[:, 1]]
         rates, groups = rates / rates.sum(1, keepdims=True), groups.ravel()
@@ -124,3 +140,12 @@ def learn_leans(
             quantiles_of(each) if cells.crowd[each.rows].count() >= ENOUGH else None for each in parts
         ]
     return leans
+
+
+def share_of_like_rows(leans: Iterable[dict[str, Any]], columns: Mapping[str, pd.Series], cells: Cells) -> float:
+    """The chance that two cells' rows are in the same state of every lean."""
+    states = [
+        [lean.state({lean.column: each}) for each in columns[lean.column].iloc[cells.rows]]
+        for lean in (Lean(**each) for each in leans)
+    ]
+    return sum((count / len(cells)) ** 2 for count in Counter(zip(*states, strict=True)).values()) or 1.0

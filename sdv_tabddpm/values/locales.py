@@ -11,11 +11,10 @@ from typing import Any
 
 import pandas as pd
 
-from tabddpm_onnx.core.values.makers import faker_of
+from tabddpm_onnx.core.values.makers import DEFAULT_LOCALE, faker_of
 
 from ..detect.headers import Header
 
-DEFAULT = "en_US"
 # For each country that Faker has addresses of: its calling code, and its usual locale.
 _CALLING = """1:en_US 7:ru_RU 30:el_GR 31:nl_NL 32:nl_BE 33:fr_FR 34:es_ES 36:hu_HU 39:it_IT 40:ro_RO 41:de_CH 43:de_AT
     44:en_GB 45:da_DK 46:sv_SE 47:no_NO 48:pl_PL 49:de_DE 52:es_MX 54:es_AR 55:pt_BR 56:es_CL 57:es_CO 61:en_AU 62:id_ID
@@ -87,7 +86,7 @@ def _marked(text: str, sdtype: str) -> str | None:
 def _by_details(details: list[tuple[str, list[str]]]) -> str:
     for sdtype, texts in details:
         [(locale, count)] = Counter(_marked(text, sdtype) for text in texts).most_common(1)
-        if locale and locale != DEFAULT and count >= MOSTLY * len(texts):
+        if locale and locale != DEFAULT_LOCALE and count >= MOSTLY * len(texts):
             return locale
     names = [word for sdtype, texts in details if sdtype in NAMES for text in texts for word in text.casefold().split()]
     streets = [
@@ -97,7 +96,7 @@ def _by_details(details: list[tuple[str, list[str]]]) -> str:
         for text in texts
     ]
     if not names and not streets:
-        return DEFAULT
+        return DEFAULT_LOCALE
     scores = {
         locale: sum(map(_words_of(locale)[0].__contains__, names)) / max(1, len(names))
         + sum(any(word.endswith(_words_of(locale)[1]) for word in words) for words in streets) / max(1, len(streets))
@@ -105,7 +104,9 @@ def _by_details(details: list[tuple[str, list[str]]]) -> str:
     }
     best = max(scores, key=scores.__getitem__)
     return (
-        best if scores[best] >= max(MOSTLY, CLEARLY * scores[DEFAULT]) and len(names) + len(streets) >= 10 else DEFAULT
+        best
+        if scores[best] >= max(MOSTLY, CLEARLY * scores[DEFAULT_LOCALE]) and len(names) + len(streets) >= 10
+        else DEFAULT_LOCALE
     )
 
 
@@ -124,4 +125,4 @@ def find_places(plain: pd.DataFrame, sdtypes: Mapping[str, str], labels: list[st
         if known and counts[list(known)].sum() >= counts.sum() * (MOSTLY if not is_named else 0):
             by = {label: locale for label, locale in known.items() if _writes_latin(locale) or not is_latin}
             return places | {"column": name, "by": by}
-    return places if _writes_latin(places["locale"]) or not is_latin else {"locale": DEFAULT}
+    return places if _writes_latin(places["locale"]) or not is_latin else {"locale": DEFAULT_LOCALE}

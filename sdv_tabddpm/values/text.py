@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from tabddpm_onnx.core.values.makers import Recipe, faker_of
+from tabddpm_onnx.core.values.grams import STOPS
+from tabddpm_onnx.core.values.makers import DEFAULT_LOCALE, Recipe, faker_of
 from tabddpm_onnx.core.values.text import LOWER, NAME, OPEN, TITLE, UPPER
 
 from .cells import Cells, quantiles_of
 from .grams import shared_grams, word_classes
 from .leans import learn_leans
-from .locales import DEFAULT
 from .tokens import LONGEST_TEXT, Tokenizer, length_of, shared_tokens
 
 MOST_CHARACTERS = 1_500_000  # that are learned from
@@ -37,7 +37,7 @@ def _pools(cells: Cells, kinds: set[str], letters: str) -> dict[str, list[str]]:
     """Words and names of the table's country, by chance, and none of its cells'."""
     faker = faker_of(cells.places["locale"])
     if any(type(each).__module__.endswith("lorem.la") for each in faker.providers):  # it has no words but Latin
-        faker = faker_of(DEFAULT)
+        faker = faker_of(DEFAULT_LOCALE)
     faker.seed_instance(int(cells.random().integers(2**62)))
     real, pools = {word for text in cells.values for word in re.findall(r"\w+", text[:LONGEST_TEXT].casefold())}, {}
     part = "noun" if any("noun" in getattr(each, "parts_of_speech", ()) for each in faker.providers) else None
@@ -81,7 +81,7 @@ def learn_text(cells: Cells, labels: Mapping[str, pd.Series], numbers: Mapping[s
         "classes": classes,
         "grams": shared_grams(some, texts, classes, dropped, BACK_OFF if is_prose else 1),
         "lengths": quantiles_of(lengths),
-        "closing": last if last in ".!?\u3002\u0964" and (is_prose or 2 * count > len(texts)) else "",
+        "closing": last if last in STOPS and (is_prose or 2 * count > len(texts)) else "",
         "pools": _pools(cells, kinds, letters),
         "letters": letters,
         "leans": learn_leans(some, texts, len(tokens), labels, numbers) if known else [],

@@ -22,6 +22,8 @@ constraints = [SumAtMost(["height", "weight"], 235)]
 synthesizer = fit(frame, transformers={"height": SquareRoot()}, constraints=constraints, denoiser="one-layer")
 sample(synthesizer, 500).to_csv("synthesizer.csv")
 synthesizer.export_onnx("model.onnx")
+tickets = frame.assign(ticket=[f"Order {number} has not come yet." for number in frame.index])
+fit(tickets, {"ticket": "sentence"}).export_onnx("tickets.onnx")
 fit(frame, denoiser="one-layer").save("model.pkl")
 sdv_tabddpm = sys.modules["sdv_tabddpm"]; sdv_tabddpm.plugin_manager().unregister(name="example")
 try: fit(frame, constraints=[SumAtMost(["height", "weight"], 235)]).export_onnx("refused.onnx")
@@ -31,6 +33,8 @@ SAMPLE = """
 from tabddpm_onnx import Sampler
 Sampler("model.onnx").sample(500, seed=0).to_csv("export.csv")
 assert (Sampler("model.onnx").sample(5, conditions={"height": 150.0})["height"] == 150).all()
+tickets = Sampler("tickets.onnx").sample(50, seed=0)
+assert (tickets["ticket"].str[:9] == "[" + tickets["group"] + "] Order").all()
 assert "torch" not in sys.modules
 """
 

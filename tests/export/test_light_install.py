@@ -36,7 +36,7 @@ def test_it_holds_nothing_heavy(tmp_path):
     code = "from importlib.metadata import distributions; print(*(each.name.lower() for each in distributions()))"
     installed = set(run("-c", code, cwd=tmp_path).split())
     assert "tabddpm-onnx" in installed
-    assert not installed & {"torch", "sdv", "rdt", "scipy", "scikit-learn", "sdv-tabddpm"}
+    assert not installed & {"torch", "sdv", "rdt", "scipy", "scikit-learn", "sdv-tabddpm", "faker"}
 
 
 def test_it_draws_the_same_rows_with_the_same_dtypes(tmp_path, capsys, monkeypatch):
@@ -48,8 +48,13 @@ def test_it_draws_the_same_rows_with_the_same_dtypes(tmp_path, capsys, monkeypat
         kind=pd.Categorical(frame["group"].str.upper()),
         text=frame["group"].where(frame["employed"]).astype("string[python]"),
         children=frame["children"].where(frame["employed"]).astype("Int16"),
+        name=[f"{first} {last}" for first in ("Ann", "Bob", "Eve") for last in ("Lee", "Roy") for _ in range(50)],
+        street="1 Main Street",
+        note=[f"Order {number} has not come yet." for number in range(300)],
     )
+    frame["email"] = frame["name"].str.lower().str.replace(" ", ".") + "@example.com"
     sdtypes = {"id": "id", "day": {"sdtype": "datetime", "datetime_format": "%d.%m.%Y"}}
+    sdtypes |= {"name": "name", "email": "email", "street": "street_address", "note": "sentence"}
     paths = [tmp_path / "free.onnx", tmp_path / "bound.onnx"]
     fit(frame, sdtypes, key="id").export_onnx(paths[0], optimize="speed")
     constraints = [cag.Inequality("weight", "height"), cag.FixedCombinations(["group", "kind"])]

@@ -19,7 +19,7 @@ DRAWS = {
     "shop.pkl": lambda path: sample_tables(load_synthesizer(path), 0.3)["lines"],
     "shop.onnx": lambda path: Sampler(path).sample(15, seed=0)["lines"],
     "staff.pkl": lambda path: sample(load_synthesizer(path), ROWS).drop(columns="email"),
-    "staff.onnx": lambda path: Sampler(path).sample(ROWS, seed=0).drop(columns="email"),
+    "staff.onnx": lambda path: Sampler(path).sample(ROWS, seed=0),
     "spellings.pkl": lambda path: sample(load_synthesizer(path), ROWS),
     "notes.pkl": lambda path: sample(load_synthesizer(path), ROWS),
     "notes.onnx": lambda path: Sampler(path).sample(ROWS, seed=0),

@@ -15,6 +15,7 @@ from sdv_tabddpm.evaluation import evaluate
 from sdv_tabddpm.table.crowd import Crowd
 from sdv_tabddpm.values.columns import TableValues
 from tabddpm_onnx.core.values.makers import maker_of
+from tabddpm_onnx.core.values.text import without_lone_brackets
 
 pytestmark = pytest.mark.xdist_group("text")
 QUICK = {"train_steps": 5, "layers": [16], "timesteps": 4, "find_rules": False, "seed": 0, "quiet": True}
@@ -104,6 +105,66 @@ def test_text_suits_a_condition_and_a_given_text_stays(fitted, side):
 def test_a_seed_gives_the_same_text_however_the_rows_are_cut(fitted):
     whole = fitted.sampler.sample(50, seed=3)["text"]
     assert whole.tolist() == pd.concat(fitted.sampler.stream(50, seed=3, chunk_rows=7))["text"].tolist()
+
+
+def written(texts, count=300, **labels):
+    """A maker's texts, for the first rows."""
+    table = pd.DataFrame({"note": texts, **labels})
+    sdtypes = {"note": "sentence"} | dict.fromkeys(labels, "categorical")
+    maker = maker_of(TableValues(table, sdtypes, Crowd.of(len(table))).maker("note", is_detected=True))
+    luck = Random(0).random
+    return maker, pd.Series([maker.make(luck, row) for row in table[:count].to_dict("records")])
+
+
+def test_text_leans_to_a_column_that_many_words_tell_a_little_and_to_no_other():
+    random, syllables = rng(), [first + last for first in "bdfgklmnprst" for last in ("an", "el", "io", "us")]
+    words = np.array([first + last for first in syllables for last in syllables[:20]])
+    moods, is_glad = random.choice(["glad", "sad"], 3000), np.arange(len(words)) % 2 == 0
+    shares = {mood: np.where(is_glad == (mood == "glad"), 1.25, 0.75) / len(words) for mood in ("glad", "sad")}
+    texts = [" ".join(random.choice(words, 15, p=shares[mood])) for mood in moods]
+    maker, made = written(texts, 600, mood=moods, shop=random.choice(list("abcd"), 3000))
+    assert maker.reads == ["mood"]
+    glad = made.map(lambda text: np.isin(text.split(), words[is_glad]).mean()).groupby(moods[:600]).mean()
+    assert glad["glad"] - glad["sad"] == pytest.approx(0.25, abs=0.1)
+
+
+@pytest.mark.parametrize("stop", [".", " ."])
+def test_text_ends_where_a_real_sentence_does(stop):
+    random, things = rng(), ["seat", "meal", "crew", "gate", "lounge", "queue"]
+    parts = [[f"the {each}" for each in random.choice(things, random.integers(2, 12))] for _ in range(600)]
+    _, made = written([f"I liked {' and also '.join(each)} very much{stop}" for each in parts])
+    assert made.str.endswith(f"very much{stop}").mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Fine (but [very] slow).", "Fine (but [very] slow)."),
+        ("Fine (but slow.", "Fine but slow."),
+        ('So) "good" a " fit', 'So "good" a fit'),
+        ('A 24" screen :) ;-(', 'A 24" screen :) ;-('),
+        ("up(down", "up down"),
+    ],
+)
+def test_a_bracket_or_quote_comes_in_a_pair_or_not_at_all(text, expected):
+    assert without_lone_brackets(text) == expected
+
+
+def test_texts_that_repeat_suit_their_rows_too():
+    real = complaints(300).query("text != @STOCK").iloc[3:]
+    real = real.loc[real.index.repeat(2)].reset_index(drop=True)
+    _, made = written(real["text"], len(real), kind=real["kind"])
+    assert suits(real.assign(text=made)) > 0.9
+    assert made.nunique() == pytest.approx(real["text"].nunique(), rel=0.25)
+
+
+def test_text_suits_what_its_person_has(tmp_path):
+    real = complaints(900).drop(columns="job")
+    real["customer_id"] = real["kind"].str[0] + (real.index % 100).astype(str)
+    model = sdv_tabddpm.fit(real, type={"text": "sentence"}, person="customer_id", **QUICK | {"train_steps": 100})
+    for rows in Fitted(real, model, tmp_path).both(400):
+        assert rows.groupby("customer_id")["kind"].nunique().max() == 1
+        assert suits(rows) > 0.7
 
 
 @pytest.mark.parametrize("words", ["счёт пришёл поздно снова очень плохо", "το δέμα ήρθε αργά πάλι σπασμένο"])

@@ -28,6 +28,11 @@ def tabddpm_denoiser(name: str, shape: Any) -> OneLayer | None:
 
 
 @hookimpl
+def tabddpm_text_model(column: str) -> dict[str, Any] | None:
+    return {"plugin": NAME, "kind": "tagged", "tag": "group"} if column == "ticket" else None
+
+
+@hookimpl
 def tabddpm_watch(report: Any) -> None:
     logging.getLogger(__name__).info("step %d: loss %.4f", report.step, report.loss)
 

@@ -34,10 +34,22 @@ class SumAtMost:
         return rows[self.columns].sum(axis=1) <= self.limit
 
 
+@dataclass
+class Tagged:
+    """Each text starts with its row's label."""
+
+    tag: str
+
+    def write(self, cells: list[Any]) -> list[str]:
+        return [f"[{cell.row[self.tag]}] {cell.draft()}" for cell in cells]
+
+
 @hookimpl
-def tabddpm_decoder(description: dict[str, Any]) -> SquareRoot | SumAtMost | None:
+def tabddpm_decoder(description: dict[str, Any]) -> SquareRoot | SumAtMost | Tagged | None:
     if description["plugin"] != "tabddpm-example-plugin":
         return None
     if description["kind"] == "square_root":
         return SquareRoot(description["source"])
+    if description["kind"] == "tagged":
+        return Tagged(description["tag"])
     return SumAtMost(description["columns"], description["limit"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from ..columns.decoders import DECODERS, Decoder, limit
 from ..columns.layout import Floats, Positions
 from ..formats.entries import build
 from ..formats.records import COLUMN, REQUIREMENTS, read_layout
-from ..values.generators import GENERATORS, Generator
+from ..values.generators import GENERATORS, Fake, Generator
+from ..values.lexicon import Lexicon
 from .pipeline import Pipeline
 
 
 class DescribedPipeline(Pipeline):
     def __init__(self, description: Mapping[str, Any]) -> None:
+        lexicon = Lexicon(**description.get("lexicon", {}))
         super().__init__(
             [COLUMN.read(column) for column in description["columns"]],
             read_layout(description["layout"]),
@@ -28,10 +31,14 @@ class DescribedPipeline(Pipeline):
             [build(CONSTRAINTS, entry) for entry in description["checks"]],
             description["rewritten"],
             description["native"],
+            lexicon,
         )
         self.entries = {entry["column"]: entry for entry in description["decoders"]}
         self.decoders: dict[str, Decoder] = {name: build(DECODERS, entry) for name, entry in self.entries.items()}
-        self.generators: list[Generator] = [build(GENERATORS, entry) for entry in description["generators"]]
+        generators = (build(GENERATORS, entry) for entry in description["generators"])
+        self.generators: list[Generator] = [
+            replace(each, lexicon=lexicon) if isinstance(each, Fake) else each for each in generators
+        ]
         self.random_nulls: dict[str, float] = description["random_nulls"]
         self.enforce_bounds: bool = description["enforce_bounds"]
         self.requirements = REQUIREMENTS.read(needs) if (needs := description.get("requirements")) else None

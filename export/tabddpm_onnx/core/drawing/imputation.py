@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import pandas as pd
 
 from ..columns.column import Column, as_series
 from ..columns.layout import Flags
-from ..values.made_up import MadeUp
 from ..values.mending import Mender, Requirements
+from .pipeline import Pipeline
 
 
 def fill_in(
     frame: pd.DataFrame,
-    columns: Mapping[str, Column],
+    pipeline: Pipeline,
     plain: pd.DataFrame,
     generate: Callable[[str, int], pd.Series],
     needs: Requirements | None,
 ) -> pd.DataFrame:
     """`frame` with its nulls taken from finished rows; every other cell is left as it is."""
-    result = frame.copy()
+    result, columns = frame.copy(), pipeline.columns
     for position, (header, values) in enumerate(frame.items()):
         column, is_null = columns[str(header)], values.isna().to_numpy()
         if not is_null.any():
@@ -37,7 +37,10 @@ def fill_in(
         if columns[name].person or columns[name].maker
     }
     given = {name: frame.iloc[:, position].notna().to_numpy() for name, position in names.items()}
-    for name, agreed in MadeUp(columns[name] for name in rows).cells({**plain, **rows}, given).items():
+    learned = {
+        str(name): values for name, values in plain.items() if name in columns and columns[name].kind != "generated"
+    }
+    for name, agreed in pipeline.made_up.cells(learned | rows, given).items():
         if not given[name].all():
             fresh = columns[name].restore(as_series(agreed[~given[name]]))
             result.isetitem(names[name], filled(frame.iloc[:, names[name]], ~given[name], fresh))  # type: ignore[arg-type]

@@ -16,6 +16,7 @@ from ..columns.layout import Flags, Floats, Known, Layout, Positions
 from ..rules.kinds import Rule
 from ..rules.repair import NEAR
 from ..rules.rulebook import Rulebook
+from ..values.lexicon import Lexicon
 from ..values.made_up import MadeUp
 
 Columns = TypeVar("Columns", pd.DataFrame, dict[str, Any])
@@ -89,6 +90,7 @@ class Pipeline:
         checks: list[Constraint],
         rewritten: list[str],
         native: list[str] | None,
+        lexicon: Lexicon | None = None,
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self.layout = layout
@@ -101,7 +103,7 @@ class Pipeline:
             for name, flag in self.words.items()
         }
         self.rulebook = Rulebook(layout.rules, self.plain_columns | context_columns(layout.rules))
-        self.made_up = MadeUp(columns)
+        self.made_up = MadeUp(columns, lexicon or Lexicon())
         self.constraints = constraints  # these rewrite columns, in this order
         self.checks = checks  # these only turn rows down
         self.rewritten = rewritten  # columns that reach the model only in another form
@@ -200,9 +202,9 @@ class Pipeline:
     def restore(self, plain: pd.DataFrame, given: Cells | None = None, names: Collection[str] = ()) -> pd.DataFrame:
         """Finished rows, with the user's column names, order and dtypes. `given` are the user's cells."""
         is_given = {name: plain.index.isin(cells.index) for name, cells in (given or {}).items()}
+        plain = self.with_nulls(plain, plain)
         if made := self.made_up.cells(plain, is_given, names):
             plain = plain.assign(**{name: as_series(values).set_axis(plain.index) for name, values in made.items()})
-        plain = self.with_nulls(plain, plain)
         columns = {
             each.header: each.restore_cells(plain[name], plain.get(word_flag(name)))
             for name, each in self.columns.items()

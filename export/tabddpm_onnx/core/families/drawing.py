@@ -12,6 +12,7 @@ from ..columns.column import as_series
 from ..columns.layout import Positions
 from ..drawing.pipeline import empty, is_of_family
 from ..formats.records import Data
+from ..values.leans import of_parent
 from .counts import in_proportion, with_total
 from .database import NO_PARENT, Database, LinkedRows, Parents, at
 from .kept import read_kept
@@ -151,6 +152,9 @@ class Drawing:
                 made[link.column] = as_series(
                     at(keys.to_numpy(object), positions) if has_nulls else keys.to_numpy()[positions]
                 )
+                for name, values in self.database.tables[link.parent].plain.items():
+                    if (alias := of_parent(link.column, str(name))) in pipeline.made_up.reads:
+                        made[alias] = as_series(at(values.to_numpy(object), positions))
             for name in pipeline.columns:
                 if name not in made and name not in rows.plain:
                     made[name] = self._made_up(table, name, rows.plain.index, given.get(name))

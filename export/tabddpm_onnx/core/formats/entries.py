@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...hookspecs import plugin_manager
+from ...hookspecs import from_plugin
 from ..columns.constraints import CONSTRAINTS, Constraint
 from ..columns.layout import Flags
 
@@ -20,9 +20,7 @@ def build(registry: dict[str, Any], entry: Mapping[str, Any]) -> Any:
     """The object that a `{"kind": ..., "parameters": ...}` entry stands for."""
     if entry["kind"] != "plugin":
         return registry[entry["kind"]](**entry["parameters"])
-    built = plugin_manager().hook.tabddpm_decoder(description=entry["parameters"])
-    if built is None:
-        raise ImportError(f"it needs the plugin {entry['parameters']['plugin']!r}, which is not installed")
+    built = from_plugin(entry["parameters"])
     return PluginConstraint(entry["name"], [], built) if registry is CONSTRAINTS else built
 
 

@@ -12,18 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .clock import stopped_clock
+from .lexicon import Lexicon
+from .luck import Bits, scramble
 
-Bits = NDArray[np.uint64]
 LARGEST_SPACE = 2**62
 LARGEST_FAKE = 10_000  # so that a file cannot ask for a text that fills the memory
-
-
-def _scramble(words: Bits, key: np.uint64) -> Bits:
-    """The SplitMix64 finaliser."""
-    words = words + key
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))
 
 
 def permute(rows: Bits, size: int, keys: Bits) -> Bits:
@@ -34,7 +27,7 @@ def permute(rows: Bits, size: int, keys: Bits) -> Bits:
     while len(pending):
         left, right = result[pending] >> half, result[pending] & mask
         for key in keys:
-            left, right = right, left ^ (_scramble(right, key) & mask)
+            left, right = right, left ^ (scramble(right, key) & mask)
         result[pending] = (left << half) | right
         pending = pending[result[pending] >= size]
     return result
@@ -62,7 +55,7 @@ class Generator:
     def generate(self, rows: Bits, seed: np.random.SeedSequence) -> NDArray[Any]:
         keys = seed.generate_state(5, np.uint64).astype(np.uint64)
         values = self._values(rows, keys[1:])
-        is_null = _scramble(rows, keys[0]) / 2.0**64 < self.null_share
+        is_null = scramble(rows, keys[0]) / 2.0**64 < self.null_share
         return np.where(is_null, np.nan, values.astype(object)) if is_null.any() else values
 
     def _values(self, rows: Bits, keys: Bits) -> NDArray[Any]:
@@ -70,7 +63,7 @@ class Generator:
 
     def _pick(self, rows: Bits, size: int, keys: Bits) -> Bits:
         if not self.unique:
-            return _scramble(rows, keys[0]) % np.uint64(size)
+            return scramble(rows, keys[0]) % np.uint64(size)
         if len(rows):
             check_stock(self.column, size, int(rows.max()), 1)
         return permute(rows, size, keys)
@@ -124,7 +117,7 @@ class Pattern(Generator):
         for position, alphabet in reversed(list(enumerate(self.alphabets))):
             if space >= LARGEST_SPACE:
                 # The later positions already make the value unique; these need only look random.
-                remaining, space = _scramble(rows, keys[position % len(keys)] ^ np.uint64(position)), 1
+                remaining, space = scramble(rows, keys[position % len(keys)] ^ np.uint64(position)), 1
             remaining, digit = np.divmod(remaining, np.uint64(len(alphabet)))
             characters[:, position] = np.array(list(alphabet))[digit.astype(np.intp)]
             space *= len(alphabet)
@@ -153,6 +146,7 @@ class Fake(Generator):
     function: str
     arguments: dict[str, Any]
     locales: list[str]
+    lexicon: Lexicon = field(default_factory=Lexicon, kw_only=True)
 
     def __post_init__(self) -> None:
         for name, value in self.arguments.items():
@@ -166,6 +160,19 @@ class Fake(Generator):
                 )
 
     def _values(self, rows: Bits, keys: Bits) -> NDArray[Any]:
+        is_stored = not self.arguments and all(self.lexicon.has(self.function, each) for each in self.locales)
+        values = (self._of_lexicon if is_stored else self._of_faker)(scramble(rows, keys[0]))
+        if self.unique:
+            values[:] = [_tagged(str(value), row) for value, row in zip(values, rows.tolist(), strict=True)]
+        return values
+
+    def _of_lexicon(self, seeds: Bits) -> NDArray[Any]:
+        values, places = np.empty(len(seeds), dtype=object), seeds % np.uint64(len(self.locales))
+        for place, locale in enumerate(self.locales):
+            values[places == place] = self.lexicon.draw(self.function, locale, seeds[places == place])
+        return values
+
+    def _of_faker(self, seeds: Bits) -> NDArray[Any]:
         try:
             fakers = [_faker(locale) for locale in self.locales]
         except ImportError as error:
@@ -176,14 +183,12 @@ class Fake(Generator):
         fakers = [faker for faker in fakers if any(hasattr(source, self.function) for source in faker.providers)]
         if self.function.startswith("_") or not fakers:
             raise ValueError(f"Column {self.column!r} needs Faker's {self.function!r}, which this Faker lacks.")
-        values = np.empty(len(rows), dtype=object)
+        values = np.empty(len(seeds), dtype=object)
         with stopped_clock(fakers):  # which also keeps other threads from these shared fakers
-            for index, seed in enumerate(_scramble(rows, keys[0]).tolist()):
+            for index, seed in enumerate(seeds.tolist()):
                 faker = fakers[seed % len(fakers)].seed_instance(seed)
                 value = getattr(faker, self.function)(**self.arguments)
                 values[index] = ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
-        if self.unique:
-            values[:] = [_tagged(str(value), row) for value, row in zip(values, rows.tolist(), strict=True)]
         return values
 
 

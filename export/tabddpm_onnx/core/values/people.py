@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..columns.column import Column, positions_in
+from ..columns.column import Column, object_array, positions_in
 from .generators import Fake
-from .makers import locale_in
+from .lexicon import Lexicon
+from .luck import Bits, scramble, seeds_of, streams
+from .makers import by_locale
 
 Names = dict[str, str]  # under "first" and "last"
 SLOT = re.compile(r"<\w+>|#")  # in a spelling: one of `slots_of`, or a digit
+DIGITS = object_array(list("0123456789"))
 
 
 def names_in(sdtype: str, value: Any) -> Names:
@@ -43,57 +46,80 @@ def slots_of(names: Names) -> dict[str, str]:
     return slots
 
 
-def _spelled(made_up: Any, spellings: list[str], slots: dict[str, str], seed: int) -> Any:
-    seed, choice = divmod(seed, len(spellings))
-    spelling, digits = spellings[choice], iter(str(seed)[::-1])
-    if pd.isna(made_up) or not all(slots[slot] for slot in SLOT.findall(spelling) if slot != "#"):
-        return made_up  # a name in another script has no small letters
-    _, at, domain = str(made_up).partition("@")
-    return SLOT.sub(lambda slot: slots.get(slot[0]) or next(digits, "0"), spelling) + at + domain
+@lru_cache(maxsize=2**16)
+def _slots_of_one(part: str, name: str) -> dict[str, str]:
+    return slots_of({part: name})
 
 
-def _made_up_names(person: Mapping[str, Any], rows: Any, seeds: NDArray[np.uint64]) -> list[Names]:
-    places, countries = person.get("places"), np.full(len(seeds), "", dtype=object)
-    if places:
-        labels = rows[column] if (column := places.get("column")) in rows else countries
-        countries = np.array([locale_in(places, {column: label}) for label in labels], dtype=object)
+def _slots(names: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """`slots_of`, for many people."""
+    slots: dict[str, NDArray[Any]] = {}
+    for part, values in names.items():
+        codes, distinct = pd.factorize(values)
+        forms = [_slots_of_one(part, name) for name in distinct]
+        slots |= {slot: object_array([each[slot] for each in forms])[codes] for slot in _slots_of_one(part, "")}
+    return slots
 
-    def drawn(functions: NDArray[Any], stream: int) -> NDArray[Any]:
-        names = np.empty(len(seeds), dtype=object)
-        for function, locale in set(zip(functions, countries, strict=True)):
-            fake = Fake(person["name"], False, 0, function, {}, [locale] if locale else person["locales"])
-            chosen = (functions == function) & (countries == locale)
-            names[chosen] = fake.generate(seeds[chosen], np.random.SeedSequence(stream))
-        return names
 
-    functions = np.full(len(seeds), "first_name", dtype=object)
+def _spelled(made_up: NDArray[Any], spelling: str, slots: Mapping[str, NDArray[Any]], seeds: Bits) -> NDArray[Any]:
+    texts, gaps = SLOT.split(spelling), SLOT.findall(spelling)
+    spelled, is_whole = np.full(len(seeds), texts[0], dtype=object), pd.notna(made_up)
+    for gap, text, stream in zip(gaps, texts[1:], streams(len(gaps)), strict=True):
+        filling = DIGITS[scramble(seeds, stream) % np.uint64(10)] if gap == "#" else slots[gap]
+        spelled, is_whole = spelled + filling + text, is_whole & (filling != "")  # another script has no small letters
+    domains = object_array([text[text.find("@") :] if "@" in text else "" for text in map(str, made_up)])
+    return np.where(is_whole, spelled + domains, made_up)
+
+
+def name_functions(person: Mapping[str, Any]) -> list[str]:
+    """Faker's, for a first name of each sex and then of an unknown one."""
+    return [*(f"first_name_{each}" for each in (person["sex"] or {}).get("sexes", ())), "first_name"]
+
+
+def _made_up_names(person: Mapping[str, Any], rows: Any, seeds: Bits, lexicon: Lexicon) -> dict[str, NDArray[Any]]:
+    functions, sexes = name_functions(person), np.full(len(seeds), -1)
     if sex := person["sex"]:
-        choices = np.array([*(f"first_name_{each}" for each in sex["sexes"]), "first_name"])
-        functions = choices[positions_in(sex["categories"], pd.Series(rows[sex["column"]]))]
-    lasts = drawn(np.full(len(seeds), "last_name", dtype=object), 1)
-    return [{"first": first, "last": last} for first, last in zip(drawn(functions, 0), lasts, strict=True)]
+        sexes = positions_in(sex["categories"], pd.Series(rows[sex["column"]]))
+    names = {part: np.empty(len(seeds), dtype=object) for part in ("first", "last")}
+    groups = by_locale(person["places"], rows, len(seeds)) if person.get("places") else {"": np.arange(len(seeds))}
+    for locale, own in groups.items():
+        draws = [("first", functions[each], own[sexes[own] == each]) for each in np.unique(sexes[own])]
+        for part, function, chosen in [*draws, ("last", "last_name", own)]:
+            fake = Fake(
+                person["name"], False, 0, function, {}, [locale] if locale else person["locales"], lexicon=lexicon
+            )
+            names[part][chosen] = fake.generate(seeds[chosen], np.random.SeedSequence(int(part == "last")))
+    return names
 
 
-def agreeing(columns: Iterable[Column], rows: Any, given: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+def agreeing(
+    columns: Iterable[Column], rows: Any, given: Mapping[str, Any], lexicon: Lexicon
+) -> dict[str, NDArray[Any]]:
     """New values for the columns of people. They follow from their row alone, so a seed decides them too.
 
     `rows` is a frame or a dict of arrays. `given` marks the user's cells: they stay, and the others follow them.
     """
-    people: dict[str, list[tuple[str, dict[str, Any]]]] = defaultdict(list)
+    people: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for column in columns:
         if column.person and column.name in rows:
-            people[column.person["name"]].append((column.name, column.person))
+            people[column.person["name"]][column.name] = column.person
     result: dict[str, NDArray[Any]] = {}
     for members in people.values():
-        cells = np.array([np.asarray(rows[name], dtype=object) for name, _ in members]).T
-        is_given = np.array([np.broadcast_to(given.get(name, False), len(cells)) for name, _ in members], dtype=bool).T
-        digests = (hashlib.blake2b(ascii(row.tolist()).encode(), digest_size=8).digest() for row in cells)
-        seeds = np.frombuffer(b"".join(digests), "<u8")
-        for row, names in enumerate(_made_up_names(members[0][1], rows, seeds)):
-            for place in np.flatnonzero(is_given[row]):
-                names |= names_in(members[place][1]["sdtype"], cells[row, place])
-            slots = slots_of(names)
-            for place in np.flatnonzero(~is_given[row]):
-                cells[row, place] = _spelled(cells[row, place], members[place][1]["spellings"], slots, int(seeds[row]))
-        result |= {name: cells[:, place] for place, (name, _) in enumerate(members)}
+        cells = {name: np.array(rows[name], dtype=object) for name in members}
+        seeds = reduce(scramble, map(seeds_of, cells.values()))
+        is_given = {name: np.broadcast_to(given.get(name, False), len(seeds)) for name in members}
+        names = _made_up_names(next(iter(members.values())), rows, seeds, lexicon)
+        for name, person in members.items():
+            for row in np.flatnonzero(is_given[name]):
+                for part, text in names_in(person["sdtype"], cells[name][row]).items():
+                    names[part][row] = text
+        slots = _slots(names)
+        for name, person in members.items():
+            codes, spellings = pd.factorize(object_array(person["spellings"]))
+            chosen = codes[seeds % np.uint64(len(codes))]
+            for place, spelling in enumerate(spellings):
+                own = np.flatnonzero((chosen == place) & ~is_given[name])
+                used = {slot: values[own] for slot, values in slots.items() if slot in spelling}
+                cells[name][own] = _spelled(cells[name][own], spelling, used, seeds[own])
+        result |= cells
     return result

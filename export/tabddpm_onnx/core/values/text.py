@@ -1,56 +1,55 @@
-"""Free text and labels, word by word from n-grams that enough people wrote, and leaning to the words of their row."""
+"""Free text and labels, word by word: to a real length and a real ending, and in the words of their row."""
 
 from __future__ import annotations
 
 import math
-from bisect import bisect
-from collections.abc import Mapping
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from .generators import LARGEST_FAKE
-from .luck import Luck, any_of, between, in_shape, invented_word, place_by
+from .grams import END, ORDER, START, Context, Grams
+from .leans import Lean, Row, States
+from .luck import Luck, any_of, between, in_shape, invented_word
+from .maker import Maker
 
-END = 0  # the token before a text's first, and after its last
-ORDER = 3  # the most tokens that the next one follows from
 # In a token, before what is made up in its place: a kind or a shape. Not NUL, at which pandas stops comparing text.
 OPEN = "\1"
 NAME, EMAIL, LINK, HANDLE, LOWER, TITLE, UPPER = "name", "email", "link", "handle", "word", "Word", "WORD"
 CONTACTS = {EMAIL: "{}@example.org", LINK: "https://example.org/{}", HANDLE: "@{}"}
-NEAR, LEAST = 0.2, 0.9  # of its length: a text may end so near to it, or after so much if it has no way on
-LEEWAY = 7  # characters, by which a long text may miss its length
-SHORTEST = 0.8  # of its length, rather than break off in a phrase
-REDRAWS = 3  # of an end that comes too soon
+NEAR, SPREAD = 0.2, 0.25  # a text may miss its length by the lesser: of that length, and of the middle half's range
+MAY_END = 0.15  # the chance of a stop, from which a text that is long enough ends there
+REDRAWS, MOST_REDRAWS = 3, 30  # of an end that comes too soon; and in search of one
+ATTEMPTS, ROOM = 10, 25  # at an ending that comes in time; and the characters that are written again for it
+SHORTEST = 0.7  # of its length, rather than break off in a phrase
+DRAFTS = 6  # for a text that does not belie its row
+BRACKET = re.compile(r'(?<![:;-])[()]|[\[\]\u201c\u201d]|(?<!\d)"')  # but for smileys and inches
+OPENERS = {")": "(", "]": "[", "\u201d": "\u201c", '"': '"'}
 
-Row = Mapping[str, Any]
-Context = tuple[int, ...]  # tokens or a class, for what follows them; or minus a class, for its members
-States = tuple[int, ...]  # of a row, for each lean
-Options = tuple[list[int], list[float]]  # tokens, and the running sums of their weights with the back-off's last
+
+class Draft(NamedTuple):
+    text: str = ""
+    tokens: tuple[int, ...] = ()
+
+
+def _longer(one: Draft, other: Draft) -> Draft:
+    return one if len(one.text) >= len(other.text) else other
+
+
+def without_lone_brackets(text: str) -> str:
+    lone: list[re.Match[str]] = []
+    for each in BRACKET.finditer(text):
+        lone = lone[:-1] if lone and OPENERS.get(each[0]) == lone[-1][0] else [*lone, each]
+    for each in reversed(lone):
+        before, after = text[: each.start()], text[each.end() :]
+        is_between_words = before[-1:].isalnum() and after[:1].isalnum()
+        text = (before if after[:1].isalnum() else before.rstrip(" ")) + " " * is_between_words + after
+    return text
 
 
 @dataclass(frozen=True)
-class Lean:
-    """How much likelier some tokens are under each label of a column, or in each band of its numbers."""
-
-    column: str
-    labels: list[Any]
-    edges: list[float]
-    lifts: list[list[list[Any]]]  # for each of those, and then for null: tokens, and their factors
-    lengths: list[list[float] | None] = field(default_factory=list)  # likewise, if the column tells them
-
-    def state(self, row: Row) -> int:
-        value = row.get(self.column)
-        if value is None or value != value:
-            return len(self.lifts) - 1
-        if self.edges:
-            return bisect(self.edges, value)
-        return self.labels.index(value) if value in self.labels else -1
-
-
-@dataclass(frozen=True)
-class Text:
+class Text(Maker):
     tokens: list[str]  # each with the space before it
     grams: dict[str, list[Any]]  # after some tokens: the next ones, their counts, and the count of all others
     lengths: list[float]  # quantiles, in characters
@@ -69,98 +68,67 @@ class Text:
         return [lean.column for lean in self._leans]
 
     @cached_property
-    def _grams(self) -> dict[Context, list[Any]]:
-        return {tuple(map(int, context.split())): each for context, each in self.grams.items()}
-
-    @cached_property
-    def _known(self) -> dict[States, tuple[dict[int, float], dict[Context, Options]]]:
-        return {}
-
-    @cached_property
-    def _between_sentences(self) -> Context:
-        """The context from which a text that ended too soon goes on."""
-        stop = (self.tokens.index(self.closing),) if self.closing and self.closing in self.tokens else ()
-        return stop if stop and set(self._grams.get(stop, [()])[0]) - {END} else (END,) * ORDER
-
-    @cached_property
-    def _last_words(self) -> set[int]:
-        return {context[-1] for context, (tokens, _, _) in self._grams.items() if context and END in tokens} - {END}
-
-    def _under(self, states: States) -> tuple[dict[int, float], dict[Context, Options]]:
-        if states not in self._known:
-            lifts: dict[int, float] = {}
-            for lean, state in zip(self._leans, states, strict=True):
-                for token, lift in zip(*lean.lifts[state], strict=True) if state >= 0 else ():
-                    lifts[token] = lifts.get(token, 1) * lift
-            self._known[states] = lifts, {}
-        return self._known[states]
-
-    def _shorter(self, context: Context) -> Context:
-        """Without its first token. After the last comes that one's class."""
-        is_word = len(context) == 1 and context[0] < len(self.classes)
-        return self._longest((self.classes[context[0]],) if is_word else context[1:])
-
-    def _longest(self, context: Context) -> Context:
-        return context if not context or context in self._grams else self._shorter(context)
-
-    def _options(self, context: Context, states: States) -> Options:
-        lifts, known = self._under(states)
-
-        def mean_lift(of: Context) -> float:
-            _, counts, others = self._grams[of]
-            return float(self._options(of, states)[1][-1] / (sum(counts) + others))
-
-        if context not in known:
-            tokens, counts, others = self._grams[context]
-            factors = (lifts.get(each, 1) if each < len(self.tokens) else mean_lift((-each,)) for each in tokens)
-            weights = [count * factor for count, factor in zip(counts, factors, strict=True)]
-            known[context] = (
-                tokens,
-                list(accumulate(weights + ([others * mean_lift(self._shorter(context))] if others else []))),
-            )
-        return known[context]
-
-    def _next(self, context: Context, states: States, luck: Luck) -> int:
-        tokens, running = self._options(context := self._longest(context), states)
-        if (place := place_by(running, luck)) == len(tokens):
-            return self._next(self._shorter(context), states, luck)
-        return tokens[place] if tokens[place] < len(self.tokens) else self._next((-tokens[place],), states, luck)
+    def _grams(self) -> Grams:
+        return Grams(self.tokens, self.grams, self.classes, self._leans)
 
     def _spelled(self, token: int, luck: Luck) -> str:
         space, is_open, kind = self.tokens[token].partition(OPEN)
-        if not is_open or kind not in (NAME, LOWER, TITLE, UPPER, *CONTACTS):
+        if not is_open:
+            return space
+        if kind not in (NAME, LOWER, TITLE, UPPER, *CONTACTS):
             return space + in_shape(kind, luck)
         pool = self.pools.get(kind) or self.pools.get(LOWER)
         word = any_of(pool, luck) if pool and kind not in CONTACTS else invented_word(luck, self.letters)
         cased = word.upper() if kind == UPPER else word[:1].upper() + word[1:] if kind in (NAME, TITLE) else word
         return space + CONTACTS.get(kind, "{}").format(cased)
 
-    def make(self, luck: Luck, row: Row) -> str:
-        states, start = tuple(lean.state(row) for lean in self._leans), (END,) * ORDER
-        told = (lean.lengths[at] for lean, at in zip(self._leans, states, strict=True) if lean.lengths and at >= 0)
-        lengths = next(filter(None, told), self.lengths)
-        wanted, longest = min(between(lengths, luck), LARGEST_FAKE) + 1, math.ceil(self.lengths[-1]) + 1
-        text, whole, context = "", "", start  # `whole` is as far as the last word that may end one
-        for _ in range(2 * int(wanted) + 10):
-            is_near = len(text) >= wanted - min(LEEWAY, NEAR * wanted)
-            if is_near and context[-1] in self._last_words:
-                return text.strip()
-            for _ in range(1 if is_near else REDRAWS):
-                if (token := self._next(context, states, luck)) != END:
-                    break
-            if token == END or context == (token,) * ORDER:
-                if len(text) >= LEAST * wanted or (text and not self.closing):
-                    return text.strip()
-                text += self.closing * text[-1:].isalnum()
-                context = self._between_sentences if text and context != self._between_sentences else start
-                continue
-            word = self._spelled(token, luck)
-            if text and len(text) + len(word) > min(
-                longest - len(self.closing), wanted + min(LEEWAY, max(NEAR * wanted, len(word) / 2))
-            ):
+    def _next(self, context: Context, states: States, luck: Luck, *, is_due: bool) -> int:
+        may_end = is_due and self._grams.stop_chance(context) >= MAY_END
+        for _ in range(MOST_REDRAWS if may_end else REDRAWS):
+            token = self._grams.after(context, states, luck)
+            if token in self._grams.stops if may_end else token != END:
                 break
-            text, context = text + word, (*context, token)[-ORDER:]
-            whole = text if token in self._last_words else whole
-        text = whole if len(whole) >= SHORTEST * wanted else text
-        text = text.strip().rstrip(",;:-(&/ ") or invented_word(luck, self.letters)
-        return text + self.closing * text[-1].isalnum()
+        return token
+
+    def _draft(self, wanted: float, leeway: float, states: States, luck: Luck) -> Draft:
+        """An ending that runs on too long is written again."""
+        grams, longest = self._grams, min(math.ceil(self.lengths[-1]) + 1, wanted + leeway)
+        whole = broken = Draft()  # the longest text that ended, and that did not
+        start: tuple[str, tuple[int, ...], Context] = "", (), START
+        for _ in range(ATTEMPTS):
+            text, tokens, context = start
+            for _ in range(2 * int(wanted) + 10):
+                start = (text, tokens, context) if len(text) <= wanted - leeway - ROOM else start
+                is_due, is_in_word = len(text) >= wanted - leeway, text[-1:].isalnum()
+                token = self._next(context, states, luck, is_due=is_due)
+                word = self._spelled(token, luck) if token != END else self.closing * (is_in_word and not is_due)
+                word = " " + word if is_in_word and word[:1].isalnum() else word
+                if len(text) + len(word) > longest:
+                    broken = _longer(broken, Draft(text or word, tokens))
+                    break
+                text, tokens, context = text + word, (*tokens, token), (*context, token)[-ORDER:]
+                if text and token in grams.stops:
+                    ended = Draft(text, tokens)
+                    if is_due or (token == END and not self.closing):
+                        return ended
+                    whole = _longer(whole, ended)
+                    context = grams.between_sentences if token == END else context
+        if len(whole.text) >= SHORTEST * wanted:
+            return whole
+        text = broken.text.strip().rstrip(",;:-(&/ ") or invented_word(luck, self.letters)
+        return Draft(text + self.closing * (text[-1].isalnum() and len(text) < self.lengths[-1]), broken.tokens)
+
+    def make(self, luck: Luck, row: Row) -> str:
+        states = tuple(lean.state(row) for lean in self._leans)
+        leaning = list(zip(self._leans, states, strict=True))
+        told = (lean.lengths[state] for lean, state in leaning if lean.lengths and state >= 0)
+        lengths = next(filter(None, told), self.lengths)
+        wanted = min(between(lengths, luck), LARGEST_FAKE) + 1  # with the first token's space
+        middle = lengths[3 * len(lengths) // 4] - lengths[len(lengths) // 4]
+        leeway, by_faults = max(2, min(NEAR * wanted, SPREAD * middle)), dict[int, str]()
+        for _ in range(DRAFTS):
+            draft = self._draft(wanted, leeway, states, luck)
+            by_faults.setdefault(sum(lean.is_belied(state, draft.tokens) for lean, state in leaning), draft.text)
+            if 0 in by_faults:
+                break
+        return without_lone_brackets(text := by_faults[min(by_faults)]).strip() or text.strip()
