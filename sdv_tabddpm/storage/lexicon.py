@@ -74,11 +74,8 @@ class _Lists:
                 if not PATTERN.search(each) and (spell(each) or not each):
                     shares[spell(each)] = shares.get(spell(each), 0) + weight
             words = sorted(shares)
-            words = (
-                words
-                if len(words) <= self.longest or words[-1].isdigit()
-                else sorted(Random(0).sample(words, self.longest))
-            )
+            if len(words) > self.longest and not words[-1].isdigit():
+                words = sorted(Random(0).sample(words, self.longest))
             unit = max(min(shares.values()), max(shares.values()) / HEAVIEST)
             counts = [max(1, round(shares[word] / unit)) for word in words]
             self._places[key] = len(self.stored)

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import nbinom
 
+from tabddpm_onnx.core.columns.column import object_array
 from tabddpm_onnx.core.columns.layout import Floats, Positions
 from tabddpm_onnx.core.values.leans import Lean
 
@@ -74,13 +75,15 @@ def _expected_if_rare(usual: Floats, least: int) -> Floats:
     return np.asarray((below * chances).sum(0) / chances.sum(0))
 
 
-def _worth(candidate: _Candidate, counts: Any, groups: Positions, rates: Floats) -> tuple[float, bool]:
-    """Each half of the texts is read by the lifts of the other.
+def _worth(
+    candidate: _Candidate, counts: Any, groups: Positions, rates: Floats, originals: Positions
+) -> tuple[float, bool]:
+    """Each half of the texts is read by the lifts of the other. Copies share one of `originals`, and count once.
 
     Gives how far they bear those out, for each token, or 0 if chance may explain it; and whether they mostly tell their
     state.
     """
-    is_odd, states = np.arange(len(groups)) % 2 == 1, candidate.states
+    is_odd, states = originals % 2 == 1, candidate.states
     gains, is_told = np.zeros(len(groups)), np.zeros(len(groups))
     present = np.unique(states[states >= 0])
     for is_seen in (is_odd, ~is_odd):
@@ -90,7 +93,7 @@ def _worth(candidate: _Candidate, counts: Any, groups: Positions, rates: Floats)
         evidence, expected = counts[rows] @ lifts.T, counts.sum(1)[rows, None] * (rates @ lifts.T)[groups[rows]]
         gains[rows] = (evidence - expected)[np.arange(len(rows)), states[rows]]
         is_told[rows] = present[evidence[:, present].argmax(1)] == states[rows]
-    if len(present) < 2 or gains.sum() <= BELIEVED * np.linalg.norm(gains):
+    if len(present) < 2 or gains.sum() <= BELIEVED * np.linalg.norm(np.bincount(originals, gains)):
         return 0, False
     recall, chance = np.mean([is_told[states == each].mean() for each in present]), 1 / len(present)
     return float(gains.sum() / counts.sum()), bool(recall - chance >= CLEAR * (1 - chance))
@@ -107,9 +110,10 @@ def learn_leans(
     documents, tokens = np.arange(len(texts)).repeat([*map(len, texts)]), np.array(every.values, dtype=np.int64)
     counts = sparse.csr_array((np.ones(len(tokens)), (documents, tokens)), (len(texts), size))
     groups, rates = np.zeros(len(texts), np.int64), counts.sum(0)[None] / max(1, len(tokens))
+    originals = pd.factorize(object_array(cells.values))[0]
     for _ in range(MOST_LEANS):
         fitting = (each for each in candidates if len(pd.unique(groups * each.count + each.states)) <= MOST_MIXES)
-        worths = [(each, *_worth(each, counts, groups, rates)) for each in fitting]
+        worths = [(each, *_worth(each, counts, groups, rates, originals)) for each in fitting]
         if not (worths := [worth for worth in worths if worth[1]]):
             break
         # A coarse column goes first: more people share a word within each of its labels.

@@ -150,6 +150,12 @@ def test_a_bracket_or_quote_comes_in_a_pair_or_not_at_all(text, expected):
     assert without_lone_brackets(text) == expected
 
 
+def test_copies_of_one_text_are_no_evidence_of_a_lean():
+    random, words = rng(), [first + last for first in "bdfgklmnprst" for last in ("an", "el", "io", "us", "ar", "em")]
+    texts = np.repeat([" ".join(random.choice(words, 12)) for _ in range(150)], 4)
+    assert written(texts, 1, shop=random.choice(list("abc"), 150).repeat(4))[0].reads == []
+
+
 def test_texts_that_repeat_suit_their_rows_too():
     real = complaints(300).query("text != @STOCK").iloc[3:]
     real = real.loc[real.index.repeat(2)].reset_index(drop=True)
