@@ -5,6 +5,7 @@ import subprocess
 
 import pandas as pd
 import pytest
+from faker.providers.person.en_US import Provider
 from sdv import cag
 
 from helpers import fit, people
@@ -48,8 +49,8 @@ def test_it_draws_the_same_rows_with_the_same_dtypes(tmp_path, capsys, monkeypat
         kind=pd.Categorical(frame["group"].str.upper()),
         text=frame["group"].where(frame["employed"]).astype("string[python]"),
         children=frame["children"].where(frame["employed"]).astype("Int16"),
-        name=[f"{first} {last}" for first in ("Ann", "Bob", "Eve") for last in ("Lee", "Roy") for _ in range(50)],
-        street="1 Main Street",
+        name=list(map(" ".join, zip(Provider.first_names, list(Provider.last_names)[:300], strict=False))),
+        street=[f"{number} Main Street" for number in range(300)],
         note=[f"Order {number} has not come yet." for number in range(300)],
     )
     frame["email"] = frame["name"].str.lower().str.replace(" ", ".") + "@example.com"
