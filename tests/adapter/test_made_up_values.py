@@ -42,7 +42,7 @@ SDTYPES = {"id": "id", "badge": {"sdtype": "id", "regex_format": "B[0-9]{3}"}, "
 
 
 @pytest.fixture(scope="module")
-def members(tmp_path_factory):
+def fitted_members(tmp_path_factory):
     """Its `id` has 128 values."""
     metadata = metadata_for(MEMBERS, SDTYPES, key="id")
     metadata.add_alternate_keys(["badge"], table_name="table")
@@ -50,6 +50,14 @@ def members(tmp_path_factory):
     synthesizer.add_constraints([Inequality("low", "high")])
     synthesizer.fit(given(synthesizer, MEMBERS))
     return Fitted(MEMBERS, synthesizer, tmp_path_factory.mktemp("members"))
+
+
+@pytest.fixture
+def members(fitted_members):
+    """With none of its keys spent, whichever tests ran before."""
+    fitted_members.synthesizer.reset_sampling()
+    vars(fitted_members).pop("sampler", None)
+    return fitted_members
 
 
 def test_an_abandoned_stream_spends_only_what_it_drew(members):
