@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from types import MappingProxyType
 from typing import Any, Literal
 
@@ -255,7 +255,7 @@ class TabDDPMMultiTableSynthesizer(SavedWhole, BaseMultiTableSynthesizer):  # ty
                 member = self._table_synthesizers[name]
                 given, member._fitted = as_sdv_takes(frame, member.metadata), False
                 own = [key for key in self._keys() if key.child == name]
-                labels = partial(labels_of_parents, own, linked, entries, self.reference_tables)
+                labels = cache(partial(labels_of_parents, own, linked, entries, self.reference_tables))
                 with _naming(name), overriding(member, _people=people.get(name), _of_parents=labels, **shared):
                     if name in self.reference_tables:
                         member.validate(given)

@@ -52,7 +52,8 @@ class Lexicon:
         """For each form, the list of each part."""
         if (function, locale) not in self._tables:
             forms, weights = self.forms[locale][function]
-            padded = (form + [""] * (max(map(len, forms)) - len(form)) for form in forms)
+            width = max(map(len, forms))
+            padded = (form + [""] * (width - len(form)) for form in forms)
             table = np.array([[self._texts.get(part, part) for part in form] for form in padded])
             self._tables[function, locale] = _by_weight(table, weights)
         return self._tables[function, locale]

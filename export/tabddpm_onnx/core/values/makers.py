@@ -64,7 +64,8 @@ def by_locale(places: dict[str, Any], rows: Any, count: int) -> dict[str, Positi
     found, locales = pd.factorize(
         object_array([*(locale_in(places, {column: each}) for each in labels), places["locale"]])
     )
-    return {locale: own for place, locale in enumerate(locales) if len(own := np.flatnonzero(found[codes] == place))}
+    of_rows = found[codes]
+    return {locale: own for place, locale in enumerate(locales) if len(own := np.flatnonzero(of_rows == place))}
 
 
 @dataclass(frozen=True)
